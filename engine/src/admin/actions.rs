@@ -1,0 +1,144 @@
+use std::fmt;
+
+use chrono::{DateTime, Utc};
+use sqlx::postgres::{PgArguments, PgRow};
+use sqlx::query::QueryAs;
+use sqlx::{FromRow, Postgres};
+
+use super::summary::utc;
+use super::{AuditEntry, TenantAdmin, model};
+use crate::error::{code, has_code};
+use crate::names::{check_optional, check_text};
+use crate::{Error, Id, Queue, Result, State, Version};
+
+model! {
+    /// Where an action left a message.
+    #[derive(FromRow)]
+    pub struct Moved {
+        /// The message.
+        pub id: Id,
+        /// Its new state.
+        pub state: State,
+        /// Its new version.
+        pub version: Version,
+    }
+
+    /// The answer to a replay request.
+    #[derive(FromRow)]
+    pub struct Replayed {
+        /// The new message.
+        pub id: Id,
+        /// Whether the request had been answered before, so that nothing new was made.
+        pub repeated: bool,
+    }
+
+    /// What happened to a message since the version that an action named. It displays as a sentence.
+    #[derive(FromRow)]
+    pub struct Stale {
+        /// Its state now.
+        pub state: State,
+        /// Its version now.
+        pub version: Version,
+        /// When that version was made.
+        pub changed_at: DateTime<Utc>,
+        /// The action that got there first. `None` if only a worker has moved it.
+        #[sqlx(skip)]
+        pub by: Option<AuditEntry>,
+    }
+}
+
+/// A request to make a new message from a COMPLETED one. Its effects will happen again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Replay {
+    /// The version that the caller saw.
+    pub version: Version,
+    /// Makes the request safe to repeat: within a tenant, one id makes one replay.
+    pub request_id: String,
+    /// Why, for the audit and the lineage.
+    pub reason: String,
+    /// Another consumer or destination to replay to. That needs the operator role on all tenants.
+    pub to: Option<String>,
+}
+
+impl fmt::Display for Stale {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.by {
+            Some(first) => {
+                let verb = if first.action == "discard" { "discarded" } else { "requeued" };
+                write!(f, "{} {verb} this message at {}", first.actor, utc(&first.at))?;
+            }
+            None => write!(f, "the message last changed at {}", utc(&self.changed_at))?,
+        }
+        write!(f, "; it is now {} at version {}, and nothing was done", self.state, self.version)
+    }
+}
+
+impl TenantAdmin {
+    /// Returns a DEAD or DISCARDED message to PENDING with a fresh attempt budget, or makes a RETRYABLE
+    /// one due now.
+    pub async fn requeue(&self, id: Id, seen: Version, reason: Option<&str>) -> Result<Moved> {
+        check_optional("reason", reason)?;
+        let query = sqlx::query_as("select $1 as id, * from postroom.requeue($1, $2, $3)");
+        self.act(id, seen, query.bind(id).bind(seen).bind(reason)).await
+    }
+
+    /// Gives up on a DEAD message, and lets the next of its key go ahead. A requeue undoes it.
+    pub async fn discard(&self, id: Id, seen: Version, reason: &str) -> Result<Moved> {
+        check_text("reason", reason)?;
+        let query = sqlx::query_as("select $1 as id, * from postroom.discard($1, $2, $3)");
+        self.act(id, seen, query.bind(id).bind(seen).bind(reason)).await
+    }
+
+    /// Makes a new message from a COMPLETED one, which stays as it is.
+    pub async fn replay(&self, id: Id, replay: &Replay) -> Result<Replayed> {
+        check_text("reason", &replay.reason)?;
+        check_text("request_id", &replay.request_id)?;
+        check_optional("to", replay.to.as_deref())?;
+        if let Some(to) = &replay.to
+            && let Err(forbidden) = self.admin().require_everywhere(super::Role::Operator)
+            && to != self.get(id).await?.queue.name()
+        {
+            return Err(forbidden);
+        }
+        let query = sqlx::query_as("select * from postroom.replay($1, $2, $3, $4, $5)").bind(id).bind(replay.version);
+        self.act(id, replay.version, query.bind(&replay.request_id).bind(&replay.reason).bind(&replay.to)).await
+    }
+
+    async fn act<T>(&self, id: Id, seen: Version, action: QueryAs<'_, Postgres, T, PgArguments>) -> Result<T>
+    where
+        T: for<'row> FromRow<'row, PgRow> + Send + Unpin,
+    {
+        let mut tx = self.operate().await?;
+        let result = match action.fetch_one(&mut *tx).await {
+            Err(error) if has_code(&error, code::STALE) => {
+                drop(tx);
+                return Err(Error::Stale(Box::new(self.what_moved(id, seen).await?)));
+            }
+            other => other?,
+        };
+        let queue: Option<Queue> = sqlx::query_as("select kind, queue from postroom.envelope where id = $1")
+            .bind(id)
+            .fetch_optional(&mut *tx)
+            .await?;
+        tx.commit().await?;
+        queue.inspect(|queue| self.admin().postroom().wake(queue));
+        Ok(result)
+    }
+
+    async fn what_moved(&self, id: Id, seen: Version) -> Result<Stale> {
+        let mut tx = self.read().await?;
+        let stale: Option<Stale> =
+            sqlx::query_as("select * from postroom.status where id = $1").bind(id).fetch_optional(&mut *tx).await?;
+        let by = sqlx::query_as(
+            "select * from postroom.audit
+             where subject = $1 and action in ('requeue', 'discard') and version_before >= $2
+             order by version_before
+             limit 1",
+        )
+        .bind(id)
+        .bind(seen)
+        .fetch_optional(&mut *tx)
+        .await?;
+        Ok(Stale { by, ..stale.ok_or(Error::NotFound)? })
+    }
+}

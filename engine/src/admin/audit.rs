@@ -1,0 +1,107 @@
+use chrono::{DateTime, Utc};
+
+use super::{Admin, Channel, Page, Paging, TenantAdmin, model};
+use crate::names::{check_optional, check_time};
+use crate::{Id, Kind, Result, RunId, Tenant, Tx, Version};
+
+model! {
+    /// One thing that somebody did.
+    #[derive(sqlx::FromRow)]
+    pub struct AuditEntry {
+        /// The row's own id.
+        pub id: Id,
+        /// When.
+        pub at: DateTime<Utc>,
+        /// In which tenant. `None` for what spans tenants, or belongs to none.
+        pub tenant: Option<Tenant>,
+        /// Who.
+        pub actor: String,
+        /// By which way.
+        pub channel: Channel,
+        /// What, such as `requeue`, `replay`, `discard`, `pause` or `view_payload`.
+        pub action: String,
+        /// The message acted on.
+        pub subject: Option<Id>,
+        /// Whether it concerned the inbox or the outbox.
+        pub kind: Option<Kind>,
+        /// The consumer or destination.
+        pub queue: Option<String>,
+        /// The sender's id for the message.
+        pub message_id: Option<String>,
+        /// The version that the actor saw.
+        pub version_before: Option<Version>,
+        /// The version that the action left.
+        pub version_after: Option<Version>,
+        /// Why.
+        pub reason: Option<String>,
+        /// A replay's request id.
+        pub request_id: Option<String>,
+        /// The message that a replay made.
+        pub result: Option<Id>,
+        /// The recovery run that it was part of.
+        pub run: Option<RunId>,
+        /// Anything else, such as a replay's target or a pause's expiry.
+        pub detail: Option<String>,
+    }
+}
+
+/// Which audit rows to read. Every field that is set must match exactly.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct AuditFilter {
+    /// Their tenant.
+    pub tenant: Option<Tenant>,
+    /// Who acted.
+    pub actor: Option<String>,
+    /// What they did.
+    pub action: Option<String>,
+    /// The message acted on.
+    pub subject: Option<Id>,
+    /// From this time.
+    pub since: Option<DateTime<Utc>>,
+    /// Up to, and not including, this time.
+    pub until: Option<DateTime<Utc>>,
+}
+
+impl AuditFilter {
+    pub(super) fn check(&self) -> Result<()> {
+        check_optional("actor", self.actor.as_deref())?;
+        check_optional("action", self.action.as_deref())?;
+        check_time("since", self.since)?;
+        check_time("until", self.until)
+    }
+
+    pub(super) async fn fetch(&self, mut tx: Tx, before: Option<Id>, count: i32) -> Result<Vec<AuditEntry>> {
+        self.check()?;
+        // Ids sort by time, so the bounds on them let the index do the work. `at` makes them exact.
+        let query = sqlx::query_as(
+            "select * from postroom.audit
+             where ($1 is null or tenant = $1) and ($2 is null or actor = $2) and ($3 is null or action = $3)
+               and ($4 is null or subject = $4)
+               and ($5 is null or (at >= $5 and id >= postroom.first_id($5 - interval '1 minute')))
+               and ($6 is null or (at < $6 and id < postroom.first_id($6 + interval '1 minute')))
+               and ($7 is null or id < $7)
+             order by id desc
+             limit $8",
+        );
+        let query = query.bind(&self.tenant).bind(&self.actor).bind(&self.action).bind(self.subject);
+        Ok(query.bind(self.since).bind(self.until).bind(before).bind(count).fetch_all(&mut *tx).await?)
+    }
+
+    async fn page(&self, tx: Tx, paging: Paging) -> Result<Page<AuditEntry>> {
+        Ok(paging.page(self.fetch(tx, paging.cursor, paging.fetch()?).await?, |entry| entry.id))
+    }
+}
+
+impl TenantAdmin {
+    /// This tenant's audit, newest first.
+    pub async fn audit(&self, filter: &AuditFilter, paging: Paging) -> Result<Page<AuditEntry>> {
+        filter.page(self.read().await?, paging).await
+    }
+}
+
+impl Admin {
+    /// The audit of the principal's tenants, newest first. Rows of no tenant need a grant on all.
+    pub async fn audit(&self, filter: &AuditFilter, paging: Paging) -> Result<Page<AuditEntry>> {
+        filter.page(self.read_within(filter.tenant.as_ref()).await?, paging).await
+    }
+}

@@ -1,0 +1,114 @@
+use chrono::{DateTime, Utc};
+
+use super::{Admin, Role, TenantAdmin, model};
+use crate::{Queue, Result, State, Tx};
+
+model! {
+    /// How many messages are in each state. The counts are exact.
+    #[derive(Copy, Default, PartialEq, Eq, sqlx::FromRow)]
+    pub struct Counts {
+        /// PENDING, including those that are delayed or behind a key.
+        pub pending: i64,
+        /// PROCESSING.
+        pub processing: i64,
+        /// RETRYABLE.
+        pub retryable: i64,
+        /// COMPLETED, and not yet dropped by retention.
+        pub completed: i64,
+        /// DEAD.
+        pub dead: i64,
+        /// DISCARDED, and not yet dropped by retention.
+        pub discarded: i64,
+    }
+
+    /// The counts of one consumer or destination.
+    #[derive(sqlx::FromRow)]
+    pub struct QueueCounts {
+        /// Which one.
+        #[serde(flatten)]
+        #[sqlx(flatten)]
+        pub queue: Queue,
+        /// Its messages by state.
+        #[sqlx(flatten)]
+        pub counts: Counts,
+        /// Since when its oldest due message has been due.
+        pub oldest_due: Option<DateTime<Utc>>,
+    }
+}
+
+impl Counts {
+    /// The count of one state.
+    pub fn of(&self, state: State) -> i64 {
+        match state {
+            State::Pending => self.pending,
+            State::Processing => self.processing,
+            State::Retryable => self.retryable,
+            State::Completed => self.completed,
+            State::Dead => self.dead,
+            State::Discarded => self.discarded,
+        }
+    }
+
+    /// Everything unfinished.
+    pub fn backlog(&self) -> i64 {
+        self.pending + self.processing + self.retryable
+    }
+}
+
+impl std::iter::Sum for Counts {
+    fn sum<I: Iterator<Item = Self>>(counts: I) -> Self {
+        counts.fold(Self::default(), |a, b| Self {
+            pending: a.pending + b.pending,
+            processing: a.processing + b.processing,
+            retryable: a.retryable + b.retryable,
+            completed: a.completed + b.completed,
+            dead: a.dead + b.dead,
+            discarded: a.discarded + b.discarded,
+        })
+    }
+}
+
+pub(super) async fn by_queue(tx: &mut Tx) -> Result<Vec<QueueCounts>> {
+    let query = sqlx::query_as(
+        "select kind, queue, sum(pending)::bigint as pending, sum(processing)::bigint as processing,
+                sum(retryable)::bigint as retryable, sum(completed)::bigint as completed, sum(dead)::bigint as dead,
+                sum(discarded)::bigint as discarded, min(oldest_due) as oldest_due
+         from postroom.backlog
+         group by kind, queue
+         order by kind desc, queue",
+    );
+    Ok(query.fetch_all(&mut **tx).await?)
+}
+
+impl Admin {
+    /// Counts per consumer and destination, over the principal's tenants.
+    pub async fn counts(&self) -> Result<Vec<QueueCounts>> {
+        by_queue(&mut self.read().await?).await
+    }
+}
+
+impl TenantAdmin {
+    /// This tenant's counts per consumer and destination.
+    pub async fn counts(&self) -> Result<Vec<QueueCounts>> {
+        by_queue(&mut self.read().await?).await
+    }
+
+    /// The consumers and destinations that a worker has ever registered.
+    pub async fn queues(&self) -> Result<Vec<Queue>> {
+        let query = sqlx::query_as("select kind, name as queue from postroom.queue order by kind desc, name");
+        Ok(query.fetch_all(&mut *self.read().await?).await?)
+    }
+
+    /// The most unfinished receipts that this tenant may have.
+    pub async fn backlog_cap(&self) -> Result<Option<i64>> {
+        Ok(sqlx::query_scalar("select cap from postroom.backlog_cap").fetch_optional(&mut *self.read().await?).await?)
+    }
+
+    /// Sets or lifts that cap. It protects the other tenants, so it needs the admin role on all.
+    pub async fn set_backlog_cap(&self, cap: Option<i64>) -> Result<()> {
+        self.admin().require_everywhere(Role::Admin)?;
+        let mut tx = self.operate().await?;
+        sqlx::query("select postroom.set_backlog_cap($1)").bind(cap).execute(&mut *tx).await?;
+        Ok(tx.commit().await?)
+    }
+}

@@ -1,0 +1,115 @@
+//! The audit as a file.
+
+use bytes::Bytes;
+use futures_util::{Stream, stream};
+use serde_json::Value;
+
+use super::{Admin, AuditEntry, AuditFilter, Role};
+use crate::words::words;
+use crate::{DbRole, Id, Result};
+
+const CHUNK: i32 = 1000;
+const COLUMNS: [&str; 17] = [
+    "at",
+    "tenant",
+    "actor",
+    "channel",
+    "action",
+    "reason",
+    "kind",
+    "queue",
+    "message_id",
+    "subject",
+    "version_before",
+    "version_after",
+    "request_id",
+    "result",
+    "run",
+    "detail",
+    "id",
+];
+
+words! {
+    /// An export's file format.
+    Format as "format" {
+        /// RFC 4180, with a header row. A cell that a spreadsheet would read as a formula starts with `'`.
+        Csv = "csv",
+        /// One JSON object per line.
+        JsonLines = "jsonl",
+    }
+}
+
+enum Next {
+    First,
+    Before(Id),
+    Done,
+}
+
+impl Admin {
+    /// Every matching audit row, newest first, in chunks that each take one short transaction. The
+    /// export is itself audited, before the first chunk.
+    pub fn export_audit(
+        &self,
+        filter: AuditFilter,
+        format: Format,
+    ) -> impl Stream<Item = Result<Bytes>> + Send + use<> {
+        stream::try_unfold((self.clone(), filter, Next::First), move |(admin, filter, next)| async move {
+            let before = match next {
+                Next::First => None,
+                Next::Before(id) => Some(id),
+                Next::Done => return Ok(None),
+            };
+            let entries = filter.fetch(admin.read_within(filter.tenant.as_ref()).await?, before, CHUNK).await?;
+            if before.is_none() {
+                admin.note_export(&filter, format).await?;
+            }
+            let chunk = match format {
+                Format::Csv => csv(&entries, before.is_none()),
+                Format::JsonLines => {
+                    entries.iter().flat_map(|entry| format!("{}\n", serde_json::json!(entry)).into_bytes()).collect()
+                }
+            };
+            let next = entries.get(CHUNK as usize - 1).map_or(Next::Done, |last| Next::Before(last.id));
+            Ok(Some((Bytes::from(chunk), (admin, filter, next))))
+        })
+    }
+
+    /// One row in each tenant whose audit leaves, or one row of no tenant if all of them do.
+    async fn note_export(&self, filter: &AuditFilter, format: Format) -> Result<()> {
+        let tenants = filter.tenant.as_ref().map(|tenant| vec![tenant]).or(self.principal().tenants_with(Role::Viewer));
+        let mut tx = self.write_as(DbRole::Auth).await?;
+        sqlx::query(
+            "insert into postroom.audit (tenant, action, detail)
+             select distinct tenant, 'export_audit', $2 from unnest(coalesce($1, array[null])) tenant",
+        )
+        .bind(tenants.map(|tenants| tenants.iter().map(|tenant| tenant.as_str()).collect::<Vec<_>>()))
+        .bind(format)
+        .execute(&mut *tx)
+        .await?;
+        Ok(tx.commit().await?)
+    }
+}
+
+fn csv(entries: &[AuditEntry], with_header: bool) -> Vec<u8> {
+    let mut writer = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::new());
+    let header = with_header.then(|| COLUMNS.map(String::from));
+    let rows =
+        entries.iter().map(|entry| serde_json::json!(entry)).map(|entry| COLUMNS.map(|column| cell(&entry[column])));
+    for row in header.into_iter().chain(rows) {
+        writer.write_record(row).expect("writing to memory cannot fail");
+    }
+    writer.into_inner().expect("writing to memory cannot fail")
+}
+
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text)
+            if text.starts_with(['\t', '\r', '\n']) || text.trim_start().starts_with(['=', '+', '-', '@']) =>
+        {
+            format!("'{text}")
+        }
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,50 @@
+use chrono::{DateTime, Utc};
+
+use super::{Admin, model};
+use crate::{Kind, Result, Tenant};
+
+model! {
+    /// The DEAD messages that share a cause.
+    #[derive(sqlx::FromRow)]
+    pub struct FailureGroup {
+        /// Receipts or events.
+        pub kind: Kind,
+        /// Their error without its particulars.
+        pub cause: String,
+        /// How many.
+        pub count: i64,
+        /// When the first of them died.
+        pub first_seen: DateTime<Utc>,
+        /// When the last of them died.
+        pub last_seen: DateTime<Utc>,
+        /// In how many tenants.
+        pub tenant_count: i64,
+        /// Up to five of those, by name.
+        pub tenants: Vec<Tenant>,
+        /// Their consumers or destinations.
+        pub queues: Vec<String>,
+        /// The builds of the workers that they died on.
+        pub builds: Vec<String>,
+    }
+}
+
+impl Admin {
+    /// What is DEAD, in one tenant or in all of the principal's: the 200 largest groups, largest first.
+    pub async fn failures(&self, tenant: Option<&Tenant>) -> Result<Vec<FailureGroup>> {
+        let query = sqlx::query_as(
+            "select kind, cause, sum(count)::bigint as count, min(first_seen) as first_seen, max(last_seen) as last_seen,
+                    count(distinct tenant) as tenant_count, (array_agg(distinct tenant))[:5] as tenants,
+                    array_agg(distinct queue) as queues, array_remove(array_agg(distinct build), null) as builds
+             from (
+                 select kind, cause, tenant, queue, build, count(*), min(ended_at) as first_seen, max(ended_at) as last_seen
+                 from postroom.outcome
+                 where state = 'DEAD'
+                 group by kind, cause, tenant, queue, build
+             ) dead
+             group by kind, cause
+             order by count desc, cause
+             limit 200",
+        );
+        Ok(query.fetch_all(&mut *self.read_within(tenant).await?).await?)
+    }
+}

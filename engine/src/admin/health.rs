@@ -1,0 +1,203 @@
+use chrono::{DateTime, Utc};
+
+use super::{Admin, QueueCounts, Role, counts, model};
+use crate::words::words;
+use crate::{Queue, Result};
+
+words! {
+    /// What a check is about.
+    Topic as "topic" {
+        /// Whether PostgreSQL keeps tenants apart.
+        Isolation = "isolation",
+        /// Whether what is acknowledged survives a crash.
+        Durability = "durability",
+        /// Whether waiting messages have a worker.
+        Service = "service",
+        /// Whether space is being reclaimed.
+        Storage = "storage",
+    }
+}
+
+model! {
+    /// The state of the whole installation.
+    pub struct Health {
+        /// What `postroom doctor` checks.
+        pub checks: Vec<Check>,
+        /// The workers heard from in the last 30 s.
+        pub workers: Vec<LiveWorker>,
+        /// The consumers and destinations that have a backlog and no such worker.
+        pub unserved: Vec<QueueCounts>,
+        /// Postroom's tables, largest first.
+        pub tables: Vec<TableSize>,
+        /// The transaction that holds vacuum back the furthest.
+        pub oldest_transaction: Option<OldTransaction>,
+    }
+
+    /// One check, made against the live database.
+    pub struct Check {
+        /// What should hold.
+        pub name: String,
+        /// What it is about.
+        pub topic: Topic,
+        /// Whether it holds.
+        pub passed: bool,
+        /// What was found.
+        pub finding: String,
+        /// What to do, if it does not hold.
+        pub fix: Option<String>,
+    }
+
+    /// A worker, once for each queue that it serves.
+    #[derive(sqlx::FromRow)]
+    pub struct LiveWorker {
+        /// The consumer or destination.
+        #[serde(flatten)]
+        #[sqlx(flatten)]
+        pub queue: Queue,
+        /// Its name, which for a Rust worker starts with its host and process id.
+        pub name: String,
+        /// Its build.
+        pub build: Option<String>,
+        /// When it started.
+        pub started_at: DateTime<Utc>,
+        /// Its last heartbeat.
+        pub seen_at: DateTime<Utc>,
+    }
+
+    /// The size of a table.
+    #[derive(sqlx::FromRow)]
+    pub struct TableSize {
+        /// Its name.
+        pub name: String,
+        /// On disk, with its indexes.
+        pub bytes: i64,
+        /// PostgreSQL's estimate of its rows.
+        pub rows: i64,
+    }
+
+    /// An open transaction.
+    #[derive(sqlx::FromRow)]
+    pub struct OldTransaction {
+        /// Its backend's process id.
+        pub pid: i32,
+        /// Its login.
+        pub user: Option<String>,
+        /// Its `application_name`.
+        pub application: Option<String>,
+        /// When it began. PostgreSQL hides this for other logins, unless ours has `pg_read_all_stats`.
+        pub started_at: Option<DateTime<Utc>>,
+    }
+}
+
+impl Check {
+    /// Passes if there are no offenders, and otherwise lists them.
+    pub(crate) fn of(topic: Topic, name: &str, passing: &str, failing: &str, offenders: &[String], fix: &str) -> Self {
+        let passed = offenders.is_empty();
+        let finding = if passed { passing.into() } else { format!("{failing}: {}.", offenders.join(", ")) };
+        Self { name: name.into(), topic, passed, finding, fix: (!passed).then(|| fix.into()) }
+    }
+}
+
+#[derive(sqlx::FromRow)]
+struct ServerFacts {
+    unsafe_settings: Vec<String>,
+    old_transactions: Vec<String>,
+    lagging_slots: Vec<String>,
+}
+
+impl Admin {
+    /// Checks the installation. It spans tenants, so it needs a role on all of them.
+    pub async fn health(&self) -> Result<Health> {
+        self.require_everywhere(Role::Viewer)?;
+
+        let mut tx = self.read().await?;
+        let workers: Vec<LiveWorker> =
+            sqlx::query_as("select * from postroom.live_worker order by kind desc, queue, name")
+                .fetch_all(&mut *tx)
+                .await?;
+        let mut unserved = counts::by_queue(&mut tx).await?;
+        unserved
+            .retain(|queue| queue.counts.backlog() > 0 && !workers.iter().any(|worker| worker.queue == queue.queue));
+        let unfolded: Vec<String> = sqlx::query_scalar(
+            "select to_char(min(at) at time zone 'UTC', 'YYYY-MM-DD HH24:MI \"UTC\"')
+             from (select at from postroom.delta limit 1000) sample
+             having min(at) < now() - interval '5 minutes'",
+        )
+        .fetch_all(&mut *tx)
+        .await?;
+        drop(tx);
+
+        // The catalog is read as the login, since PostgreSQL shows a role only its own sessions' details.
+        let mut checks = self.postroom().isolation_checks().await?;
+        let mut connection = self.postroom().connection().await?;
+        let facts: ServerFacts = sqlx::query_as(include_str!("health.sql")).fetch_one(&mut *connection).await?;
+        let tables = sqlx::query_as(
+            "select relname::text as name, pg_total_relation_size(relid) as bytes, n_live_tup as rows
+             from pg_stat_user_tables
+             where schemaname = 'postroom'
+             order by bytes desc, name",
+        )
+        .fetch_all(&mut *connection)
+        .await?;
+        let oldest_transaction = sqlx::query_as(
+            "select pid, usename::text as user, nullif(application_name, '') as application, xact_start as started_at
+             from pg_stat_activity
+             where datname = current_database() and pid <> pg_backend_pid() and usename is not null
+               and (backend_xmin is not null or backend_xid is not null)
+             order by greatest(age(backend_xmin), age(backend_xid)) desc, xact_start
+             limit 1",
+        )
+        .fetch_optional(&mut *connection)
+        .await?;
+
+        let waiting: Vec<_> =
+            unserved.iter().map(|queue| format!("{} ({} waiting)", queue.queue, queue.counts.backlog())).collect();
+        checks.extend(operating_checks(&facts, &waiting, &unfolded));
+        Ok(Health { checks, workers, unserved, tables, oldest_transaction })
+    }
+}
+
+fn operating_checks(facts: &ServerFacts, unserved: &[String], unfolded: &[String]) -> [Check; 5] {
+    [
+        Check::of(
+            Topic::Durability,
+            "Commits survive a crash",
+            "fsync and full_page_writes are on. Accept and emit commit synchronously whatever the default.",
+            "A crash can lose acknowledged messages, since these are off",
+            &facts.unsafe_settings,
+            "Turn them on in postgresql.conf, unless your provider's storage makes them needless.",
+        ),
+        Check::of(
+            Topic::Service,
+            "Every backlog has a worker",
+            "Each consumer and destination with a backlog has a live worker.",
+            "No live worker serves",
+            unserved,
+            "Start a worker with that consumer or destination, or correct the name that senders use.",
+        ),
+        Check::of(
+            Topic::Service,
+            "Upkeep is running",
+            "Counts are being folded.",
+            "Counts have not been folded since",
+            unfolded,
+            "Run `postroom serve` or a Rust worker, or call postroom.fold_counts() every few seconds.",
+        ),
+        Check::of(
+            Topic::Storage,
+            "No transaction holds vacuum back",
+            "No transaction in this database is older than 15 minutes or a million transactions.",
+            "Vacuum cannot clean up behind",
+            &facts.old_transactions,
+            "End it, or call pg_terminate_backend(pid). Set idle_in_transaction_session_timeout for its login.",
+        ),
+        Check::of(
+            Topic::Storage,
+            "No replication slot is falling behind",
+            "No replication slot holds more than 1 GB of WAL.",
+            "These slots keep WAL from being removed",
+            &facts.lagging_slots,
+            "Start the slot's reader, or call pg_drop_replication_slot(name). Set max_slot_wal_keep_size.",
+        ),
+    ]
+}

@@ -1,0 +1,98 @@
+use uuid::Uuid;
+
+use crate::Tenant;
+use crate::words::words;
+
+words! {
+    /// What a grant allows. Each of the first three includes those before it.
+    Role as "role" {
+        /// Sees states, counts, lineage and audit, but no payloads and no error texts.
+        Viewer = "viewer",
+        /// Also sees payloads and errors, and requeues, replays, discards and pauses.
+        Operator = "operator",
+        /// Also manages grants and keys.
+        Admin = "admin",
+        /// Posts messages, and nothing else. No other role can.
+        Sender = "sender",
+    }
+}
+
+words! {
+    /// The way by which an action came, for the audit.
+    Channel as "channel" {
+        /// The web console.
+        Console = "console",
+        /// The HTTP API.
+        Api = "api",
+        /// The command line.
+        Cli = "cli",
+        /// A program's own call.
+        Library = "library",
+    }
+}
+
+/// Where a grant applies.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// Every tenant, present and future.
+    AllTenants,
+    /// One tenant.
+    Tenant(Tenant),
+}
+
+/// A role, somewhere.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Grant {
+    /// Where it applies.
+    pub scope: Scope,
+    /// What it allows.
+    pub role: Role,
+}
+
+/// Who is acting, and with what authority.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Principal {
+    /// The actor that the audit names.
+    pub name: String,
+    /// How they came.
+    pub channel: Channel,
+    /// The operator or API key whose grants a recovery run rechecks as it goes. `None` for someone who
+    /// holds the database URL.
+    pub credential: Option<Uuid>,
+    /// What they may do.
+    pub grants: Vec<Grant>,
+}
+
+impl Role {
+    fn includes(self, other: Self) -> bool {
+        self == other || (self != Self::Sender && self > other)
+    }
+}
+
+impl Principal {
+    /// An admin of all tenants, for code that holds the database URL anyway.
+    pub fn trusted(name: impl Into<String>, channel: Channel) -> Self {
+        let grants = vec![Grant { scope: Scope::AllTenants, role: Role::Admin }];
+        Self { name: name.into(), channel, credential: None, grants }
+    }
+
+    /// Whether they hold the role, or a higher one, on this tenant.
+    pub fn may(&self, role: Role, tenant: &Tenant) -> bool {
+        self.tenants_with(role).is_none_or(|tenants| tenants.contains(&tenant))
+    }
+
+    /// Whether they hold the role, or a higher one, on all tenants.
+    pub fn may_everywhere(&self, role: Role) -> bool {
+        self.tenants_with(role).is_none()
+    }
+
+    /// The tenants on which they hold the role. `None` is all of them.
+    pub(super) fn tenants_with(&self, role: Role) -> Option<Vec<&Tenant>> {
+        let held = self.grants.iter().filter(|grant| grant.role.includes(role));
+        held.map(|grant| match &grant.scope {
+            Scope::AllTenants => None,
+            Scope::Tenant(tenant) => Some(tenant),
+        })
+        .collect()
+    }
+}

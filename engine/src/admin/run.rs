@@ -1,0 +1,152 @@
+//! What a recovery run is. [`runs`](super::runs) has what can be done with one.
+
+use chrono::{DateTime, Utc};
+
+use super::{Pause, Summary, model};
+use crate::words::words;
+use crate::{Id, Kind, RunId, Tenant, Version};
+
+words! {
+    /// What a run does to each of its messages.
+    RunAction as "action" {
+        /// Requeues DEAD messages.
+        Requeue = "requeue",
+        /// Replays COMPLETED messages.
+        Replay = "replay",
+        /// Discards DEAD messages.
+        Discard = "discard",
+    }
+}
+
+words! {
+    /// Where a run stands.
+    RunState as "state" {
+        /// Frozen, and waiting to be confirmed. It lapses after a day.
+        Draft = "draft",
+        /// Under way.
+        Running = "running",
+        /// Paused by an operator.
+        Paused = "paused",
+        /// Stopped by itself. Resuming it starts with a new sample.
+        Stopped = "stopped",
+        /// Ended by an operator.
+        Cancelled = "cancelled",
+        /// Every message has had its first attempt. Those still retrying go on being counted.
+        Finished = "finished",
+    }
+}
+
+words! {
+    /// Which of a run's totals a message is in.
+    ItemStatus as "status" {
+        /// It completed, or was discarded as asked.
+        Completed = "completed",
+        /// It is on its way, or waiting for another attempt.
+        Retrying = "retrying",
+        /// It went DEAD again.
+        DeadAgain = "dead_again",
+        /// Somebody else moved it, so the run left it alone.
+        Changed = "changed",
+        /// The run has not touched it.
+        NotStarted = "not_started",
+    }
+}
+
+/// Which messages a run is to act on. Every field that is set must match.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RunRequest {
+    /// What to do. Without `ids` it also picks the state: COMPLETED for a replay, and otherwise DEAD.
+    pub action: RunAction,
+    /// Receipts or events.
+    pub kind: Kind,
+    /// One tenant. `None` is every tenant that the principal operates.
+    pub tenant: Option<Tenant>,
+    /// One consumer or destination.
+    pub queue: Option<String>,
+    /// One cause of death.
+    pub cause: Option<String>,
+    /// Exactly these messages, at these versions: up to 10,000, in place of the other filters.
+    pub ids: Option<Vec<(Id, Version)>>,
+    /// Those that ended from this time.
+    pub since: Option<DateTime<Utc>>,
+    /// Those that ended before this time.
+    pub until: Option<DateTime<Utc>>,
+    /// For a replay, another consumer or destination. That needs the operator role on all tenants.
+    pub to: Option<String>,
+}
+
+impl RunRequest {
+    /// Every message of a kind that the action applies to.
+    pub fn new(action: RunAction, kind: Kind) -> Self {
+        Self { action, kind, tenant: None, queue: None, cause: None, ids: None, since: None, until: None, to: None }
+    }
+}
+
+model! {
+    /// One action over a frozen set of messages: a sample first, then waves that double while they succeed.
+    #[derive(sqlx::FromRow)]
+    pub struct Run {
+        /// Its id.
+        pub id: RunId,
+        /// What it does.
+        pub action: RunAction,
+        /// To receipts or to events.
+        pub kind: Kind,
+        /// Where it stands.
+        pub state: RunState,
+        /// Who started it, or last resumed it. It acts in their name, and while their grants last.
+        pub actor: String,
+        /// Why.
+        pub reason: Option<String>,
+        /// The cause that it was chosen by.
+        pub cause: Option<String>,
+        /// A replay's target.
+        #[sqlx(rename = "target")]
+        pub to: Option<String>,
+        /// The tenants of its messages.
+        pub tenants: Vec<Tenant>,
+        /// Their consumers or destinations.
+        pub queues: Vec<String>,
+        /// How many messages it holds.
+        pub frozen: i64,
+        /// The wave under way. The sample is 1.
+        pub wave: i32,
+        /// They add up to `frozen`.
+        #[sqlx(flatten)]
+        pub totals: RunTotals,
+        /// Why it stopped by itself.
+        pub stop_reason: Option<String>,
+        /// The pauses that keep its messages from running.
+        #[sqlx(skip)]
+        pub blocked_by: Vec<Pause>,
+        /// When it was frozen.
+        pub created_at: DateTime<Utc>,
+        /// When its state or wave last changed.
+        pub changed_at: DateTime<Utc>,
+    }
+
+    /// A run's messages by [`ItemStatus`].
+    #[derive(Copy, Default, PartialEq, Eq, sqlx::FromRow)]
+    pub struct RunTotals {
+        /// Completed, or discarded as asked.
+        pub completed: i64,
+        /// On their way, or waiting for another attempt.
+        pub retrying: i64,
+        /// DEAD again.
+        pub dead_again: i64,
+        /// Moved by somebody else.
+        pub changed: i64,
+        /// Not touched.
+        pub not_started: i64,
+    }
+
+    /// One message of a run.
+    pub struct RunItem {
+        /// Which total it is in.
+        pub status: ItemStatus,
+        /// The message that a replay made of it.
+        pub result: Option<Id>,
+        /// The message as it stands now.
+        pub message: Summary,
+    }
+}

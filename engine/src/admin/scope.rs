@@ -1,0 +1,140 @@
+//! The two handles, and the transactions that confine them.
+
+use std::sync::Arc;
+
+use super::{Principal, Role};
+use crate::{DbRole, Error, Postroom, Result, Tenant, Tx};
+
+/// One snapshot, so that the statements behind a page agree with each other.
+const READ: &str = "isolation level repeatable read, read only";
+const WRITE: &str = "isolation level read committed";
+
+/// A principal's view across their tenants. It reads metadata only: payloads, error texts and actions on
+/// messages are behind [`for_tenant`](Self::for_tenant).
+#[derive(Clone, Debug)]
+pub struct Admin {
+    postroom: Postroom,
+    principal: Arc<Principal>,
+}
+
+/// A principal's handle on one tenant. Its transactions run as `postroom_console` with that tenant set,
+/// so PostgreSQL shows it no other.
+#[derive(Clone, Debug)]
+pub struct TenantAdmin {
+    admin: Admin,
+    tenant: Tenant,
+}
+
+impl Postroom {
+    /// Operates as this principal.
+    pub fn admin(&self, principal: Principal) -> Admin {
+        Admin { postroom: self.clone(), principal: Arc::new(principal) }
+    }
+}
+
+impl Admin {
+    /// Who is acting.
+    pub fn principal(&self) -> &Principal {
+        &self.principal
+    }
+
+    /// The handle on one tenant, if the principal may see it.
+    pub fn for_tenant(&self, tenant: &Tenant) -> Result<TenantAdmin> {
+        if !self.principal.may(Role::Viewer, tenant) {
+            return Err(Error::NotFound);
+        }
+        Ok(TenantAdmin { admin: self.clone(), tenant: tenant.clone() })
+    }
+
+    pub(crate) fn postroom(&self) -> &Postroom {
+        &self.postroom
+    }
+
+    pub(crate) fn require_everywhere(&self, role: Role) -> Result<()> {
+        if !self.principal.may_everywhere(role) {
+            return Err(Error::Forbidden(format!("this needs the {role} role on all tenants")));
+        }
+        Ok(())
+    }
+
+    /// Reads the metadata of every tenant that the principal may see.
+    pub(super) async fn read(&self) -> Result<Tx> {
+        self.read_tenants(self.principal.tenants_with(Role::Viewer)).await
+    }
+
+    /// Reads one of those tenants, or all of them.
+    pub(super) async fn read_within(&self, tenant: Option<&Tenant>) -> Result<Tx> {
+        match tenant {
+            Some(tenant) => self.read_tenants(Some(vec![&self.for_tenant(tenant)?.tenant])).await,
+            None => self.read().await,
+        }
+    }
+
+    pub(super) async fn read_tenants(&self, tenants: Option<Vec<&Tenant>>) -> Result<Tx> {
+        let listed = match tenants {
+            None => "*".into(),
+            Some(tenants) if tenants.is_empty() => {
+                return Err(Error::Forbidden("you hold no role that allows this".into()));
+            }
+            Some(tenants) => array_text(&tenants),
+        };
+        self.begin(DbRole::Overview, READ, ("postroom.tenants", &listed)).await
+    }
+
+    /// For what spans tenants. It has no table rights, only functions.
+    pub(crate) async fn write_as(&self, role: DbRole) -> Result<Tx> {
+        self.begin(role, WRITE, ("postroom.tenant", "")).await
+    }
+
+    async fn begin(&self, role: DbRole, mode: &str, context: (&str, &str)) -> Result<Tx> {
+        crate::names::check_name("actor", &self.principal.name, 512)?;
+        let settings = [
+            context,
+            ("postroom.actor", &self.principal.name),
+            ("postroom.channel", self.principal.channel.as_str()),
+            // These queries have optional filters, which only a plan made for their values can drop.
+            ("plan_cache_mode", "force_custom_plan"),
+            ("jit", "off"),
+        ];
+        self.postroom.begin_with(role, mode, &settings).await
+    }
+}
+
+impl TenantAdmin {
+    /// The tenant that this handle is confined to.
+    pub fn tenant(&self) -> &Tenant {
+        &self.tenant
+    }
+
+    /// Whether the principal holds the role here.
+    pub fn may(&self, role: Role) -> bool {
+        self.admin.principal.may(role, &self.tenant)
+    }
+
+    pub(super) fn admin(&self) -> &Admin {
+        &self.admin
+    }
+
+    pub(super) fn require(&self, role: Role) -> Result<()> {
+        if !self.may(role) {
+            return Err(Error::Forbidden(format!("this needs the {role} role")));
+        }
+        Ok(())
+    }
+
+    pub(super) async fn read(&self) -> Result<Tx> {
+        self.admin.begin(DbRole::Console, READ, ("postroom.tenant", self.tenant.as_str())).await
+    }
+
+    pub(super) async fn operate(&self) -> Result<Tx> {
+        self.require(Role::Operator)?;
+        self.admin.begin(DbRole::Console, WRITE, ("postroom.tenant", self.tenant.as_str())).await
+    }
+}
+
+/// PostgreSQL's text form of an array.
+fn array_text(tenants: &[&Tenant]) -> String {
+    let quoted =
+        tenants.iter().map(|tenant| format!("\"{}\"", tenant.as_str().replace('\\', r"\\").replace('"', "\\\"")));
+    format!("{{{}}}", quoted.collect::<Vec<_>>().join(","))
+}

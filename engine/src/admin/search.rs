@@ -1,0 +1,156 @@
+use std::time::{Duration, Instant};
+
+use chrono::{DateTime, Utc};
+
+use super::{Admin, Filter, Summary, TenantAdmin, model, summary};
+use crate::names::{check_name, check_time};
+use crate::{Error, Id, Kind, Result, Tx};
+
+const MAX_MATCHES: usize = 100;
+/// One call of a payload search stops after this long, or with this many matches, and says where.
+const SCAN_TIME: Duration = Duration::from_secs(2);
+const SCAN_MATCHES: usize = 50;
+
+model! {
+    /// The messages that bear an id or key.
+    pub struct Search {
+        /// Up to 100, newest first.
+        pub items: Vec<Summary>,
+        /// Whether there are more.
+        pub more: bool,
+        /// Every receipt accepted since this time is on record.
+        pub records_since: Option<DateTime<Utc>>,
+    }
+
+    /// How far a search inside payloads got.
+    pub struct Found {
+        /// The matches of this call, newest first.
+        pub items: Vec<Summary>,
+        /// How many payloads it read.
+        pub examined: i64,
+        /// How many it could not read, because retention had purged them.
+        pub purged: i64,
+        /// It has read everything from the end of the range back to this time.
+        pub reached: DateTime<Utc>,
+        /// The cursor to go on from. `None` only once the whole range has been read.
+        pub next: Option<Id>,
+    }
+}
+
+/// A search for text inside payloads, newest first.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PayloadSearch {
+    /// Receipts or events.
+    pub kind: Kind,
+    /// The exact text to find.
+    pub text: String,
+    /// Messages stored from this time.
+    pub since: DateTime<Utc>,
+    /// Up to this time.
+    pub until: DateTime<Utc>,
+    /// The `next` of an unfinished search.
+    pub cursor: Option<Id>,
+}
+
+impl Admin {
+    /// Finds a sender's id, one of Postroom's ids, a correlation id or an ordering key, in any of the
+    /// principal's tenants. Blanks around the text do not matter.
+    pub async fn search(&self, text: &str) -> Result<Search> {
+        check_name("search", text, 1024)?;
+        let mut tx = self.read().await?;
+        let mut ids: Vec<Id> = sqlx::query_scalar(
+            "select distinct id
+             from unnest($1::text[]) wanted
+             cross join lateral (
+                 (select * from postroom.with_message_id(wanted) limit $3)
+                 union all (select id from postroom.envelope where id = $2)
+                 union all (select id from postroom.envelope where correlation_id = wanted limit $3)
+                 union all (select id from postroom.envelope where ordering_key = wanted order by id desc limit $3)
+             ) found (id)
+             order by id desc
+             limit $3",
+        )
+        .bind([text, text.trim()])
+        .bind(text.trim().parse::<Id>().ok())
+        .bind(MAX_MATCHES as i32 + 1)
+        .fetch_all(&mut *tx)
+        .await?;
+
+        let more = ids.len() > MAX_MATCHES;
+        ids.truncate(MAX_MATCHES);
+        let records_since =
+            sqlx::query_scalar("select records_since from postroom.installed()").fetch_one(&mut *tx).await?;
+        Ok(Search { items: summary::load(&mut tx, &ids).await?, more, records_since })
+    }
+}
+
+#[derive(sqlx::FromRow)]
+struct Scanned {
+    id: Id,
+    created_at: DateTime<Utc>,
+    /// `None` if it was purged.
+    matches: Option<bool>,
+}
+
+impl TenantAdmin {
+    /// Reads this tenant's payloads in a time range for about two seconds. It needs the operator role,
+    /// and is audited.
+    pub async fn search_payloads(&self, search: &PayloadSearch) -> Result<Found> {
+        check_name("text", &search.text, 1024)?;
+        check_time("since", Some(search.since))?;
+        check_time("until", Some(search.until))?;
+        if search.since >= search.until {
+            return Err(Error::invalid("since", "must be before until"));
+        }
+        let mut tx = self.operate().await?;
+        let (first, end): (Id, Id) = sqlx::query_as("select postroom.first_id($1), postroom.first_id($2)")
+            .bind(search.since)
+            .bind(search.until)
+            .fetch_one(&mut *tx)
+            .await?;
+
+        let mut found = Found {
+            items: Vec::new(),
+            examined: 0,
+            purged: 0,
+            reached: search.until,
+            next: search.cursor.or(Some(end)),
+        };
+        let (started, mut matches) = (Instant::now(), Vec::new());
+        while found.next.is_some() && matches.len() < SCAN_MATCHES && started.elapsed() < SCAN_TIME {
+            let ids = Filter::new(search.kind).ids(&mut tx, Some(first), found.next, 500).await?;
+            (found.next, found.reached) = (None, search.since);
+            for scanned in scan(&mut tx, &ids, &search.text).await? {
+                (found.next, found.reached) = (Some(scanned.id), scanned.created_at);
+                *(if scanned.matches.is_some() { &mut found.examined } else { &mut found.purged }) += 1;
+                matches.extend(scanned.matches.unwrap_or(false).then_some(scanned.id));
+                if matches.len() == SCAN_MATCHES {
+                    break;
+                }
+            }
+        }
+
+        found.items = self.summaries(&mut tx, &matches).await?;
+        sqlx::query("insert into postroom.audit (tenant, action, kind) values (postroom.current_tenant(), 'search_payloads', $1)")
+            .bind(search.kind)
+            .execute(&mut *tx)
+            .await?;
+        tx.commit().await?;
+        Ok(found)
+    }
+}
+
+/// Reads the newest of the ids, up to about 32 MiB of them.
+async fn scan(tx: &mut Tx, ids: &[Id], text: &str) -> Result<Vec<Scanned>> {
+    let query = sqlx::query_as(
+        "select id, created_at, (select position($2 in p.body) > 0 from postroom.payload p where p.id = sized.id) as matches
+         from (
+             select id, created_at, sum(size) over (order by id desc) - size as bytes_before
+             from postroom.envelope
+             where id = any ($1)
+         ) sized
+         where bytes_before < 33554432
+         order by id desc",
+    );
+    Ok(query.bind(ids).bind(text.as_bytes()).fetch_all(&mut **tx).await?)
+}

@@ -1,0 +1,168 @@
+use std::fmt;
+
+use chrono::{DateTime, Utc};
+
+use super::{Role, TenantAdmin, model};
+use crate::{Error, Id, Queue, Result, State, Tenant, Tx, Version};
+
+model! {
+    /// A receipt or an event, without its payload.
+    #[derive(sqlx::FromRow)]
+    pub struct Summary {
+        /// Postroom's id for it.
+        pub id: Id,
+        /// Whose it is.
+        pub tenant: Tenant,
+        /// Its consumer or destination.
+        #[serde(flatten)]
+        #[sqlx(flatten)]
+        pub queue: Queue,
+        /// Where it stands.
+        pub state: State,
+        /// What an action on it must name.
+        pub version: Version,
+        /// Where a receipt came from.
+        pub source: Option<String>,
+        /// The sender's id for a receipt, or an event's idempotency key.
+        pub message_id: Option<String>,
+        /// What happened.
+        pub event_type: String,
+        /// The version of the payload's shape.
+        pub schema_version: i32,
+        /// The kind of thing that an event is about.
+        pub aggregate_type: Option<String>,
+        /// Which one.
+        pub aggregate_id: Option<String>,
+        /// The key under which it is ordered. An event's is `aggregate_type/aggregate_id`.
+        pub ordering_key: Option<String>,
+        /// Ties together all the messages of one story.
+        pub correlation_id: Option<String>,
+        /// The id of whatever caused it.
+        pub causation_id: Option<String>,
+        /// W3C trace context.
+        pub traceparent: Option<String>,
+        /// The message that this one replays.
+        pub replay_of: Option<Id>,
+        /// The payload's size in bytes.
+        pub size: i32,
+        /// The payload's media type.
+        pub content_type: String,
+        /// Whether retention has dropped the payload.
+        pub purged: bool,
+        /// When it was stored.
+        pub created_at: DateTime<Utc>,
+        /// When its version last changed.
+        pub changed_at: DateTime<Utc>,
+        /// When a waiting message is, or became, due.
+        pub due_at: Option<DateTime<Utc>>,
+        /// Attempts since it was stored or last requeued.
+        pub attempts: i32,
+        /// The heading of its last failure, while that still matters.
+        pub cause: Option<String>,
+        /// The first 500 characters of that failure. Only for operators, and only within one tenant.
+        #[sqlx(default)]
+        pub error: Option<String>,
+        /// How many messages of its key wait behind it.
+        pub held_behind: i64,
+        /// Why it is not running, if it is PENDING or RETRYABLE.
+        #[sqlx(json(nullable))]
+        pub waiting: Option<Waiting>,
+    }
+
+    /// Why a message is waiting. It displays as one sentence.
+    #[derive(PartialEq, Eq, serde::Deserialize)]
+    #[serde(tag = "why", rename_all = "snake_case")]
+    pub enum Waiting {
+        /// Its tenant or its queue is paused.
+        Paused {
+            /// Who paused it.
+            by: String,
+            /// Why.
+            reason: String,
+            /// When the pause expires.
+            until: Option<DateTime<Utc>>,
+        },
+        /// An earlier message holds its ordering key.
+        Behind {
+            /// The key's head.
+            id: Id,
+            /// The sender's id for the head.
+            message_id: Option<String>,
+            /// The head's state.
+            state: State,
+        },
+        /// No live worker serves its queue.
+        NoWorker,
+        /// It failed, and its next attempt is not due.
+        Backoff {
+            /// When it is.
+            until: DateTime<Utc>,
+        },
+        /// It was stored with `not_before`.
+        Delayed {
+            /// That time.
+            until: DateTime<Utc>,
+        },
+        /// It is due, and waits for a free slot.
+        Turn,
+    }
+}
+
+pub(super) fn utc(time: &DateTime<Utc>) -> impl fmt::Display {
+    time.format("%Y-%m-%d %H:%M:%S UTC")
+}
+
+impl fmt::Display for Waiting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Paused { by, reason, until: None } => write!(f, "Paused by {by}: {reason}"),
+            Self::Paused { by, reason, until: Some(until) } => {
+                write!(f, "Paused by {by} until {}: {reason}", utc(until))
+            }
+            Self::Behind { id, message_id, state } => {
+                let head = message_id.clone().unwrap_or_else(|| id.to_string());
+                write!(f, "Behind {head}, which has the same ordering key and is {state}.")
+            }
+            Self::NoWorker => f.write_str("No live worker serves its consumer or destination."),
+            Self::Backoff { until } => write!(f, "Backing off after a failure, until {}.", utc(until)),
+            Self::Delayed { until } => write!(f, "Delayed by its sender until {}.", utc(until)),
+            Self::Turn => f.write_str("Due now, and waiting for a free slot."),
+        }
+    }
+}
+
+/// Those of the ids that the transaction may see, newest first.
+pub(super) async fn load(tx: &mut Tx, ids: &[Id]) -> Result<Vec<Summary>> {
+    let query = sqlx::query_as("select * from postroom.summary where id = any ($1) order by id desc");
+    Ok(query.bind(ids).fetch_all(&mut **tx).await?)
+}
+
+impl TenantAdmin {
+    /// One receipt or event.
+    pub async fn get(&self, id: Id) -> Result<Summary> {
+        self.summaries(&mut self.read().await?, &[id]).await?.pop().ok_or(Error::NotFound)
+    }
+
+    /// As [`load`], with the error texts for those who may read them.
+    pub(super) async fn summaries(&self, tx: &mut Tx, ids: &[Id]) -> Result<Vec<Summary>> {
+        let mut summaries = load(tx, ids).await?;
+        let failing: Vec<_> =
+            summaries.iter().filter(|summary| summary.cause.is_some()).map(|summary| summary.id).collect();
+        if failing.is_empty() || !self.may(Role::Operator) {
+            return Ok(summaries);
+        }
+
+        let errors: Vec<Option<String>> = sqlx::query_scalar(
+            "select (select left(a.error, 500) from postroom.attempt a where a.id = m.id order by a.version desc limit 1)
+             from unnest($1) with ordinality m (id, n)
+             order by m.n",
+        )
+        .bind(failing)
+        .fetch_all(&mut **tx)
+        .await?;
+        for (summary, error) in summaries.iter_mut().filter(|summary| summary.cause.is_some()).zip(errors) {
+            summary.error = error;
+        }
+        Ok(summaries)
+    }
+}

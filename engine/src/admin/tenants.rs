@@ -1,0 +1,117 @@
+use chrono::{DateTime, Utc};
+
+use super::{Admin, Counts, Paging, model};
+use crate::names::check_optional;
+use crate::{Result, Tenant};
+
+/// Which tenants to list.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TenantQuery {
+    /// Only those whose name contains this, in any case.
+    pub contains: Option<String>,
+    /// From 1 to 200. The default is 50.
+    pub limit: u32,
+    /// How many to skip.
+    pub offset: u32,
+}
+
+impl Default for TenantQuery {
+    fn default() -> Self {
+        Self { contains: None, limit: 50, offset: 0 }
+    }
+}
+
+model! {
+    /// The principal's tenants at a glance.
+    #[derive(sqlx::FromRow)]
+    pub struct Tenants {
+        /// How many match the query.
+        pub total: i64,
+        /// Receipts and events over all of them, whether they match or not.
+        #[sqlx(flatten)]
+        pub counts: Counts,
+        /// How many have something DEAD.
+        pub dead_tenants: i64,
+        /// When the oldest of that died.
+        pub dead_since: Option<DateTime<Utc>>,
+        /// The one that has waited longest first, then those with the most DEAD.
+        #[sqlx(skip)]
+        pub items: Vec<TenantRow>,
+    }
+
+    /// One tenant at a glance.
+    #[derive(sqlx::FromRow)]
+    pub struct TenantRow {
+        /// Its name.
+        pub tenant: Tenant,
+        /// Its receipts and events by state.
+        #[sqlx(flatten)]
+        pub counts: Counts,
+        /// Since when its oldest due message has been due.
+        pub oldest_due: Option<DateTime<Utc>>,
+        /// Whether it, or its share of a queue, is paused.
+        pub paused: bool,
+        /// Messages stored in each of the last 30 minutes, oldest first. The last is still filling.
+        pub accepted: Vec<i64>,
+        /// Messages completed in the same minutes.
+        #[sqlx(rename = "completed_by_minute")]
+        pub completed: Vec<i64>,
+    }
+}
+
+impl Admin {
+    /// The tenants that the principal may see and that have ever had a message.
+    pub async fn tenants(&self, query: &TenantQuery) -> Result<Tenants> {
+        check_optional("contains", query.contains.as_deref())?;
+        Paging { limit: query.limit, cursor: None }.fetch()?;
+        let mut tx = self.read().await?;
+
+        let totals: Tenants = sqlx::query_as(
+            "select count(distinct tenant) filter (where $1 is null or strpos(lower(tenant collate \"default\"), lower($1)) > 0) as total,
+                    count(distinct tenant) filter (where dead > 0) as dead_tenants,
+                    coalesce(sum(pending), 0)::bigint as pending, coalesce(sum(processing), 0)::bigint as processing,
+                    coalesce(sum(retryable), 0)::bigint as retryable, coalesce(sum(completed), 0)::bigint as completed,
+                    coalesce(sum(dead), 0)::bigint as dead, coalesce(sum(discarded), 0)::bigint as discarded,
+                    case when sum(dead) > 0 then
+                        (select ended_at from postroom.outcome where state = 'DEAD' order by ended_at limit 1)
+                    end as dead_since
+             from postroom.counts",
+        )
+        .bind(&query.contains)
+        .fetch_one(&mut *tx)
+        .await?;
+
+        let items = sqlx::query_as(
+            "select page.*, recent.accepted as accepted, recent.completed as completed_by_minute,
+                    exists (select from postroom.active_pause p where p.tenant = page.tenant) as paused
+             from (
+                 select tenant, sum(pending)::bigint as pending, sum(processing)::bigint as processing,
+                        sum(retryable)::bigint as retryable, sum(completed)::bigint as completed,
+                        sum(dead)::bigint as dead, sum(discarded)::bigint as discarded, min(oldest_due) as oldest_due
+                 from postroom.backlog
+                 where $1 is null or strpos(lower(tenant collate \"default\"), lower($1)) > 0
+                 group by tenant
+                 order by oldest_due, dead desc, tenant
+                 limit $2 offset $3
+             ) page
+             cross join lateral (
+                 select array_agg(coalesce(t.accepted, 0) order by minute) as accepted,
+                        array_agg(coalesce(t.completed, 0) order by minute) as completed
+                 from generate_series(date_trunc('minute', now()) - interval '29 minutes', now(), '1 minute') minute
+                 left join (
+                     select minute, sum(accepted)::bigint as accepted, sum(completed)::bigint as completed
+                     from postroom.traffic
+                     where tenant = page.tenant and minute > now() - interval '30 minutes'
+                     group by minute
+                 ) t using (minute)
+             ) recent
+             order by page.oldest_due, page.dead desc, page.tenant",
+        )
+        .bind(&query.contains)
+        .bind(i64::from(query.limit))
+        .bind(i64::from(query.offset))
+        .fetch_all(&mut *tx)
+        .await?;
+        Ok(Tenants { items, ..totals })
+    }
+}

@@ -1,0 +1,148 @@
+use chrono::{DateTime, Utc};
+use sqlx::FromRow;
+
+use super::{AuditEntry, Role, Summary, TenantAdmin, model};
+use crate::{Error, Id, Result, State, Tx};
+
+model! {
+    /// One entry in a message's story.
+    pub struct Moment {
+        /// When.
+        pub at: DateTime<Utc>,
+        /// What.
+        #[serde(flatten)]
+        pub what: What,
+    }
+
+    /// What happened to a message.
+    #[serde(tag = "what", content = "detail", rename_all = "snake_case")]
+    #[expect(clippy::large_enum_variant, reason = "a timeline is short")]
+    pub enum What {
+        /// It was accepted, emitted or made by a replay.
+        Stored,
+        /// The same content came again, starting at this moment.
+        Duplicates {
+            /// How many times.
+            count: i64,
+            /// When last.
+            last_at: DateTime<Utc>,
+        },
+        /// Other content came under its identity.
+        Conflict {
+            /// From 1 to 10. It names the body for [`TenantAdmin::conflict_payload`].
+            number: i32,
+            /// That delivery's event type.
+            event_type: String,
+            /// Its schema version.
+            schema_version: i32,
+            /// Its size in bytes.
+            size: i32,
+            /// Whether retention has dropped its body.
+            purged: bool,
+        },
+        /// An attempt failed.
+        Failed {
+            /// Which one, counting from the last requeue.
+            attempt: i32,
+            /// Whether its worker died or stalled, which costs no attempt.
+            crashed: bool,
+            /// The error without its particulars.
+            cause: String,
+            /// The error. Only for operators, and gone after a purge.
+            error: Option<String>,
+            /// The worker's build.
+            build: Option<String>,
+        },
+        /// An operator requeued, discarded or replayed it.
+        Action(AuditEntry),
+        /// It became COMPLETED or DEAD, and still is.
+        Ended {
+            /// Which.
+            state: State,
+        },
+        /// Its handler wrote this event or receipt, shown as it stands now.
+        Caused(Summary),
+    }
+}
+
+impl TenantAdmin {
+    /// A message's story, oldest first: at most its last 200 failed attempts, and the first 200 messages
+    /// that it caused.
+    pub async fn timeline(&self, id: Id) -> Result<Vec<Moment>> {
+        let mut tx = self.read().await?;
+        let message = self.summaries(&mut tx, &[id]).await?.pop().ok_or(Error::NotFound)?;
+
+        let mut moments = vec![Moment { at: message.created_at, what: What::Stored }];
+        moments.extend(arrivals(&mut tx, id).await?);
+        moments.extend(attempts(&mut tx, id, self.may(Role::Operator)).await?);
+
+        let actions: Vec<AuditEntry> =
+            sqlx::query_as("select * from postroom.audit where subject = $1 and version_before is not null")
+                .bind(id)
+                .fetch_all(&mut *tx)
+                .await?;
+        moments.extend(actions.into_iter().map(|entry| Moment { at: entry.at, what: What::Action(entry) }));
+
+        if matches!(message.state, State::Completed | State::Dead) {
+            moments.push(Moment { at: message.changed_at, what: What::Ended { state: message.state } });
+        }
+        let caused: Vec<Id> = sqlx::query_scalar(
+            "select id from postroom.envelope where causation_id = $1::text and replay_of is null order by id limit 200",
+        )
+        .bind(id)
+        .fetch_all(&mut *tx)
+        .await?;
+        // What a handler writes comes to exist with its commit, so it follows the completion.
+        let committed_at = (message.state == State::Completed).then_some(message.changed_at);
+        for summary in self.summaries(&mut tx, &caused).await?.into_iter().rev() {
+            let at = committed_at.map_or(summary.created_at, |at| at.max(summary.created_at));
+            moments.push(Moment { at, what: What::Caused(summary) });
+        }
+
+        moments.sort_by_key(|moment| moment.at);
+        Ok(moments)
+    }
+}
+
+async fn arrivals(tx: &mut Tx, id: Id) -> Result<Vec<Moment>> {
+    let duplicates = sqlx::query_as("select first_at, count, last_at from postroom.duplicate where id = $1");
+    let duplicates = duplicates.bind(id).fetch_optional(&mut **tx).await?;
+    let conflicts = sqlx::query_as(
+        "select at, number, event_type, schema_version, size, body is null from postroom.conflict where id = $1",
+    );
+    let conflicts = conflicts.bind(id).fetch_all(&mut **tx).await?;
+
+    let duplicates = duplicates.map(|(at, count, last_at)| Moment { at, what: What::Duplicates { count, last_at } });
+    let conflicts = conflicts.into_iter().map(|(at, number, event_type, schema_version, size, purged)| Moment {
+        at,
+        what: What::Conflict { number, event_type, schema_version, size, purged },
+    });
+    Ok(duplicates.into_iter().chain(conflicts).collect())
+}
+
+async fn attempts(tx: &mut Tx, id: Id, with_errors: bool) -> Result<impl Iterator<Item = Moment> + use<>> {
+    #[derive(FromRow)]
+    struct Row {
+        ended_at: DateTime<Utc>,
+        number: i32,
+        crashed: bool,
+        cause: String,
+        error: Option<String>,
+        build: Option<String>,
+    }
+    let rows: Vec<Row> = sqlx::query_as(
+        "select ended_at, number, crashed, cause, case when $2 then error end as error, build
+         from postroom.attempt
+         where id = $1
+         order by version desc
+         limit 200",
+    )
+    .bind(id)
+    .bind(with_errors)
+    .fetch_all(&mut **tx)
+    .await?;
+    Ok(rows.into_iter().map(|Row { ended_at, number, crashed, cause, error, build }| Moment {
+        at: ended_at,
+        what: What::Failed { attempt: number, crashed, cause, error, build },
+    }))
+}

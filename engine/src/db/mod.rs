@@ -1,0 +1,15 @@
+//! Connections and transactions that stay safe when a future is dropped or the network goes silent.
+
+mod connection;
+mod role;
+mod tx;
+
+pub(crate) use connection::Connection;
+pub(crate) use role::DbRole;
+pub use tx::{Transaction, Tx};
+
+/// A string literal, for the statements that take no parameters. This form means the same whatever
+/// `standard_conforming_strings` is.
+pub(crate) fn literal(text: &str) -> String {
+    format!("E'{}'", text.replace('\\', r"\\").replace('\'', "''"))
+}

@@ -1,0 +1,130 @@
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sqlx::PgPool;
+use sqlx::postgres::PgPoolOptions;
+use tokio::time::timeout;
+
+use crate::db::{Connection, literal};
+use crate::inbox::Coalescer;
+use crate::wake::Wake;
+use crate::{DbRole, Queue, Result, Tx, schema};
+
+/// The longest that one of Postroom's own calls waits for a database that has gone silent.
+pub(crate) const CALL_LIMIT: Duration = Duration::from_secs(10);
+
+/// A database with Postroom's schema in it. Clones are cheap, and share everything.
+#[derive(Clone)]
+pub struct Postroom {
+    shared: Arc<Shared>,
+    statement_timeout: Duration,
+}
+
+struct Shared {
+    pool: PgPool,
+    role_prefix: String,
+    coalescer: Coalescer,
+    wake: Wake,
+}
+
+impl Postroom {
+    /// Connects with [`pool_options`](Self::pool_options), and checks the schema.
+    pub async fn connect(url: &str) -> Result<Self> {
+        Self::new(Self::pool_options().connect(url).await?).await
+    }
+
+    /// Uses your pool, and checks the schema. It never alters it: see [`Migration`](crate::Migration).
+    pub async fn new(pool: PgPool) -> Result<Self> {
+        let role_prefix = timeout(CALL_LIMIT, schema::check(&pool)).await??;
+        let wake = Wake::new(pool.clone());
+        let shared = Shared { pool, role_prefix, coalescer: Coalescer::default(), wake };
+        Ok(Self { shared: Arc::new(shared), statement_timeout: Duration::from_secs(30) })
+    }
+
+    /// A starting point for a pool of your own: 20 connections, and a wait of at most 5 s for one.
+    pub fn pool_options() -> PgPoolOptions {
+        PgPoolOptions::new()
+            .max_connections(20)
+            .acquire_timeout(Duration::from_secs(5))
+            // A connection is tested on its way back, so only one that has since sat idle needs it again.
+            .test_before_acquire(false)
+            .before_acquire(|connection, metadata| {
+                Box::pin(async move {
+                    if metadata.idle_for > Duration::from_millis(100) {
+                        sqlx::Connection::ping(connection).await?;
+                    }
+                    Ok(true)
+                })
+            })
+    }
+
+    /// The pool that this handle uses.
+    pub fn pool(&self) -> &PgPool {
+        &self.shared.pool
+    }
+
+    /// Limits each statement of [`admin`](Self::admin) calls made through the returned handle. The
+    /// default is 30 s.
+    pub fn with_statement_timeout(&self, statement_timeout: Duration) -> Self {
+        Self { shared: self.shared.clone(), statement_timeout }
+    }
+
+    /// Succeeds if the database answers.
+    pub async fn ping(&self) -> Result<()> {
+        let ping = async {
+            let mut connection = self.connection().await?;
+            sqlx::raw_sql("select").execute(&mut *connection).await?;
+            Ok(())
+        };
+        timeout(CALL_LIMIT, ping).await?
+    }
+
+    /// Tells the workers of all processes to look at a queue now, and not at their next poll.
+    ///
+    /// Postroom does this itself after its own commits. Call it after you commit a transaction of your
+    /// own that accepted or emitted, where the poll interval is too long to wait.
+    pub fn wake(&self, queue: &Queue) {
+        self.shared.wake.ring(Wake::channel(queue));
+    }
+
+    pub(crate) fn waker(&self) -> &Wake {
+        &self.shared.wake
+    }
+
+    pub(crate) fn coalescer(&self) -> &Coalescer {
+        &self.shared.coalescer
+    }
+
+    pub(crate) fn role_prefix(&self) -> &str {
+        &self.shared.role_prefix
+    }
+
+    pub(crate) async fn connection(&self) -> Result<Connection> {
+        Connection::acquire(self.pool()).await
+    }
+
+    pub(crate) async fn begin_as(&self, role: DbRole) -> Result<Tx> {
+        self.begin_with(role, "isolation level read committed", &[]).await
+    }
+
+    /// The role comes first, so that policies bind even when the login is a superuser.
+    pub(crate) async fn begin_with(&self, role: DbRole, mode: &str, settings: &[(&str, &str)]) -> Result<Tx> {
+        let limit = self.statement_timeout.as_millis().clamp(1, i32::MAX as u128);
+        let mut statements = format!(
+            "begin {mode}; set local role {}; set local statement_timeout = {limit}; \
+             set local idle_in_transaction_session_timeout = 10000",
+            literal(&role.name(self.role_prefix())),
+        );
+        for (name, value) in settings {
+            statements += &format!("; set local {name} = {}", literal(value));
+        }
+        timeout(CALL_LIMIT, Tx::begin(self.pool(), statements)).await?
+    }
+}
+
+impl fmt::Debug for Postroom {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Postroom").field("role_prefix", &self.shared.role_prefix).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,150 @@
+use std::fmt;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use serde::de::DeserializeOwned;
+
+use super::{Envelope, Message};
+use crate::worker::Leased;
+use crate::{Failure, Policy, Tx};
+
+/// An async function or closure of a transaction and a message:
+/// `async fn(&mut Tx, M) -> Result<(), Failure>`.
+///
+/// A closure is cloned for each message, so what it captures must be `Clone`.
+pub trait Handler<'tx, M>: FnOnce(&'tx mut Tx, M) -> Self::Future + Clone + Send + Sync + 'static {
+    /// What calling it returns.
+    type Future: Future<Output = Result<(), Failure>> + Send + 'tx;
+}
+
+impl<'tx, M, F, Fut> Handler<'tx, M> for F
+where
+    F: FnOnce(&'tx mut Tx, M) -> Fut + Clone + Send + Sync + 'static,
+    Fut: Future<Output = Result<(), Failure>> + Send + 'tx,
+{
+    type Future = Fut;
+}
+
+pub(super) type Call = Arc<dyn for<'tx> Fn(&'tx mut Tx, Leased) -> BoxFuture<'tx, Result<(), Failure>> + Send + Sync>;
+
+/// Handles the receipts addressed to one name.
+///
+/// A receipt whose event type and schema version have no handler goes DEAD, unless another live worker
+/// has one.
+///
+/// ```
+/// use postroom::{Consumer, Failure, Message, Policy, Tx};
+///
+/// #[derive(serde::Deserialize)]
+/// struct Paid {
+///     cents: i64,
+/// }
+///
+/// async fn record(tx: &mut Tx, paid: Message<Paid>) -> Result<(), Failure> {
+///     sqlx::query("insert into payments (tenant, cents) values ($1, $2)")
+///         .bind(&paid.tenant)
+///         .bind(paid.payload.cents)
+///         .execute(&mut **tx)
+///         .await?;
+///     Ok(())
+/// }
+///
+/// let billing = Consumer::new("billing")
+///     .on("order.paid", record)
+///     .role("billing_handler")
+///     .policy(Policy { concurrency: 16, ..Policy::default() });
+/// ```
+#[derive(Clone)]
+pub struct Consumer {
+    pub(crate) name: String,
+    pub(crate) policy: Policy,
+    pub(super) routes: Vec<Route>,
+    pub(super) otherwise: Option<Call>,
+    pub(super) function: Option<String>,
+    pub(super) role: Option<String>,
+    pub(super) cross_tenant: bool,
+}
+
+#[derive(Clone, serde::Serialize)]
+pub(super) struct Route {
+    #[serde(rename = "type")]
+    pub event_type: String,
+    pub version: i32,
+    #[serde(skip)]
+    pub call: Call,
+}
+
+impl Consumer {
+    /// A consumer with no handlers yet.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            policy: Policy::default(),
+            routes: Vec::new(),
+            otherwise: None,
+            function: None,
+            role: None,
+            cross_tenant: false,
+        }
+    }
+
+    /// A consumer that passes every receipt to a PostgreSQL function of one `postroom.message`, such as
+    /// `app.record`.
+    pub fn function(name: impl Into<String>, function: impl Into<String>) -> Self {
+        Self { function: Some(function.into()), ..Self::new(name) }
+    }
+
+    /// Handles an event type at schema version 1. A payload that does not decode as `T` goes DEAD.
+    pub fn on<T, H>(self, event_type: impl Into<String>, handler: H) -> Self
+    where
+        T: DeserializeOwned + Send + 'static,
+        H: for<'tx> Handler<'tx, Message<T>>,
+    {
+        self.on_version(event_type, 1, handler)
+    }
+
+    /// Handles an event type at one schema version.
+    pub fn on_version<T, H>(mut self, event_type: impl Into<String>, version: i32, handler: H) -> Self
+    where
+        T: DeserializeOwned + Send + 'static,
+        H: for<'tx> Handler<'tx, Message<T>>,
+    {
+        let call: Call = Arc::new(move |tx, message| {
+            let handler = handler.clone();
+            Box::pin(async move { handler(tx, Envelope::of(message).decode()?).await })
+        });
+        self.routes.push(Route { event_type: event_type.into(), version, call });
+        self
+    }
+
+    /// Handles, as raw bytes, whatever has no handler of its own.
+    pub fn on_any<H: for<'tx> Handler<'tx, Envelope>>(mut self, handler: H) -> Self {
+        self.otherwise = Some(Arc::new(move |tx, message| Box::pin(handler.clone()(tx, Envelope::of(message)))));
+        self
+    }
+
+    /// Runs the handlers as this database role, and not as the login. To emit, it needs `postroom_app`.
+    pub fn role(mut self, role: impl Into<String>) -> Self {
+        self.role = Some(role.into());
+        self
+    }
+
+    /// Trusts the handlers across tenants: they may accept and emit for any, and their role need not be
+    /// bound by `postroom.protect`.
+    pub fn cross_tenant(mut self, allowed: bool) -> Self {
+        self.cross_tenant = allowed;
+        self
+    }
+
+    /// Sets concurrency, deadline and retries.
+    pub fn policy(mut self, policy: Policy) -> Self {
+        self.policy = policy;
+        self
+    }
+}
+
+impl fmt::Debug for Consumer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Consumer").field("name", &self.name).field("policy", &self.policy).finish_non_exhaustive()
+    }
+}

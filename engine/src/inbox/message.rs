@@ -1,0 +1,116 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Deref;
+
+use bytes::Bytes;
+use chrono::{DateTime, Utc};
+use serde::de::DeserializeOwned;
+
+use crate::worker::Leased;
+use crate::{EventType, Failure, Id, MessageId, OrderingKey, Source, Tenant};
+
+/// A receipt as its handler gets it, with the payload as raw bytes.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Envelope {
+    /// The receipt's id. It is the same in every attempt, and new in a replay.
+    pub id: Id,
+    /// Whose message it is.
+    pub tenant: Tenant,
+    /// Where it came from.
+    pub source: Source,
+    /// The sender's id for it.
+    pub message_id: MessageId,
+    /// What happened.
+    pub event_type: EventType,
+    /// The version of the payload's shape.
+    pub schema_version: i32,
+    /// Counts from 1, and starts again after a requeue.
+    pub attempt: i32,
+    /// The payload, byte for byte.
+    pub body: Bytes,
+    /// The payload's media type.
+    pub content_type: String,
+    /// The key under which it is ordered.
+    pub ordering_key: Option<OrderingKey>,
+    /// Ties together all the messages of one story.
+    pub correlation_id: Option<String>,
+    /// The id of whatever caused it.
+    pub causation_id: Option<String>,
+    /// W3C trace context.
+    pub traceparent: Option<String>,
+    /// W3C trace context.
+    pub tracestate: Option<String>,
+    /// Transport headers.
+    pub headers: BTreeMap<String, String>,
+    /// The receipt that this one replays.
+    pub replay_of: Option<Id>,
+    /// When it was accepted.
+    pub created_at: DateTime<Utc>,
+}
+
+/// A receipt with its payload decoded from JSON. It dereferences to its [`Envelope`].
+#[derive(Clone)]
+pub struct Message<T> {
+    /// The decoded payload.
+    pub payload: T,
+    envelope: Envelope,
+}
+
+impl Envelope {
+    pub(super) fn of(message: Leased) -> Self {
+        Self {
+            id: message.id,
+            tenant: message.tenant,
+            source: message.source.expect("a receipt has a source"),
+            message_id: message.message_id.expect("a receipt has a message id"),
+            event_type: message.event_type,
+            schema_version: message.schema_version,
+            attempt: message.attempt,
+            body: message.body.into(),
+            content_type: message.content_type,
+            ordering_key: message.ordering_key,
+            correlation_id: message.correlation_id,
+            causation_id: message.causation_id,
+            traceparent: message.traceparent,
+            tracestate: message.tracestate,
+            headers: message.headers.map(|headers| headers.0).unwrap_or_default(),
+            replay_of: message.replay_of,
+            created_at: message.created_at,
+        }
+    }
+
+    pub(super) fn decode<T: DeserializeOwned>(self) -> Result<Message<T>, Failure> {
+        match serde_json::from_slice(&self.body) {
+            Ok(payload) => Ok(Message { payload, envelope: self }),
+            Err(error) => {
+                Err(Failure::permanent(format!("cannot decode the payload: {error}")).cause("undecodable payload"))
+            }
+        }
+    }
+}
+
+impl<T> Deref for Message<T> {
+    type Target = Envelope;
+
+    fn deref(&self) -> &Envelope {
+        &self.envelope
+    }
+}
+
+// Neither shows the payload, so that logging a message is safe.
+impl fmt::Debug for Envelope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Envelope")
+            .field("id", &self.id)
+            .field("event_type", &self.event_type)
+            .field("attempt", &self.attempt)
+            .finish_non_exhaustive()
+    }
+}
+
+impl<T> fmt::Debug for Message<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.envelope.fmt(f)
+    }
+}

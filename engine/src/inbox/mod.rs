@@ -1,0 +1,16 @@
+//! Receiving messages, and handling them.
+
+mod accept;
+mod coalesce;
+mod consumer;
+mod function;
+mod handling;
+mod message;
+mod new_receipt;
+
+pub use accept::{Accepted, Outcome, accept};
+pub(crate) use coalesce::Coalescer;
+pub use consumer::{Consumer, Handler};
+pub(crate) use handling::{Handling, Session};
+pub use message::{Envelope, Message};
+pub use new_receipt::{NewReceipt, NewReceiptBuilder};

@@ -1,0 +1,26 @@
+use super::NewEvent;
+use crate::{Id, Result, Transaction};
+
+/// Writes an event to the outbox. It exists, and is sent, only if the transaction commits.
+///
+/// The transaction holds the aggregate's place in line until it ends, so another that emits for the
+/// same aggregate waits for it.
+///
+/// ```no_run
+/// # async fn example(pool: sqlx::PgPool, shipped: postroom::NewEvent) -> postroom::Result<()> {
+/// let mut tx = pool.begin().await?;
+/// sqlx::query("update orders set shipped = true where id = 7").execute(&mut *tx).await?;
+/// postroom::emit(&mut tx, shipped).await?;
+/// tx.commit().await?;
+/// # Ok(()) }
+/// ```
+pub async fn emit(tx: &mut impl Transaction, event: NewEvent) -> Result<Id> {
+    Ok(emit_batch(tx, vec![event]).await?[0])
+}
+
+/// Writes several events in one round trip, all or none, and returns their ids in order.
+pub async fn emit_batch(tx: &mut impl Transaction, events: Vec<NewEvent>) -> Result<Vec<Id>> {
+    tx.note_emitted();
+    let rows: Vec<_> = events.into_iter().map(|event| event.0).collect();
+    Ok(sqlx::query_scalar("select postroom.emit_batch($1)").bind(rows).fetch_one(&mut **tx).await?)
+}

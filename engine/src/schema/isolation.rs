@@ -1,0 +1,52 @@
+use crate::admin::{Check, Topic};
+use crate::error::has_code;
+use crate::{DbRole, Error, Postroom, Result};
+
+#[derive(sqlx::FromRow)]
+struct Finding {
+    name: String,
+    passing: String,
+    failing: String,
+    fix: String,
+    offenders: Vec<String>,
+}
+
+impl Postroom {
+    /// Fails if a restricted role could get past the tenant policies, or if this login cannot become
+    /// one. Call it before serving operators.
+    pub async fn check_isolation(&self) -> Result<()> {
+        let checks = self.isolation_checks().await?;
+        if let Some(failed) = checks.into_iter().find(|check| !check.passed) {
+            return Err(Error::Setup(format!(
+                "tenants are not isolated. {} {}",
+                failed.finding,
+                failed.fix.unwrap_or_default()
+            )));
+        }
+        for role in [DbRole::Console, DbRole::Overview, DbRole::Auth] {
+            self.check_can_become(role).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn check_can_become(&self, role: DbRole) -> Result<()> {
+        match self.begin_as(role).await {
+            Err(Error::Database(error)) if has_code(&error, "42501") => Err(Error::Setup(format!(
+                "this login cannot become the role {}; run `postroom migrate --grant-to LOGIN`",
+                role.name(self.role_prefix())
+            ))),
+            other => other.map(drop),
+        }
+    }
+
+    pub(crate) async fn isolation_checks(&self) -> Result<Vec<Check>> {
+        let findings: Vec<Finding> = sqlx::query_as(include_str!("isolation.sql"))
+            .bind(self.role_prefix())
+            .fetch_all(&mut *self.connection().await?)
+            .await?;
+        let checks = findings.into_iter().map(|found| {
+            Check::of(Topic::Isolation, &found.name, &found.passing, &found.failing, &found.offenders, &found.fix)
+        });
+        Ok(checks.collect())
+    }
+}

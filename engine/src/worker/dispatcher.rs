@@ -1,0 +1,228 @@
+//! Keeps one queue's slots supplied: it looks for tenants with something due, and claims their shares.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use chrono::{DateTime, Utc};
+use tokio::sync::{Semaphore, watch};
+use tokio::time::{sleep, sleep_until, timeout};
+
+use super::lanes::Share;
+use super::leased::Job;
+use super::policy::interval;
+use super::service::Service;
+use super::{Leased, settle};
+use crate::handle::CALL_LIMIT;
+use crate::wake::Wake;
+use crate::{DbRole, Result, Tenant, Tx};
+
+/// While there is work in hand, hints are heeded no more often than this.
+const BUSY_LOOK_GAP: Duration = Duration::from_millis(20);
+/// A walk over all tenants may take this fraction of the time. Between walks, the cheaper look serves.
+const WALK_COST_RATIO: u32 = 30;
+const MAX_WALK_GAP: Duration = Duration::from_secs(5);
+/// How far the cheaper look reaches back, for transactions that committed late.
+const OVERLAP: Duration = Duration::from_secs(1);
+const MAX_READY_WAIT: Duration = Duration::from_millis(500);
+
+pub(super) struct Dispatcher {
+    service: Arc<Service>,
+    worker: Arc<str>,
+    poll_interval: Duration,
+    /// One permit for the whole worker.
+    suspects: Arc<Semaphore>,
+    hints: watch::Receiver<()>,
+    hinted: bool,
+    seek_suspect: bool,
+    looked_at: Instant,
+    polled_at: Instant,
+    next_walk: Instant,
+}
+
+impl Dispatcher {
+    pub fn new(service: Arc<Service>, worker: Arc<str>, poll_interval: Duration, suspects: Arc<Semaphore>) -> Self {
+        let hints = service.postroom.waker().subscribe(Wake::channel(&service.queue));
+        let now = Instant::now();
+        Self {
+            service,
+            worker,
+            poll_interval,
+            suspects,
+            hints,
+            hinted: true,
+            seek_suspect: true,
+            looked_at: now,
+            polled_at: now,
+            next_walk: now,
+        }
+    }
+
+    /// One turn of the loop that runs for ever.
+    pub async fn turn(&mut self) {
+        if let Err(error) = self.step().await {
+            tracing::warn!(queue = %self.service.queue, %error, "could not claim; trying again");
+            sleep(self.poll_interval.min(Duration::from_secs(1))).await;
+        }
+    }
+
+    /// Returns once there is reason for another step. It is safe to cancel.
+    pub async fn wait(&mut self) {
+        while !self.has_work() {
+            let mut alarm = self.polled_at + self.poll_interval;
+            if self.hinted {
+                alarm = alarm.min(self.looked_at + BUSY_LOOK_GAP);
+            }
+            if self.service.lanes().has_ready() {
+                alarm = alarm.min(Instant::now() + MAX_READY_WAIT);
+            }
+            tokio::select! {
+                _ = self.hints.changed(), if !self.hinted => self.hinted = true,
+                () = self.service.freed.notified() => {}
+                () = sleep_until(alarm.into()) => return,
+            }
+        }
+    }
+
+    /// Works until a full walk finds nothing due and nothing is running.
+    pub async fn drain(&mut self) -> Result<()> {
+        loop {
+            let was_idle = self.service.lanes().is_idle();
+            if was_idle {
+                (self.hinted, self.seek_suspect, self.next_walk) = (true, true, Instant::now());
+            }
+            if self.step().await? == 0 && was_idle && self.service.lanes().is_idle() && !self.seek_suspect {
+                return Ok(());
+            }
+            while !self.has_work() && !self.service.lanes().is_idle() {
+                let _ = timeout(MAX_READY_WAIT, self.service.freed.notified()).await;
+                self.give_back(MAX_READY_WAIT).await;
+            }
+        }
+    }
+
+    /// Returns the messages that have waited this long for a slot, with no attempt spent.
+    pub async fn give_back(&self, longer_than: Duration) {
+        let jobs = self.service.lanes().take_waiting(longer_than);
+        settle::release_all(&self.service, jobs).await;
+    }
+
+    fn has_work(&mut self) -> bool {
+        self.hinted |= self.hints.has_changed().unwrap_or(false);
+        if self.polled_at.elapsed() >= self.poll_interval {
+            (self.hinted, self.seek_suspect, self.polled_at) = (true, true, Instant::now());
+        }
+        self.should_look() || self.should_seek_suspect() || self.service.lanes().can_claim()
+    }
+
+    fn should_look(&self) -> bool {
+        self.hinted && (self.looked_at.elapsed() >= BUSY_LOOK_GAP || self.service.lanes().is_idle())
+    }
+
+    fn should_seek_suspect(&self) -> bool {
+        self.seek_suspect && self.suspects.available_permits() > 0 && self.service.lanes().wanted() > 0
+    }
+
+    /// One transaction. Returns how many messages it claimed.
+    async fn step(&mut self) -> Result<usize> {
+        self.give_back(MAX_READY_WAIT).await;
+        if !self.has_work() {
+            return Ok(0);
+        }
+
+        let mut shares = Vec::new();
+        let spare_bytes = self.service.lanes().spare_bytes();
+        let (jobs, error) = match timeout(CALL_LIMIT, self.claim(&mut shares, spare_bytes)).await {
+            Ok(Ok(jobs)) => (jobs, None),
+            Ok(Err(error)) => (Vec::new(), Some(error)),
+            Err(elapsed) => (Vec::new(), Some(elapsed.into())),
+        };
+        let (count, bytes) = (jobs.len(), jobs.iter().map(|job| job.message.body.len()).sum::<usize>());
+        self.service.lanes().claimed(shares, jobs, error.is_some() || bytes >= spare_bytes);
+        self.service.ready.notify_waiters();
+        error.map_or(Ok(count), Err)
+    }
+
+    async fn claim(&mut self, shares: &mut Vec<Share>, max_bytes: usize) -> Result<Vec<Job>> {
+        // A lease that a database crash forgets is harmless: its token no longer completes anything.
+        let settings = [("synchronous_commit", "off")];
+        let service = self.service.clone();
+        let mut tx = service.postroom.begin_with(DbRole::Worker, "isolation level read committed", &settings).await?;
+        if self.should_look() {
+            self.look(&mut tx).await?;
+        }
+
+        let leased_at = Instant::now();
+        let mut jobs = Vec::new();
+        if self.should_seek_suspect()
+            && let Ok(permit) = self.suspects.clone().try_acquire_owned()
+        {
+            let suspect = self.lease_suspect(&mut tx).await?;
+            self.seek_suspect = suspect.is_some();
+            jobs.extend(suspect.map(|message| Job { message, leased_at, suspect: Some(permit) }));
+        }
+        if jobs.is_empty() {
+            *shares = service.lanes().plan();
+        }
+        if !shares.is_empty() {
+            let messages = self.lease_shares(&mut tx, shares, max_bytes).await?;
+            jobs.extend(messages.into_iter().map(|message| Job { message, leased_at, suspect: None }));
+        }
+        tx.commit().await?;
+        Ok(jobs)
+    }
+
+    async fn look(&mut self, tx: &mut Tx) -> Result<()> {
+        self.hints.mark_unchanged();
+        self.hinted = false;
+        let started = Instant::now();
+        let (queue, walk) = (&self.service.queue, started >= self.next_walk);
+
+        let query = if walk {
+            sqlx::query_as(
+                "select * from postroom.walk_tenants($1, $2, '', 2147483647) where due_at is not null order by due_at",
+            )
+            .bind(queue.kind())
+            .bind(queue.name())
+        } else {
+            sqlx::query_as("select * from postroom.newly_due($1, $2, $3) order by due_at")
+                .bind(queue.kind())
+                .bind(queue.name())
+                .bind(interval(self.looked_at.elapsed() + OVERLAP))
+        };
+        let due: Vec<(Tenant, DateTime<Utc>)> = query.fetch_all(&mut **tx).await?;
+
+        self.looked_at = started;
+        if walk {
+            self.next_walk = started + MAX_WALK_GAP.min(started.elapsed() * WALK_COST_RATIO);
+        }
+        let mut lanes = self.service.lanes();
+        due.iter().for_each(|(tenant, mark)| lanes.offer(tenant, *mark));
+        Ok(())
+    }
+
+    async fn lease_suspect(&self, tx: &mut Tx) -> Result<Option<Leased>> {
+        Ok(sqlx::query_as("select * from postroom.lease_suspect($1, $2, $3, $4)")
+            .bind(self.service.queue.kind())
+            .bind(self.service.queue.name())
+            .bind(&*self.worker)
+            .bind(interval(self.service.timing.lease()))
+            .fetch_optional(&mut **tx)
+            .await?)
+    }
+
+    async fn lease_shares(&self, tx: &mut Tx, shares: &[Share], max_bytes: usize) -> Result<Vec<Leased>> {
+        let counts: Vec<_> = shares.iter().map(|share| share.count as i32).collect();
+        Ok(sqlx::query_as("select * from postroom.lease_shares($1, $2, $3, $4, $5, $6, $7, $8, $9)")
+            .bind(self.service.queue.kind())
+            .bind(self.service.queue.name())
+            .bind(shares.iter().map(|share| share.tenant.as_str()).collect::<Vec<_>>())
+            .bind(shares.iter().map(|share| share.mark).collect::<Vec<_>>())
+            .bind(&counts)
+            .bind(counts.iter().sum::<i32>())
+            .bind(&*self.worker)
+            .bind(interval(self.service.timing.lease()))
+            .bind(max_bytes as i64)
+            .fetch_all(&mut **tx)
+            .await?)
+    }
+}

@@ -1,0 +1,47 @@
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use chrono::{DateTime, Utc};
+use sqlx::types::Json;
+use tokio::sync::OwnedSemaphorePermit;
+use uuid::Uuid;
+
+use crate::{EventType, Id, MessageId, OrderingKey, Source, Tenant};
+
+/// Field for field, the SQL type of this name.
+#[derive(sqlx::FromRow, sqlx::Type)]
+#[sqlx(type_name = "postroom.message")]
+pub(crate) struct Leased {
+    pub id: Id,
+    pub tenant: Tenant,
+    pub queue: String,
+    pub source: Option<Source>,
+    pub message_id: Option<MessageId>,
+    pub event_type: EventType,
+    pub schema_version: i32,
+    pub attempt: i32,
+    pub body: Vec<u8>,
+    pub content_type: String,
+    pub aggregate_type: Option<String>,
+    pub aggregate_id: Option<String>,
+    pub ordering_key: Option<OrderingKey>,
+    pub correlation_id: Option<String>,
+    pub causation_id: Option<String>,
+    pub traceparent: Option<String>,
+    pub tracestate: Option<String>,
+    pub headers: Option<Json<BTreeMap<String, String>>>,
+    pub replay_of: Option<Id>,
+    pub created_at: DateTime<Utc>,
+    pub due_at: DateTime<Utc>,
+    pub lease: Uuid,
+}
+
+/// A leased message on its way to a slot.
+pub(super) struct Job {
+    pub message: Leased,
+    /// From before the claim was sent, so the lease lasts at least its length from here. The worker's
+    /// wall clock is never compared with the database's.
+    pub leased_at: Instant,
+    /// Held by the one crash suspect that this worker runs at a time.
+    pub suspect: Option<OwnedSemaphorePermit>,
+}

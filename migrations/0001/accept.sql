@@ -1,0 +1,171 @@
+-- The inbox's door.
+
+create type postroom.new_receipt as (
+    tenant         text,
+    source         text,
+    consumer       text,
+    message_id     text,
+    event_type     text,
+    body           bytea,
+    content_type   text,
+    schema_version integer,
+    ordering_key   text,
+    not_before     timestamptz,
+    correlation_id text,
+    causation_id   text,
+    traceparent    text,
+    tracestate     text,
+    headers        jsonb,
+    fingerprint    bytea,
+    max_bytes      integer
+);
+
+-- Outcomes: accepted, duplicate, conflict, backlog_full, or invalid with a problem.
+create function postroom.try_accept(
+    r postroom.new_receipt, at_cap boolean default false, out outcome text, out id uuid, out state text, out problem text
+)
+language plpgsql as $$
+declare
+    e postroom.envelope;
+    holder postroom.envelope;
+begin
+    e := row(
+        null, null, coalesce(r.schema_version, 1), octet_length(r.body), r.tenant, 'receipt', r.consumer, r.source,
+        r.message_id, r.event_type, coalesce(r.content_type, 'application/json'), null, null, r.ordering_key,
+        r.correlation_id, r.causation_id, r.traceparent, r.tracestate, null, null, r.fingerprint, null, r.headers, r.body
+    );
+    problem := coalesce(
+        postroom.envelope_problem(e, r.not_before, r.max_bytes),
+        postroom.name_problem('source', r.source),
+        postroom.name_problem('consumer', r.consumer),
+        postroom.name_problem('message_id', r.message_id, 256),
+        postroom.length_problem('ordering_key', r.ordering_key, 512),
+        case when octet_length(r.fingerprint) not between 1 and 64 then 'fingerprint must be 1 to 64 bytes' end
+    );
+    if problem is not null then
+        outcome := 'invalid';
+        return;
+    end if;
+    if postroom.setting('handling') is not null then
+        e := postroom.inherit(e);
+    end if;
+
+    at_cap := at_cap or postroom.backlog_full(e.tenant);
+    -- Goes round again only if retention drops the holder between the two steps.
+    loop
+        if not at_cap then
+            id := postroom.store(e, r.not_before);
+            if id is not null then
+                outcome := 'accepted';
+                state := 'PENDING';
+                return;
+            end if;
+        end if;
+
+        holder := postroom.holder_of(e);
+        select s.state into state from postroom.status s where s.id = holder.id;
+        exit when found;
+
+        if at_cap then
+            outcome := 'backlog_full';
+            return;
+        end if;
+    end loop;
+
+    id := holder.id;
+    if postroom.same_content(holder, e) then
+        outcome := 'duplicate';
+        perform postroom.note_duplicate(holder);
+    else
+        outcome := 'conflict';
+        perform postroom.note_conflict(holder, e);
+    end if;
+end $$;
+
+-- One result per item, numbered from 1. Items with the same ordering key keep their order.
+-- `max_wait` bounds each wait for another transaction that holds the same identity or key.
+create function postroom.accept_batch(receipts postroom.new_receipt[], max_wait interval default null)
+returns table (item integer, outcome text, id uuid, state text, problem text)
+language plpgsql security definer
+set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
+declare
+    lock_timeout constant text := current_setting('lock_timeout');
+    full_tenant text;
+    next record;
+    result record;
+begin
+    perform postroom.commit_durably(),
+            set_config('lock_timeout', coalesce(ceil(extract(epoch from max_wait) * 1000)::text, lock_timeout), true);
+    -- Every batch takes its locks in the same order, so that batches do not deadlock.
+    for next in
+        select r as receipt, n
+        from (select unnest(receipts), generate_series(1, cardinality(receipts))) numbered (r, n)
+        order by (r).tenant collate "C", (r).consumer collate "C", (r).ordering_key collate "C",
+                 case when (r).ordering_key is null then (r).message_id || (r).source end collate "C", n
+    loop
+        -- Once a tenant is full it stays so for the batch, or a later message could overtake a refused one.
+        result := postroom.try_accept(next.receipt, at_cap => ((next.receipt).tenant = full_tenant) is true);
+        if result.outcome = 'backlog_full' then
+            full_tenant := (next.receipt).tenant;
+        end if;
+        item := next.n;
+        outcome := result.outcome;
+        id := result.id;
+        state := result.state;
+        problem := result.problem;
+        return next;
+    end loop;
+    perform set_config('lock_timeout', lock_timeout, true);
+end $$;
+
+create function postroom.accept(
+    tenant         text,
+    source         text,
+    consumer       text,
+    message_id     text,
+    event_type     text,
+    payload        json default null,
+    body           bytea default null,
+    content_type   text default null,
+    schema_version integer default 1,
+    ordering_key   text default null,
+    not_before     timestamptz default null,
+    correlation_id text default null,
+    causation_id   text default null,
+    traceparent    text default null,
+    tracestate     text default null,
+    headers        jsonb default null,
+    fingerprint    bytea default null,
+    max_bytes      integer default null,
+    out outcome    text,
+    out id         uuid,
+    out state      text
+)
+language plpgsql security definer
+set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
+declare
+    result record;
+begin
+    if payload is not null and body is not null then
+        perform postroom.check_input('body cannot be given together with payload');
+    end if;
+    perform postroom.commit_durably();
+
+    result := postroom.try_accept(row(
+        tenant, source, consumer, message_id, event_type, coalesce(body, convert_to(payload::text, 'UTF8')),
+        coalesce(content_type, case when body is not null then 'application/octet-stream' end),
+        schema_version, ordering_key, not_before, correlation_id, causation_id, traceparent, tracestate,
+        headers, fingerprint, max_bytes
+    ));
+    if result.outcome = 'invalid' then
+        perform postroom.check_input(result.problem);
+    elsif result.outcome = 'backlog_full' then
+        perform postroom.refuse('backlog_full', 'the tenant''s backlog is at its cap; try again later');
+    end if;
+
+    outcome := result.outcome;
+    id := result.id;
+    state := result.state;
+end $$;
+
+grant execute on function postroom.accept, postroom.accept_batch to postroom_app;

@@ -1,0 +1,68 @@
+-- Pages of messages, newest first, at a cost that does not grow with the tables.
+
+create function postroom.newest_in(
+    tenant text, kind text, queue text, state text, cause text, after uuid, before uuid, n integer
+) returns setof uuid
+language sql stable
+begin atomic
+    (
+        select w.id from postroom.work w
+        where newest_in.state in ('PENDING', 'PROCESSING', 'RETRYABLE') and newest_in.cause is null
+          and (w.tenant, w.kind, w.queue, w.state) = (newest_in.tenant, newest_in.kind, newest_in.queue, newest_in.state)
+          and w.queue <> '' and w.id > after and w.id < before
+        order by w.id desc
+        limit n
+    )
+    union all
+    (
+        select o.id from postroom.outcome o
+        where newest_in.state in ('COMPLETED', 'DEAD', 'DISCARDED')
+          and (o.tenant, o.kind, o.queue, o.state) = (newest_in.tenant, newest_in.kind, newest_in.queue, newest_in.state)
+          and o.queue <> '' and o.id > after and o.id < before
+          and (newest_in.cause is null or o.cause = newest_in.cause)
+        order by o.id desc
+        limit n
+    );
+end;
+
+-- The counts say which (tenant, queue, state) ranges exist. The newest `n` messages of all lie in the
+-- `n` ranges with the newest heads, so only those are read further. Null filters match everything.
+create function postroom.newest(kind text, queue text, state text, cause text, after uuid, before uuid, n integer)
+returns uuid[]
+language plpgsql stable set search_path = pg_catalog, pg_temp set enable_bitmapscan = off as $$
+begin
+    after := coalesce(after, '00000000-0000-0000-0000-000000000000');
+    before := coalesce(before, 'ffffffff-ffff-ffff-ffff-ffffffffffff');
+    return array(
+        select id
+        from (
+            select c.tenant, c.queue, s.state
+            from postroom.counts c
+            cross join lateral (values
+                ('PENDING', c.pending), ('PROCESSING', c.processing), ('RETRYABLE', c.retryable),
+                ('COMPLETED', c.completed), ('DEAD', c.dead), ('DISCARDED', c.discarded)
+            ) s (state, count)
+            cross join lateral postroom.newest_in(c.tenant, c.kind, c.queue, s.state, cause, after, before, 1) head
+            where c.kind = newest.kind and s.count > 0
+              and (newest.queue is null or c.queue = newest.queue)
+              and (newest.state is null or s.state = newest.state)
+            order by head desc
+            limit n
+        ) r
+        cross join lateral postroom.newest_in(r.tenant, kind, r.queue, r.state, cause, after, before, n) id
+        order by id desc
+        limit n
+    );
+end $$;
+
+-- The originals with a sender's id, and their replays.
+create function postroom.with_message_id(message_id text) returns setof uuid
+language sql stable
+begin atomic
+    select member
+    from postroom.envelope e, postroom.tree(e.id) member
+    where e.message_id = with_message_id.message_id and e.replay_of is null;
+end;
+
+grant execute on function postroom.newest_in, postroom.newest, postroom.with_message_id, postroom.tree
+to postroom_console, postroom_overview;

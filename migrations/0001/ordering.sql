@@ -1,0 +1,70 @@
+-- Joining a queue, in order where there is a key. Only a key's head can be claimed; the others are
+-- parked at numbered places. The key's row is the lock between writers and the finishing head, which
+-- holds at every isolation level, and makes a key's order the order of commits.
+
+create table postroom.ordering (
+    tenant     text collate "C" not null,
+    kind       text collate "C" not null,
+    queue      text collate "C" not null,
+    key        text collate "C" not null,
+    head       uuid not null,
+    head_place bigint not null default 0,
+    last_place bigint not null default 0,
+    primary key (key, tenant, kind, queue)
+) with (fillfactor = 70, autovacuum_vacuum_scale_factor = 0.02);
+
+call postroom.isolate('postroom.ordering');
+grant select, insert, update, delete on postroom.ordering to postroom_console;
+grant select on postroom.ordering to postroom_overview;
+
+-- Makes a message PENDING, at the tail of its key unless it is the head already.
+create function postroom.enqueue(e postroom.envelope, version bigint, not_before timestamptz) returns void
+language plpgsql as $$
+declare
+    now constant timestamptz := clock_timestamp();
+    place bigint;
+begin
+    if e.ordering_key is not null then
+        insert into postroom.ordering as o (tenant, kind, queue, key, head)
+        values (e.tenant, e.kind, e.queue, e.ordering_key, e.id)
+        on conflict (key, tenant, kind, queue) do update
+            set last_place = o.last_place + (o.head <> e.id)::integer
+        returning case when o.head <> e.id then o.last_place end into place;
+    end if;
+
+    insert into postroom.work (id, version, changed_at, due_at, size, tenant, kind, queue, state, ordering_key, place)
+    values (e.id, version, now, greatest(now, not_before), e.size, e.tenant, e.kind, e.queue, 'PENDING', e.ordering_key, place);
+end $$;
+
+-- Called when a key's head is completed or discarded: the next in line becomes the head.
+create function postroom.pass_key(tenant text, kind text, queue text, key text) returns void
+language plpgsql strict as $$
+declare
+    line postroom.ordering;
+begin
+    -- Lock first: a writer that is adding a successor must commit before we look for one.
+    select * into line
+    from postroom.ordering o
+    where (o.key, o.tenant, o.kind, o.queue) = (pass_key.key, pass_key.tenant, pass_key.kind, pass_key.queue)
+    for update;
+
+    if line.head_place = line.last_place then
+        delete from postroom.ordering o
+        where (o.key, o.tenant, o.kind, o.queue) = (line.key, line.tenant, line.kind, line.queue);
+        return;
+    end if;
+
+    with next as (
+        update postroom.work w
+        set place = null, due_at = greatest(w.due_at, clock_timestamp())
+        where (w.ordering_key, w.tenant, w.kind, w.queue, w.place)
+            = (line.key, line.tenant, line.kind, line.queue, line.head_place + 1)
+        returning w.id
+    )
+    update postroom.ordering o
+    set head = next.id, head_place = o.head_place + 1
+    from next
+    where (o.key, o.tenant, o.kind, o.queue) = (line.key, line.tenant, line.kind, line.queue);
+end $$;
+
+grant execute on function postroom.enqueue, postroom.pass_key to postroom_console;
