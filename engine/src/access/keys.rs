@@ -1,0 +1,166 @@
+use chrono::{DateTime, Utc};
+use secrecy::SecretString;
+use serde::Serialize;
+use uuid::Uuid;
+
+use super::audit::Entry;
+use super::authority::{Authority, tenant_of};
+use super::token;
+use crate::admin::{Admin, Grant, Role};
+use crate::{ConsumerName, Error, Result, Source, Tenant};
+
+/// Lets a secret scanner recognize a leaked key.
+pub(super) const PREFIX: &str = "postroom_";
+const HINT_CHARS: usize = 6;
+const MAX_NAME_BYTES: usize = 128;
+
+/// An API key, without its secret.
+#[derive(Clone, Debug, Serialize, sqlx::FromRow)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct ApiKey {
+    /// What revokes it.
+    pub id: Uuid,
+    /// A label. Keys may share one, as an old key and its successor do.
+    pub name: String,
+    /// How the secret starts.
+    pub hint: String,
+    /// Absent for a key to all tenants.
+    pub tenant: Option<Tenant>,
+    /// What it may do.
+    pub role: Role,
+    /// The sources under which a sender may post. Empty means any.
+    pub sources: Vec<String>,
+    /// The consumers to which a sender may post. Empty means any.
+    pub consumers: Vec<String>,
+    /// Who made it.
+    pub created_by: String,
+    /// When it was made.
+    pub created_at: DateTime<Utc>,
+    /// When it was last used, to the minute.
+    pub used_at: Option<DateTime<Utc>>,
+}
+
+/// What [`Admin::add_key`] makes a key from.
+#[derive(Clone, Debug)]
+pub struct NewKey {
+    /// A label, shown in the audit.
+    pub name: String,
+    /// What it may do, and where.
+    pub grant: Grant,
+    /// For a sender: the only sources under which it may post. Empty means any.
+    pub sources: Vec<Source>,
+    /// For a sender: the only consumers to which it may post. Empty means any.
+    pub consumers: Vec<ConsumerName>,
+}
+
+/// A key that was just made.
+#[derive(Debug)]
+pub struct IssuedKey {
+    /// What later listings show.
+    pub key: ApiKey,
+    /// Only its hash is stored, so it cannot be shown again.
+    pub secret: SecretString,
+}
+
+impl ApiKey {
+    /// Its name in the audit. The hint tells namesakes apart, and no address has a space.
+    pub(super) fn actor(&self) -> String {
+        format!("{} ({})", self.name, self.hint)
+    }
+
+    fn describe(&self) -> String {
+        let scope = if self.tenant.is_some() { "" } else { " on all tenants" };
+        format!("{} as {}{scope}", self.actor(), self.role)
+    }
+}
+
+impl NewKey {
+    fn check(&self, authority: &Authority) -> Result<()> {
+        authority.require(tenant_of(&self.grant.scope))?;
+        if self.grant.role == Role::Sender {
+            // Handlers trust what is posted, so posting is more than a tenant's admin holds.
+            if !authority.is_everywhere() {
+                return Err(Error::Forbidden("only an admin of all tenants can make a sender key".into()));
+            }
+        } else if !self.sources.is_empty() {
+            return Err(Error::invalid("sources", "can limit only a sender key"));
+        } else if !self.consumers.is_empty() {
+            return Err(Error::invalid("consumers", "can limit only a sender key"));
+        }
+        if self.name.trim().is_empty() || self.name.len() > MAX_NAME_BYTES || self.name.contains(char::is_control) {
+            return Err(Error::invalid(
+                "name",
+                format!("must be 1 to {MAX_NAME_BYTES} bytes, with no control characters"),
+            ));
+        }
+        Ok(())
+    }
+}
+
+impl Admin {
+    /// The keys of the tenants that the caller administers.
+    pub async fn keys(&self) -> Result<Vec<ApiKey>> {
+        let authority = Authority::of(self.principal())?;
+        let mut tx = self.begin_managing().await?;
+        let keys = sqlx::query_as(
+            "select * from postroom.api_keys where $1::text[] is null or tenant = any($1) order by name, created_at",
+        )
+        .bind(authority.filter())
+        .fetch_all(&mut *tx)
+        .await?;
+        tx.commit().await?;
+        Ok(keys)
+    }
+
+    /// Makes a key. Only an admin of all tenants can make a sender.
+    pub async fn add_key(&self, new: &NewKey) -> Result<IssuedKey> {
+        new.check(&Authority::of(self.principal())?)?;
+        let secret = format!("{PREFIX}{}", token::generate());
+        let sources: Vec<_> = new.sources.iter().map(Source::as_str).collect();
+        let consumers: Vec<_> = new.consumers.iter().map(ConsumerName::as_str).collect();
+
+        let mut tx = self.begin_managing().await?;
+        let reserved: Option<String> =
+            sqlx::query_scalar("select min(name) from postroom.reserved_sources where name = any($1)")
+                .bind(&sources)
+                .fetch_one(&mut *tx)
+                .await?;
+        if let Some(name) = reserved {
+            return Err(Error::invalid("sources", format!("cannot include {name:?}, which is a configured source")));
+        }
+        let key: ApiKey = sqlx::query_as(
+            "insert into postroom.api_keys (name, hash, hint, tenant, role, sources, consumers, created_by)
+             values ($1, $2, $3, $4, $5, $6, $7, $8)
+             returning *",
+        )
+        .bind(&new.name)
+        .bind(token::digest(&secret))
+        .bind(&secret[..PREFIX.len() + HINT_CHARS])
+        .bind(tenant_of(&new.grant.scope))
+        .bind(new.grant.role)
+        .bind(sources)
+        .bind(consumers)
+        .bind(&self.principal().name)
+        .fetch_one(&mut *tx)
+        .await?;
+        Entry::by(self.principal(), "add_key", key.tenant.as_ref(), &key.describe()).write(&mut tx).await?;
+        tx.commit().await?;
+        Ok(IssuedKey { key, secret: secret.into() })
+    }
+
+    /// Stops a key from working, from its next request on.
+    pub async fn revoke_key(&self, id: Uuid) -> Result<()> {
+        let authority = Authority::of(self.principal())?;
+        let mut tx = self.begin_managing().await?;
+        let key: ApiKey = sqlx::query_as(
+            "delete from postroom.api_keys where id = $1 and ($2::text[] is null or tenant = any($2)) returning *",
+        )
+        .bind(id)
+        .bind(authority.filter())
+        .fetch_optional(&mut *tx)
+        .await?
+        .ok_or(Error::NotFound)?;
+        Entry::by(self.principal(), "revoke_key", key.tenant.as_ref(), &key.describe()).write(&mut tx).await?;
+        Ok(tx.commit().await?)
+    }
+}

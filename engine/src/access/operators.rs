@@ -1,0 +1,191 @@
+//! Accounts.
+//!
+//! Whoever chooses an account's password can sign in as it. So an account whose password a tenant's
+//! admin chose is *confined* to that tenant, and such an admin can set the password of, or remove,
+//! only accounts that are confined to their tenant.
+
+use std::collections::HashMap;
+
+use chrono::{DateTime, Utc};
+use secrecy::SecretString;
+use serde::Serialize;
+use uuid::Uuid;
+
+use super::audit::Entry;
+use super::authority::{Authority, tenant_of};
+use super::grants::{self, HeldGrant};
+use super::{email, password};
+use crate::admin::{Admin, Grant, Role};
+use crate::{Error, Result, Tenant, Tx};
+
+/// An account, as far as the caller may see it.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Operator {
+    /// The name under which it signs in and appears in the audit.
+    pub email: String,
+    /// Its grants on the tenants that the caller administers.
+    pub grants: Vec<HeldGrant>,
+    /// The one tenant on which it can hold a role, if that tenant's admin chose its password.
+    pub confined_to: Option<Tenant>,
+    /// Whether the caller may set its password and remove it.
+    pub manageable: bool,
+    /// Shown only if it is manageable.
+    pub created_at: Option<DateTime<Utc>>,
+    /// Shown only if it is manageable.
+    pub signed_in_at: Option<DateTime<Utc>>,
+}
+
+#[derive(sqlx::FromRow)]
+pub(super) struct Account {
+    pub id: Uuid,
+    pub email: String,
+    pub confined_to: Option<Tenant>,
+    created_at: DateTime<Utc>,
+    signed_in_at: Option<DateTime<Utc>>,
+}
+
+impl Account {
+    /// The lock keeps a grant and a change of confinement from passing each other.
+    pub async fn lock(tx: &mut Tx, email: &str) -> Result<Self> {
+        sqlx::query_as(
+            "select id, email, confined_to, created_at, signed_in_at
+             from postroom.operators where email = $1 for update",
+        )
+        .bind(email::normalize(email)?)
+        .fetch_optional(&mut **tx)
+        .await?
+        .ok_or(Error::NotFound)
+    }
+
+    /// Locks an account that is wholly the caller's to manage.
+    async fn lock_own(tx: &mut Tx, email: &str, authority: &Authority) -> Result<Self> {
+        match Self::lock(tx, email).await {
+            Ok(account) if authority.covers(account.confined_to.as_ref()) => Ok(account),
+            // One answer for another's account and for none.
+            Ok(_) | Err(Error::NotFound) if !authority.is_everywhere() => {
+                Err(Error::Forbidden("a tenant's admin can do this only to accounts created within that tenant".into()))
+            }
+            other => other,
+        }
+    }
+}
+
+impl Admin {
+    /// The accounts that have to do with the tenants that the caller administers.
+    pub async fn operators(&self) -> Result<Vec<Operator>> {
+        let authority = Authority::of(self.principal())?;
+        let mut tx = self.begin_managing().await?;
+        let accounts: Vec<Account> = sqlx::query_as(
+            "select id, email, confined_to, created_at, signed_in_at
+             from postroom.operators
+             where $1::text[] is null
+                or confined_to = any($1)
+                or id in (select operator from postroom.grants where tenant = any($1))
+             order by email",
+        )
+        .bind(authority.filter())
+        .fetch_all(&mut *tx)
+        .await?;
+        let rows: Vec<(Uuid, Option<Tenant>, Role)> = sqlx::query_as(
+            "select operator, tenant, role from postroom.grants
+             where $1::text[] is null or tenant = any($1)
+             order by tenant nulls first",
+        )
+        .bind(authority.filter())
+        .fetch_all(&mut *tx)
+        .await?;
+        tx.commit().await?;
+
+        let mut grants = HashMap::<_, Vec<_>>::new();
+        for (operator, tenant, role) in rows {
+            grants.entry(operator).or_default().push(HeldGrant { tenant, role });
+        }
+        let operators = accounts.into_iter().map(|account| {
+            let manageable = authority.covers(account.confined_to.as_ref());
+            Operator {
+                email: account.email,
+                grants: grants.remove(&account.id).unwrap_or_default(),
+                confined_to: account.confined_to,
+                manageable,
+                created_at: manageable.then_some(account.created_at),
+                signed_in_at: account.signed_in_at.filter(|_| manageable),
+            }
+        });
+        Ok(operators.collect())
+    }
+
+    /// Creates an account with its first grant. If the caller is not an admin of all tenants, the
+    /// account is confined to the grant's tenant.
+    pub async fn add_operator(&self, email: &str, password: &SecretString, grant: &Grant) -> Result<()> {
+        let authority = Authority::of(self.principal())?;
+        grants::check(&authority, grant)?;
+        let email = email::normalize(email)?;
+        let hash = password::hash(password).await?;
+        let tenant = tenant_of(&grant.scope);
+
+        let mut tx = self.begin_managing().await?;
+        let account: Account = sqlx::query_as(
+            "insert into postroom.operators (email, password_hash, confined_to) values ($1, $2, $3)
+             on conflict (email) do nothing
+             returning id, email, confined_to, created_at, signed_in_at",
+        )
+        .bind(&email)
+        .bind(hash)
+        .bind(tenant.filter(|_| !authority.is_everywhere()))
+        .fetch_optional(&mut *tx)
+        .await?
+        .ok_or_else(|| Error::Refused(format!("{email} already has an account; grant it a role instead")))?;
+        Entry::by(self.principal(), "add_operator", tenant, &email).write(&mut tx).await?;
+        grants::store(&mut tx, self.principal(), &account, grant).await?;
+        Ok(tx.commit().await?)
+    }
+
+    /// Gives an account a new password and ends its sessions. Done by an admin of all tenants, this
+    /// also lifts its confinement.
+    pub async fn set_password(&self, email: &str, password: &SecretString) -> Result<()> {
+        let authority = Authority::of(self.principal())?;
+        let hash = password::hash(password).await?;
+
+        let mut tx = self.begin_managing().await?;
+        let account = Account::lock_own(&mut tx, email, &authority).await?;
+        sqlx::query(
+            "with forgotten as (delete from postroom.devices where operator = $1)
+             update postroom.operators set password_hash = $2, stamp = default, confined_to = $3 where id = $1",
+        )
+        .bind(account.id)
+        .bind(hash)
+        .bind(account.confined_to.as_ref().filter(|_| !authority.is_everywhere()))
+        .execute(&mut *tx)
+        .await?;
+        Entry::by(self.principal(), "set_password", account.confined_to.as_ref(), &account.email)
+            .write(&mut tx)
+            .await?;
+        Ok(tx.commit().await?)
+    }
+
+    /// Removes an account with its grants and sessions. What it did stays in the audit.
+    pub async fn remove_operator(&self, email: &str) -> Result<()> {
+        let authority = Authority::of(self.principal())?;
+        let mut tx = self.begin_managing().await?;
+        let account = Account::lock_own(&mut tx, email, &authority).await?;
+        if self.principal().credential == Some(account.id) {
+            return Err(Error::Refused("you cannot remove your own account; ask another admin".into()));
+        }
+        // Each tenant that loses an operator finds that in its own audit.
+        let held: Vec<(Option<Tenant>, Role)> =
+            sqlx::query_as("delete from postroom.grants where operator = $1 returning tenant, role")
+                .bind(account.id)
+                .fetch_all(&mut *tx)
+                .await?;
+        for (tenant, role) in held {
+            let detail = grants::describe(&account, role, tenant.as_ref());
+            Entry::by(self.principal(), "revoke", tenant.as_ref(), &detail).write(&mut tx).await?;
+        }
+        sqlx::query("delete from postroom.operators where id = $1").bind(account.id).execute(&mut *tx).await?;
+        Entry::by(self.principal(), "remove_operator", account.confined_to.as_ref(), &account.email)
+            .write(&mut tx)
+            .await?;
+        Ok(tx.commit().await?)
+    }
+}

@@ -1,0 +1,148 @@
+use std::time::Duration;
+
+use secrecy::SecretString;
+use uuid::Uuid;
+
+use super::audit::Entry;
+use super::throttle::{self, ClientAddr, Guesser};
+use super::{Access, Ticket, email, password, token};
+use crate::{Result, Tx};
+
+/// How long a browser stays known after a sign-in.
+pub const DEVICE_LIFETIME: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+const DEVICES_PER_OPERATOR: i64 = 20;
+
+/// What a sign-in form sent.
+#[derive(Clone, Copy)]
+pub struct Attempt<'a> {
+    /// As typed.
+    pub email: &'a str,
+    /// As typed.
+    pub password: &'a SecretString,
+    /// Where the form came from.
+    pub client: ClientAddr,
+    /// The token that this browser got at its last sign-in, if any.
+    pub device: Option<&'a str>,
+}
+
+/// The answer to an [`Attempt`]. It never tells whether the account exists.
+#[derive(Debug)]
+pub enum SignIn {
+    /// The password was right.
+    Granted {
+        /// To keep in the session.
+        ticket: Ticket,
+        /// To keep in a cookie for [`DEVICE_LIFETIME`]. It grants nothing but a throttle of its own.
+        device: SecretString,
+    },
+    /// The address or the password was wrong.
+    Refused,
+    /// There were too many failures, and the password was not checked.
+    Throttled {
+        /// When to try again.
+        retry_after: Duration,
+    },
+}
+
+#[derive(sqlx::FromRow)]
+struct Account {
+    id: Uuid,
+    stamp: Uuid,
+    password_hash: Option<String>,
+    knows_device: bool,
+}
+
+impl Access {
+    /// Checks a password, and audits the result.
+    pub async fn sign_in(&self, attempt: Attempt<'_>) -> Result<SignIn> {
+        let Ok(email) = email::normalize(attempt.email) else { return Ok(SignIn::Refused) };
+
+        let mut tx = self.begin().await?;
+        let account = find(&mut tx, &email, attempt.device).await?;
+        let known_device = attempt.device.filter(|_| account.as_ref().is_some_and(|account| account.knows_device));
+        let (guesser, _place) = match known_device {
+            Some(device) => (Guesser::Device(device), None),
+            None => (Guesser::Stranger { client: attempt.client, email: &email }, Some(password::admit_stranger()?)),
+        };
+        if let Some(retry_after) = guesser.charge(&mut tx).await? {
+            return Ok(SignIn::Throttled { retry_after });
+        }
+        throttle::sweep(&mut tx).await?;
+        // No connection is held while the hash waits its turn.
+        tx.commit().await?;
+
+        let stored = account.as_ref().and_then(|account| account.password_hash.clone());
+        let matches = password::verify(attempt.password, stored).await?;
+
+        let mut tx = self.begin().await?;
+        let from = format!("from {}", attempt.client.0);
+        let ticket = match &account {
+            Some(account) if matches => stamp_ticket(&mut tx, account).await?,
+            _ => None,
+        };
+        let answer = if let Some(ticket) = ticket {
+            guesser.refund(&mut tx).await?;
+            let device = remember_device(&mut tx, ticket.operator, known_device).await?;
+            Entry::own(&email, "sign_in", &from).write(&mut tx).await?;
+            SignIn::Granted { ticket, device }
+        } else {
+            // What is not an account's address may be a password typed into the wrong field.
+            let actor = if account.is_some() { &email } else { "unknown" };
+            Entry::own(actor, "sign_in_failed", &from).write(&mut tx).await?;
+            SignIn::Refused
+        };
+        tx.commit().await?;
+        Ok(answer)
+    }
+}
+
+async fn find(tx: &mut Tx, email: &str, device: Option<&str>) -> Result<Option<Account>> {
+    Ok(sqlx::query_as(
+        "select id, stamp, password_hash,
+                exists (
+                    select from postroom.devices d
+                    where d.hash = $2 and d.operator = o.id and d.expires_at > now()
+                ) as knows_device
+         from postroom.operators o
+         where email = $1",
+    )
+    .bind(email)
+    .bind(device.map(token::digest))
+    .fetch_optional(&mut **tx)
+    .await?)
+}
+
+/// Matches the stamp too: the password may have been replaced while the old one was being checked.
+async fn stamp_ticket(tx: &mut Tx, account: &Account) -> Result<Option<Ticket>> {
+    Ok(sqlx::query_as(
+        "update postroom.operators set signed_in_at = now()
+         where id = $1 and stamp = $2
+         returning id as operator, stamp, now() as issued_at",
+    )
+    .bind(account.id)
+    .bind(account.stamp)
+    .fetch_optional(&mut **tx)
+    .await?)
+}
+
+async fn remember_device(tx: &mut Tx, operator: Uuid, known: Option<&str>) -> Result<SecretString> {
+    let device = known.map_or_else(token::generate, str::to_owned);
+    sqlx::query(
+        "insert into postroom.devices values ($1, $2, now() + $3)
+         on conflict (hash) do update set expires_at = excluded.expires_at",
+    )
+    .bind(token::digest(&device))
+    .bind(operator)
+    .bind(DEVICE_LIFETIME)
+    .execute(&mut **tx)
+    .await?;
+    sqlx::query(
+        "delete from postroom.devices
+         where hash in (select hash from postroom.devices where operator = $1 order by expires_at desc offset $2)",
+    )
+    .bind(operator)
+    .bind(DEVICES_PER_OPERATOR)
+    .execute(&mut **tx)
+    .await?;
+    Ok(device.into())
+}
