@@ -1,0 +1,99 @@
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use serde_json::value::RawValue;
+
+use crate::{ConsumerName, Error, NewReceipt, Payload, Result, Source, Tenant};
+
+/// A message as it reached a source, before it has a tenant.
+#[derive(Clone)]
+pub struct Delivery {
+    /// Where it came from.
+    pub source: Source,
+    /// Each gets a receipt.
+    pub consumers: Vec<ConsumerName>,
+    /// The source's limit on payloads.
+    pub max_bytes: usize,
+    /// The message itself.
+    pub content: Content,
+}
+
+/// What the sender supplied. None of it has been checked.
+#[derive(Clone, Default)]
+pub struct Content {
+    /// The sender's id for it. Without one it can only be set aside.
+    pub message_id: Option<String>,
+    /// What happened.
+    pub event_type: String,
+    /// The version of the payload's shape, 1 if it is not given.
+    pub schema_version: Option<i32>,
+    /// The payload.
+    pub body: Bytes,
+    /// Without one, the body is taken for JSON if it parses.
+    pub content_type: Option<String>,
+    /// Receipts with the same key are handled in order.
+    pub ordering_key: Option<String>,
+    /// Ties together all the messages of one story.
+    pub correlation_id: Option<String>,
+    /// The id of whatever caused it.
+    pub causation_id: Option<String>,
+    /// W3C trace context.
+    pub traceparent: Option<String>,
+    /// W3C trace context.
+    pub tracestate: Option<String>,
+    /// Transport headers for the handler.
+    pub headers: BTreeMap<String, String>,
+    /// Stands for the body in telling a duplicate from a conflict.
+    pub fingerprint: Option<Vec<u8>>,
+    /// Where a broker had it. Shown only if it is set aside.
+    pub origin: Option<String>,
+}
+
+impl Delivery {
+    /// A receipt for each consumer, in their order.
+    pub fn receipts(&self, tenant: &Tenant) -> Result<Vec<NewReceipt>> {
+        let content = &self.content;
+        let message_id = (content.message_id.as_deref()).ok_or_else(|| Error::invalid("message_id", "is required"))?;
+        let content_type = content.effective_type();
+        let receipt = |consumer: &ConsumerName| {
+            NewReceipt::builder()
+                .tenant(tenant.as_str())
+                .source(self.source.as_str())
+                .consumer(consumer.as_str())
+                .message_id(message_id)
+                .event_type(content.event_type.as_str())
+                .payload(Payload::bytes(content.body.clone(), content_type))
+                .maybe_schema_version(content.schema_version)
+                .maybe_ordering_key(content.ordering_key.as_deref())
+                .maybe_correlation_id(content.correlation_id.as_deref())
+                .maybe_causation_id(content.causation_id.as_deref())
+                .maybe_traceparent(content.traceparent.as_deref())
+                .maybe_tracestate(content.tracestate.as_deref())
+                .maybe_fingerprint(content.fingerprint.clone())
+                .headers(content.headers.clone())
+                .max_bytes(self.max_bytes)
+                .build()
+        };
+        self.consumers.iter().map(receipt).collect()
+    }
+
+    /// Checks that a tenant is all that it lacks.
+    pub fn check(&self) -> Result<()> {
+        self.receipts(&Tenant::global()).map(drop)
+    }
+}
+
+impl Content {
+    pub(super) fn effective_type(&self) -> &str {
+        let is_json = |declared: &str| {
+            let media_type = declared.split(';').next().unwrap_or_default();
+            media_type.trim().eq_ignore_ascii_case(Payload::JSON)
+        };
+        match self.content_type.as_deref() {
+            Some(declared) if is_json(declared) => Payload::JSON,
+            Some(declared) => declared,
+            None if serde_json::from_slice::<&RawValue>(&self.body).is_ok() => Payload::JSON,
+            None => "application/octet-stream",
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! What a connector needs around [`accept`](crate::accept): a place for messages that cannot become
+//! receipts, counts of refused requests, and a way to look a tenant up.
+//!
+//! Connectors write through [`Ingress`]. Operators read and resolve through
+//! [`Admin`].
+
+mod delivery;
+mod refusals;
+mod set_aside;
+mod tenant_function;
+mod unrouted;
+
+pub use delivery::{Content, Delivery};
+pub use refusals::{RefusalCounter, Refusals};
+pub use set_aside::Reason;
+pub use tenant_function::TenantFunction;
+pub use unrouted::{Unrouted, UnroutedCount};
+
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use crate::admin::{Admin, Role};
+use crate::handle::CALL_LIMIT;
+use crate::{Accepted, DbRole, NewReceipt, Postroom, Result, Tx};
+
+/// The connectors' handle on the database.
+#[derive(Clone, Debug)]
+pub struct Ingress {
+    postroom: Postroom,
+}
+
+impl Postroom {
+    /// For writing a connector.
+    pub fn ingress(&self) -> Ingress {
+        Ingress { postroom: self.clone() }
+    }
+}
+
+impl Ingress {
+    /// Stores all of the receipts or none, and gives their results in the same order.
+    pub async fn accept_all(&self, receipts: Vec<NewReceipt>) -> Result<Vec<Accepted>> {
+        match &receipts[..] {
+            [] => Ok(Vec::new()),
+            // A lone receipt can share its commit with other callers'.
+            [receipt] => Ok(vec![self.postroom.accept(receipt.clone()).await?]),
+            receipts => timeout(CALL_LIMIT, self.accept_together(receipts)).await?,
+        }
+    }
+
+    async fn accept_together(&self, receipts: &[NewReceipt]) -> Result<Vec<Accepted>> {
+        let mut tx = self.begin(CALL_LIMIT).await?;
+        let results = crate::inbox::store(&mut tx, receipts, None).await?;
+        let accepted = results.into_iter().collect::<Result<_>>()?;
+        tx.commit().await?;
+        self.postroom.wake_consumers(receipts);
+        Ok(accepted)
+    }
+
+    /// A transaction as the login. Dropping a future does not stop its statement, but this limit does.
+    async fn begin(&self, limit: Duration) -> Result<Tx> {
+        let statements = format!(
+            "begin isolation level read committed; set local statement_timeout = {}; \
+             set local idle_in_transaction_session_timeout = 10000",
+            limit.as_millis()
+        );
+        Tx::begin(self.postroom.pool(), statements).await
+    }
+}
+
+impl Admin {
+    /// These rows have no tenant, so a grant on some tenants gives no right to them.
+    async fn begin_viewing_ingress(&self) -> Result<Tx> {
+        self.require_everywhere(Role::Viewer)?;
+        self.postroom().begin_with(DbRole::Overview, "read only", &[("postroom.tenants", "*")]).await
+    }
+}

@@ -1,0 +1,74 @@
+use std::fmt;
+use std::time::Duration;
+
+use sqlx::AssertSqlSafe;
+use tokio::time::timeout;
+
+use super::Ingress;
+use crate::error::server_error;
+use crate::handle::CALL_LIMIT;
+use crate::{Error, Result};
+
+/// Slack waits three seconds for its answer.
+const LIMIT: Duration = Duration::from_secs(2);
+
+/// An application's function that maps a sender's id for an account to a tenant.
+#[derive(Debug)]
+pub struct TenantFunction {
+    ingress: Ingress,
+    /// With its schema, as PostgreSQL quotes it.
+    name: String,
+}
+
+impl Ingress {
+    /// Finds a function that takes one `text`, and checks that the login may call it.
+    pub async fn tenant_function(&self, name: &str) -> Result<TenantFunction> {
+        let find = sqlx::query_scalar(
+            "select format('%s.%I', p.pronamespace::regnamespace, p.proname)
+             from pg_proc p
+             where p.oid = to_regprocedure($1 || '(text)')
+               and p.prokind = 'f'
+               and has_function_privilege(p.oid, 'execute')",
+        );
+        let found = timeout(CALL_LIMIT, find.bind(name).fetch_optional(self.postroom.pool())).await?;
+        match found.map_err(Error::from) {
+            Ok(Some(name)) => Ok(TenantFunction { ingress: self.clone(), name }),
+            // A name that does not parse raises.
+            Ok(None) | Err(Error::Database(_)) => {
+                let problem = format!("must name a function {name}(text) that this login may execute");
+                Err(Error::invalid("tenant_function", problem))
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+impl TenantFunction {
+    /// Calls it as the login, with no tenant set. An error that it raises comes back as
+    /// [`Error::Refused`], without its message, which may quote the argument.
+    pub async fn call(&self, value: &str) -> Result<Option<String>> {
+        let call = async {
+            let mut tx = self.ingress.begin(LIMIT).await?;
+            let select = AssertSqlSafe(format!("select {}($1::text)::text", self.name));
+            let tenant = sqlx::query_scalar::<_, Option<String>>(select).bind(value).fetch_optional(&mut *tx).await;
+            let tenant = tenant.map_err(|error| self.failure(error))?;
+            tx.commit().await?;
+            Ok(tenant.flatten())
+        };
+        timeout(CALL_LIMIT, call).await?
+    }
+
+    fn failure(&self, error: sqlx::Error) -> Error {
+        let code = server_error(&error).map(|error| error.code().to_owned());
+        match (Error::from(error), code) {
+            (error @ (Error::Timeout | Error::Unavailable(_)), _) | (error, None) => error,
+            (_, Some(code)) => Error::Refused(format!("{self} raised SQLSTATE {code}")),
+        }
+    }
+}
+
+impl fmt::Display for TenantFunction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}

@@ -1,0 +1,173 @@
+use anyhow::Result;
+use postroom::admin::{Admin, AuditFilter, Channel, Grant, Paging, Principal, Role, Scope};
+use postroom::ingress::{Content, Delivery, Reason};
+use postroom::testing::TestDatabase;
+use postroom::{Error, Id, Outcome, Postroom, Tenant};
+
+struct Fixture {
+    postroom: Postroom,
+    admin: Admin,
+    acme: Tenant,
+    database: TestDatabase,
+}
+
+impl Fixture {
+    async fn new() -> Result<Self> {
+        let database = TestDatabase::create().await?;
+        let postroom = database.postroom().await?;
+        let admin = postroom.admin(Principal::trusted("ops", Channel::Cli));
+        Ok(Self { postroom, admin, acme: "acme".parse()?, database })
+    }
+
+    async fn set_aside(&self, message_id: Option<&str>, body: &'static str, reason: Reason) -> Result<Id> {
+        let content = Content {
+            message_id: message_id.map(Into::into),
+            event_type: "paid".into(),
+            body: body.into(),
+            ..Content::default()
+        };
+        let consumers = vec!["a".parse()?, "b".parse()?];
+        let delivery = Delivery { source: "shop".parse()?, consumers, max_bytes: 1, content };
+        Ok(self.postroom.ingress().set_aside(&delivery, reason, "Why.").await?)
+    }
+
+    fn holding(&self, scope: Scope, role: Role) -> Admin {
+        let grants = vec![Grant { scope, role }];
+        self.postroom.admin(Principal { grants, ..Principal::trusted("someone", Channel::Api) })
+    }
+
+    async fn waiting(&self) -> Result<usize> {
+        Ok(self.admin.unrouted(Paging::default()).await?.items.len())
+    }
+}
+
+#[tokio::test]
+async fn copies_share_a_row_unless_their_content_differs_or_they_have_no_id() -> Result<()> {
+    let it = Fixture::new().await?;
+
+    let copies = (0..20).map(|_| it.set_aside(Some("m1"), "1", Reason::NoTenant));
+    let ids = futures_util::future::try_join_all(copies).await?;
+    it.set_aside(Some("m1"), "2", Reason::NoTenant).await?;
+    it.set_aside(None, "3", Reason::NoId).await?;
+    it.set_aside(None, "3", Reason::NoId).await?;
+
+    assert!(ids.iter().all(|id| *id == ids[0]));
+    let counts = it.admin.unrouted_counts().await?;
+    assert!(counts.iter().map(|row| (row.reason, row.count)).eq([(Reason::NoId, 2), (Reason::NoTenant, 2)]));
+    let first = it.admin.unrouted(Paging { limit: 3, cursor: None }).await?;
+    let second = it.admin.unrouted(Paging { limit: 3, cursor: first.next }).await?;
+    assert!(second.items.iter().map(|row| (row.id, row.copies)).eq([(ids[0], 20)]));
+    assert_eq!(second.next, None);
+    Ok(())
+}
+
+#[tokio::test]
+async fn assigning_makes_a_receipt_and_an_audit_row_for_each_consumer() -> Result<()> {
+    let it = Fixture::new().await?;
+    let id = it.set_aside(None, "[1.10]", Reason::NoId).await?;
+
+    let accepted = it.admin.assign_unrouted(id, &it.acme, "It is theirs").await?;
+
+    let acme = it.admin.for_tenant(&it.acme)?;
+    assert!(accepted.iter().map(|receipt| receipt.outcome).eq([Outcome::Accepted; 2]));
+    for receipt in accepted {
+        let audit = acme.audit(&AuditFilter { subject: Some(receipt.id), ..Default::default() }, Paging::default());
+        let entry = audit.await?.items.remove(0);
+        assert_eq!((&*entry.actor, entry.channel, &*entry.action), ("ops", Channel::Cli, "assign_unrouted"));
+        assert_eq!(entry.reason.as_deref(), Some("It is theirs"));
+        assert_eq!(acme.get(receipt.id).await?.message_id, Some(id.to_string()));
+        assert_eq!(acme.payload(receipt.id, None).await?.bytes, "[1.10]");
+    }
+    assert_eq!(it.waiting().await?, 0);
+    Ok(())
+}
+
+#[tokio::test]
+async fn of_two_admins_only_one_resolves_a_delivery() -> Result<()> {
+    let it = Fixture::new().await?;
+    let id = it.set_aside(Some("m1"), "1", Reason::NoTenant).await?;
+    let other = "other".parse()?;
+
+    let both = tokio::join!(it.admin.assign_unrouted(id, &it.acme, "Mine"), it.admin.assign_unrouted(id, &other, "No"));
+
+    assert!(matches!(both, (Ok(_), Err(Error::Refused(_))) | (Err(Error::Refused(_)), Ok(_))));
+    assert_eq!(it.admin.search("m1").await?.items.len(), 2);
+    assert!(matches!(it.admin.discard_unrouted(id, "Late").await, Err(Error::Refused(_))));
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_assignment_that_fails_changes_nothing() -> Result<()> {
+    let it = Fixture::new().await?;
+    let id = it.set_aside(Some("m1"), "1", Reason::NoTenant).await?;
+    let assign = async |reason| it.admin.assign_unrouted(id, &it.acme, reason).await;
+
+    assert!(matches!(assign(" ").await, Err(Error::Invalid { field, .. }) if field == "reason"));
+    it.admin.for_tenant(&it.acme)?.set_backlog_cap(Some(1)).await?;
+    assert!(matches!(assign("Over the cap").await, Err(Error::BacklogFull)));
+    it.admin.for_tenant(&it.acme)?.set_backlog_cap(None).await?;
+    let superuser = sqlx::PgPool::connect(it.database.superuser_url()).await?;
+    sqlx::raw_sql("alter table postroom.audit add check (false) not valid").execute(&superuser).await?;
+    assert!(matches!(assign("Unaudited").await, Err(Error::Database(_))));
+
+    assert!(it.admin.search("m1").await?.items.is_empty());
+    assert_eq!(it.waiting().await?, 1);
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_invalid_message_is_kept_and_can_be_read_and_discarded_but_not_assigned() -> Result<()> {
+    let it = Fixture::new().await?;
+    let id = it.set_aside(Some("nul\0"), "\0abc", Reason::Invalid).await?;
+
+    assert!(!it.admin.unrouted(Paging::default()).await?.items[0].assignable);
+    assert!(matches!(it.admin.assign_unrouted(id, &it.acme, "Try").await, Err(Error::Refused(_))));
+    let body = it.admin.unrouted_payload(id, Some(2)).await?;
+    assert_eq!((&*body.bytes, body.size), (&b"\0a"[..], 4));
+    it.admin.discard_unrouted(id, "Junk").await?;
+
+    assert!(it.admin.unrouted_payload(id, None).await.is_err());
+    let audit = it.admin.audit(&AuditFilter::default(), Paging::default()).await?;
+    assert!(audit.items.iter().map(|entry| &entry.action).eq(["discard_unrouted", "view_unrouted"]));
+    Ok(())
+}
+
+#[tokio::test]
+async fn only_all_tenant_grants_see_these_and_only_admins_act() -> Result<()> {
+    let it = Fixture::new().await?;
+    let id = it.set_aside(Some("m1"), "1", Reason::NoTenant).await?;
+    let local = it.holding(Scope::Tenant(it.acme.clone()), Role::Admin);
+    let operator = it.holding(Scope::AllTenants, Role::Operator);
+
+    assert!(matches!(local.unrouted(Paging::default()).await, Err(Error::Forbidden(_))));
+    assert!(matches!(local.unrouted_counts().await, Err(Error::Forbidden(_))));
+    assert!(matches!(local.refusals().await, Err(Error::Forbidden(_))));
+    assert_eq!(operator.unrouted(Paging::default()).await?.items.len(), 1);
+    for admin in [local, operator] {
+        assert!(matches!(admin.unrouted_payload(id, None).await, Err(Error::Forbidden(_))));
+        assert!(matches!(admin.assign_unrouted(id, &it.acme, "Mine").await, Err(Error::Forbidden(_))));
+        assert!(matches!(admin.discard_unrouted(id, "Junk").await, Err(Error::Forbidden(_))));
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn refusal_counts_survive_a_failed_save_and_age_out_of_the_recent_figure() -> Result<()> {
+    let it = Fixture::new().await?;
+    let superuser = sqlx::PgPool::connect(it.database.superuser_url()).await?;
+    let run = async |sql: &'static str| sqlx::raw_sql(sql).execute(&superuser).await;
+    let (counter, shop) = (it.postroom.ingress().refusal_counter(), "shop".parse()?);
+
+    run("alter table postroom.refusal add constraint broken check (false)").await?;
+    (0..1000).for_each(|_| counter.count(&shop, "bad_signature"));
+    assert!(counter.flush().await.is_err());
+    run("alter table postroom.refusal drop constraint broken").await?;
+    counter.flush().await?;
+    run("update postroom.refusal set last_at = last_at - interval '1 day'").await?;
+    counter.count(&shop, "bad_signature");
+    counter.flush().await?;
+
+    let refusals = it.admin.refusals().await?;
+    assert!(refusals.iter().map(|row| (row.count, row.recent)).eq([(1001, 1)]));
+    Ok(())
+}
