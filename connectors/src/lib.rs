@@ -1,1 +1,59 @@
-//! Postroom.
+//! Where Postroom's messages come from, and where its events go.
+//!
+//! | Module | Source | Destination | Cargo feature |
+//! |---|---|---|---|
+//! | [`webhook`] | Standard Webhooks, Stripe, GitHub, Shopify, Slack, CloudEvents | Standard Webhooks | |
+//! | `rabbitmq` | a queue | an exchange | `rabbitmq` |
+//! | `kafka` | topics | topics | `kafka` |
+//! | `sqs` | a queue | queues | `sqs` |
+//!
+//! Each is described by a plain struct, which a builder makes or [`SourceConfig`] and
+//! [`DestinationConfig`] read from a table of `postroom.toml`.
+//!
+//! ```no_run
+//! use postroom_connectors::webhook::{Sender, WebhookDestination, WebhookSource};
+//! use postroom_connectors::{IngressLimits, Sources};
+//!
+//! # async fn run(postroom: postroom::Postroom) -> anyhow::Result<()> {
+//! let stripe = WebhookSource::builder()
+//!     .kind(Sender::Stripe)
+//!     .name("stripe".parse()?)
+//!     .secrets([std::env::var("STRIPE_SECRET")?.into()])
+//!     .tenant("acme".parse()?)
+//!     .consumers(["billing".parse()?])
+//!     .build();
+//! let sources = Sources::new(&postroom, vec![stripe.into()], IngressLimits::default()).await?;
+//! let app = axum::Router::new().merge(sources.router());
+//!
+//! let ledger = WebhookDestination::builder()
+//!     .url("https://ledger.example.com/events")
+//!     .secrets([std::env::var("LEDGER_SECRET")?.into()])
+//!     .build();
+//! let relay = postroom::Relay::new("default", ledger.publisher()?);
+//! let worker = postroom.worker().relay(relay).start().await?;
+//!
+//! axum::serve(tokio::net::TcpListener::bind("127.0.0.1:3000").await?, app).await?;
+//! # Ok(()) }
+//! ```
+
+#[cfg(feature = "broker")]
+pub mod broker;
+mod config;
+mod error;
+#[cfg(feature = "kafka")]
+pub mod kafka;
+mod label;
+mod name;
+#[cfg(feature = "rabbitmq")]
+pub mod rabbitmq;
+mod sources;
+#[cfg(feature = "sqs")]
+pub mod sqs;
+mod tls;
+pub mod webhook;
+
+pub use config::{DestinationConfig, SourceConfig};
+pub use error::Error;
+pub use sources::Sources;
+pub use tls::Tls;
+pub use webhook::{Arrival, IngressLimits};

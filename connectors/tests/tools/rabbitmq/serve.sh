@@ -1,8 +1,16 @@
 # shellcheck shell=bash
-# Ports: AMQP, AMQP over mutual TLS, the port mapper, Erlang distribution.
+# Ports: AMQP, AMQP over mutual TLS, the port mapper, Erlang distribution. It has a quorum queue, `events`.
 
 prepare() {
   echo '[].' >plugins
+  cat >definitions.json <<JSON
+{
+  "vhosts": [{"name": "/"}],
+  "users": [{"name": "postroom", "password": "rabbit-password", "tags": []}],
+  "permissions": [{"user": "postroom", "vhost": "/", "configure": ".*", "write": ".*", "read": ".*"}],
+  "queues": [{"name": "events", "vhost": "/", "durable": true, "auto_delete": false, "arguments": {"x-queue-type": "quorum"}}]
+}
+JSON
   cat >rabbitmq.conf <<CONF
 listeners.tcp.1 = 127.0.0.1:$1
 listeners.ssl.1 = 127.0.0.1:$2
@@ -11,8 +19,8 @@ ssl_options.certfile = $PWD/server.pem
 ssl_options.keyfile = $PWD/server.key
 ssl_options.verify = verify_peer
 ssl_options.fail_if_no_peer_cert = true
-default_user = postroom
-default_pass = rabbit-password
+definitions.import_backend = local_filesystem
+definitions.local.path = $PWD/definitions.json
 log.console = true
 log.console.level = warning
 log.file = false

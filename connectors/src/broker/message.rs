@@ -1,0 +1,37 @@
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use bytes::Bytes;
+
+/// A message from any broker.
+#[derive(Default)]
+pub(crate) struct Message {
+    /// Where the broker had it, for the operator who finds it dead-lettered.
+    pub origin: String,
+    pub headers: BTreeMap<String, String>,
+    pub body: Bytes,
+    /// What the broker itself offers, for a message without the header.
+    pub fallback_id: Option<String>,
+    pub fallback_type: String,
+    pub fallback_key: Option<String>,
+    /// Set when the message cannot be read as its sender meant it.
+    pub defect: Option<&'static str>,
+}
+
+impl Message {
+    /// Brokers carry bytes, and PostgreSQL stores only text without NUL.
+    pub fn text(bytes: &[u8]) -> String {
+        match str::from_utf8(bytes) {
+            Ok(text) if !text.contains('\0') => text.to_owned(),
+            _ => format!("base64:{}", BASE64_STANDARD.encode(bytes)),
+        }
+    }
+
+    pub fn add_header(&mut self, name: &str, value: &[u8]) {
+        if !value.is_empty() {
+            let name = Self::text(name.as_bytes());
+            self.headers.insert(name, Self::text(value));
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! What the RabbitMQ, Kafka and SQS connectors share: how a broker's message becomes receipts, and
+//! how an event finds its topic.
+//!
+//! A message is acknowledged only after its receipts, or its dead letter, have committed. So a
+//! source may be dropped at any point, and the worst that follows is a duplicate.
+
+mod backoff;
+mod intake;
+mod message;
+mod route;
+mod subscriber;
+mod template;
+
+pub(crate) use intake::Intake;
+pub(crate) use message::Message;
+pub use route::Route;
+pub use subscriber::{BrokerSource, Subscription};
+pub(crate) use subscriber::{Interruption, Subscriber};
+pub use template::Template;

@@ -1,0 +1,155 @@
+use postroom::ingress::{Content, Delivery, Reason};
+use postroom::{ConsumerName, NewReceipt, Source, Tenant};
+use serde::Deserialize;
+
+use super::Message;
+use crate::{label, name};
+
+/// How a broker's messages become receipts. The defaults read what another Postroom, or Debezium
+/// with the shipped configuration, sends.
+#[derive(Clone, Debug, Deserialize, bon::Builder)]
+#[serde(deny_unknown_fields)]
+#[builder(on(String, into))]
+#[non_exhaustive]
+pub struct Route {
+    pub name: Source,
+
+    /// Each gets a receipt for every message.
+    #[builder(into)]
+    pub consumers: Vec<ConsumerName>,
+
+    /// The tenant of every message, whatever its headers say.
+    pub tenant: Option<Tenant>,
+
+    /// The header that names the tenant: `tenant` by default.
+    pub tenant_header: Option<String>,
+
+    /// The header with the message id: `id` by default.
+    pub id_header: Option<String>,
+
+    /// The header with the event type: `type` by default.
+    pub type_header: Option<String>,
+
+    /// The header with the ordering key: `aggregate-type` and `aggregate-id` together by default.
+    pub ordering_header: Option<String>,
+
+    /// With `false`, receipts have no ordering key.
+    pub ordered: Option<bool>,
+
+    /// The largest payload: 4 MiB by default.
+    pub max_bytes: Option<usize>,
+}
+
+/// Why a message can never be accepted as it is, with a sentence for the operator.
+pub(super) type Verdict = (Reason, String);
+
+impl Route {
+    pub(crate) const KEYS: &[&str] = &[
+        "name",
+        "consumers",
+        "tenant",
+        "tenant_header",
+        "id_header",
+        "type_header",
+        "ordering_header",
+        "ordered",
+        "max_bytes",
+    ];
+
+    pub(super) fn read(&self, message: Message, max_bytes: usize) -> (Delivery, Result<Vec<NewReceipt>, Verdict>) {
+        let defect = message.defect.map(str::to_owned).or_else(|| {
+            let unreadable = schema_version(&message).is_none();
+            unreadable.then(|| "The schema-version header is not a whole number.".to_owned())
+        });
+        let tenant = self.tenant_of(&message);
+        let delivery = Delivery {
+            source: self.name.clone(),
+            consumers: self.consumers.clone(),
+            max_bytes,
+            content: self.content(message),
+        };
+        let receipts = match defect {
+            Some(defect) => Err((Reason::Invalid, defect)),
+            None => self.receipts(&delivery, tenant),
+        };
+        (delivery, receipts)
+    }
+
+    fn receipts(&self, delivery: &Delivery, tenant: Result<Tenant, Verdict>) -> Result<Vec<NewReceipt>, Verdict> {
+        if delivery.content.message_id.is_none() {
+            let header = self.id_header.as_deref().unwrap_or(label::ID);
+            let detail = format!("It has no {header} header, and the broker gave it no id.");
+            return Err((Reason::NoId, detail));
+        }
+        let receipts = tenant.map(|tenant| delivery.receipts(&tenant));
+        match receipts {
+            Ok(receipts) => receipts.map_err(verdict),
+            Err(no_tenant) => Err(delivery.check().map_or_else(verdict, |()| no_tenant)),
+        }
+    }
+
+    fn tenant_of(&self, message: &Message) -> Result<Tenant, Verdict> {
+        if let Some(tenant) = &self.tenant {
+            return Ok(tenant.clone());
+        }
+        let header = self.tenant_header.as_deref().unwrap_or(label::TENANT);
+        let detail = match message.headers.get(header).map(|name| name.parse()) {
+            Some(Ok(tenant)) => return Ok(tenant),
+            Some(Err(_)) => format!("Its {header} header is not a valid tenant name."),
+            None => format!("It has no {header} header."),
+        };
+        Err((Reason::NoTenant, detail))
+    }
+
+    fn content(&self, message: Message) -> Content {
+        let header = |name: &str| message.headers.get(name).cloned();
+        let chosen = |name: &Option<String>, default| header(name.as_deref().unwrap_or(default));
+        let (traceparent, tracestate) =
+            label::trace_context(header(label::TRACEPARENT).as_deref(), header(label::TRACESTATE).as_deref());
+        let id = chosen(&self.id_header, label::ID).or(message.fallback_id.clone());
+        Content {
+            message_id: id.map(name::fit),
+            event_type: chosen(&self.type_header, label::TYPE).unwrap_or(message.fallback_type.clone()),
+            schema_version: schema_version(&message).flatten(),
+            content_type: header(label::CONTENT_TYPE),
+            ordering_key: self.ordering_key(&message).map(name::fit),
+            correlation_id: header(label::CORRELATION_ID).map(name::fit),
+            causation_id: header(label::CAUSATION_ID).map(name::fit),
+            traceparent,
+            tracestate,
+            fingerprint: None,
+            origin: Some(message.origin),
+            headers: label::within_limit(message.headers),
+            body: message.body,
+        }
+    }
+
+    fn ordering_key(&self, message: &Message) -> Option<String> {
+        let header = |name: &str| message.headers.get(name);
+        if self.ordered == Some(false) {
+            return None;
+        }
+        if let Some(name) = &self.ordering_header {
+            return header(name).cloned();
+        }
+        match (header(label::AGGREGATE_TYPE), header(label::AGGREGATE_ID)) {
+            (Some(kind), Some(id)) => Some(format!("{kind}/{id}")),
+            (None, Some(id)) => Some(id.clone()),
+            (_, None) => message.fallback_key.clone(),
+        }
+    }
+}
+
+/// The outer `None` is a header that cannot be read, and the inner one a missing header.
+fn schema_version(message: &Message) -> Option<Option<i32>> {
+    let header = message.headers.get(label::SCHEMA_VERSION);
+    header.map(|text| text.parse()).transpose().ok()
+}
+
+pub(super) fn verdict(error: postroom::Error) -> Verdict {
+    let reason = match error {
+        postroom::Error::TooLarge { .. } => Reason::TooLarge,
+        _ => Reason::Invalid,
+    };
+    (reason, format!("It was refused: {error}."))
+}

@@ -1,0 +1,103 @@
+use std::time::{Duration, Instant};
+
+use postroom::Postroom;
+use tokio_util::sync::CancellationToken;
+
+use super::backoff::Backoff;
+use super::{Intake, Route};
+use crate::Error;
+
+/// A connection that lasted this long was a good one, so the next try comes quickly.
+const SETTLED: Duration = Duration::from_secs(30);
+
+/// A broker to consume from, run by [`Sources::run`](crate::Sources::run).
+#[derive(Clone, Debug)]
+pub struct BrokerSource {
+    pub route: Route,
+    pub subscription: Subscription,
+}
+
+/// Where a broker source's messages are.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Subscription {
+    #[cfg(feature = "rabbitmq")]
+    RabbitMq(crate::rabbitmq::RabbitMqSource),
+    #[cfg(feature = "kafka")]
+    Kafka(crate::kafka::KafkaSource),
+    #[cfg(feature = "sqs")]
+    Sqs(crate::sqs::SqsSource),
+}
+
+impl Subscription {
+    pub(crate) fn kind(&self) -> &'static str {
+        match *self {
+            #[cfg(feature = "rabbitmq")]
+            Self::RabbitMq(_) => "rabbitmq",
+            #[cfg(feature = "kafka")]
+            Self::Kafka(_) => "kafka",
+            #[cfg(feature = "sqs")]
+            Self::Sqs(_) => "sqs",
+        }
+    }
+}
+
+/// Why a connection to a broker ended.
+pub(crate) type Interruption = String;
+
+/// A checked [`BrokerSource`].
+pub(crate) struct Subscriber {
+    intake: Intake,
+    reader: Reader,
+}
+
+enum Reader {
+    #[cfg(feature = "rabbitmq")]
+    RabbitMq(Box<crate::rabbitmq::Reader>),
+    #[cfg(feature = "kafka")]
+    Kafka(crate::kafka::Reader),
+    #[cfg(feature = "sqs")]
+    Sqs(crate::sqs::Reader),
+}
+
+impl Subscriber {
+    pub async fn new(postroom: &Postroom, source: BrokerSource) -> Result<Self, Error> {
+        let intake = Intake::new(postroom, source.route)?;
+        let reader = match source.subscription {
+            #[cfg(feature = "rabbitmq")]
+            Subscription::RabbitMq(from) => Reader::RabbitMq(Box::new(from.reader()?)),
+            #[cfg(feature = "kafka")]
+            Subscription::Kafka(from) => Reader::Kafka(from.reader()?),
+            #[cfg(feature = "sqs")]
+            Subscription::Sqs(from) => Reader::Sqs(from.reader().await?),
+        };
+        Ok(Self { intake, reader })
+    }
+
+    pub async fn run(self, shutdown: CancellationToken) {
+        let mut backoff = Backoff::new();
+        while shutdown.run_until_cancelled(self.intake.ready()).await.is_some() {
+            let started = Instant::now();
+            let Some(error) = self.consume(&shutdown).await else {
+                return;
+            };
+            tracing::warn!(source = %self.intake.source(), error, "reconnecting to the broker");
+            if started.elapsed() > SETTLED {
+                backoff = Backoff::new();
+            }
+            shutdown.run_until_cancelled(backoff.wait()).await;
+        }
+    }
+
+    /// One connection, from start to end. `None` means that it was shut down.
+    async fn consume(&self, shutdown: &CancellationToken) -> Option<Interruption> {
+        match self.reader {
+            #[cfg(feature = "rabbitmq")]
+            Reader::RabbitMq(ref reader) => reader.consume(&self.intake, shutdown).await,
+            #[cfg(feature = "kafka")]
+            Reader::Kafka(ref reader) => reader.consume(&self.intake, shutdown).await,
+            #[cfg(feature = "sqs")]
+            Reader::Sqs(ref reader) => reader.consume(&self.intake, shutdown).await,
+        }
+    }
+}

@@ -1,0 +1,86 @@
+use postroom::{ConsumerName, Source};
+use serde::Deserialize;
+
+use super::table::{Table, unavailable};
+#[cfg(feature = "broker")]
+use crate::broker::{BrokerSource, Subscription};
+use crate::webhook::{Sender, WebhookSource};
+
+/// One source of any kind: a `[[source]]` table.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Table")]
+#[non_exhaustive]
+pub enum SourceConfig {
+    Webhook(Box<WebhookSource>),
+    #[cfg(feature = "broker")]
+    Broker(Box<BrokerSource>),
+}
+
+impl SourceConfig {
+    pub fn name(&self) -> &Source {
+        match self {
+            Self::Webhook(source) => &source.name,
+            #[cfg(feature = "broker")]
+            Self::Broker(source) => &source.route.name,
+        }
+    }
+
+    /// The consumers that each get a receipt for every message.
+    pub fn consumers(&self) -> &[ConsumerName] {
+        match self {
+            Self::Webhook(source) => &source.consumers,
+            #[cfg(feature = "broker")]
+            Self::Broker(source) => &source.route.consumers,
+        }
+    }
+
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Webhook(source) => source.kind.name(),
+            #[cfg(feature = "broker")]
+            Self::Broker(source) => source.subscription.kind(),
+        }
+    }
+}
+
+impl From<WebhookSource> for SourceConfig {
+    fn from(source: WebhookSource) -> Self {
+        Self::Webhook(Box::new(source))
+    }
+}
+
+#[cfg(feature = "broker")]
+impl From<BrokerSource> for SourceConfig {
+    fn from(source: BrokerSource) -> Self {
+        Self::Broker(Box::new(source))
+    }
+}
+
+impl TryFrom<Table> for SourceConfig {
+    type Error = String;
+
+    fn try_from(table: Table) -> Result<Self, String> {
+        let webhooks = Sender::ALL.map(Sender::name);
+        match table.kind()?.as_str() {
+            kind if webhooks.contains(&kind) => table.parse().map(Self::Webhook),
+            #[cfg(feature = "rabbitmq")]
+            "rabbitmq" => broker(table, Subscription::RabbitMq),
+            #[cfg(feature = "kafka")]
+            "kafka" => broker(table, Subscription::Kafka),
+            #[cfg(feature = "sqs")]
+            "sqs" => broker(table, Subscription::Sqs),
+            kind => Err(unavailable(kind, &webhooks)),
+        }
+    }
+}
+
+#[cfg(feature = "broker")]
+fn broker<T: serde::de::DeserializeOwned>(
+    mut table: Table,
+    subscription: fn(T) -> Subscription,
+) -> Result<SourceConfig, String> {
+    table.take(&["kind"]);
+    let route = table.take(crate::broker::Route::KEYS).parse()?;
+    let source = BrokerSource { route, subscription: subscription(table.parse()?) };
+    Ok(source.into())
+}

@@ -1,0 +1,11 @@
+//! Apache Kafka, through librdkafka. Postroom creates no topic.
+
+mod cluster;
+mod destination;
+mod record;
+mod source;
+
+pub use cluster::{Mechanism, Sasl};
+pub use destination::{KafkaDestination, KafkaPublisher};
+pub use source::KafkaSource;
+pub(crate) use source::Reader;

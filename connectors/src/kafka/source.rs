@@ -1,0 +1,155 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use rdkafka::consumer::{Consumer, StreamConsumer};
+use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::{ClientConfig, Message as _, Offset, TopicPartitionList};
+use secrecy::SecretString;
+use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
+
+use super::cluster::{Cluster, bad_settings};
+use super::{Sasl, record};
+use crate::broker::{Intake, Interruption, Message};
+use crate::{Error, Tls};
+
+const BATCH_RECORDS: usize = 200;
+const BATCH_BYTES: usize = 8 << 20;
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Topics to consume, as a member of a consumer group.
+#[derive(Clone, Debug, Deserialize, bon::Builder)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct KafkaSource {
+    /// `host:port` of some of the cluster's brokers.
+    #[builder(into)]
+    pub brokers: Vec<String>,
+
+    /// A name that starts with `^` is a regular expression.
+    #[builder(into)]
+    pub topics: Vec<String>,
+
+    #[builder(into)]
+    pub group: String,
+
+    /// Turns TLS on, even if it names no file.
+    pub tls: Option<Tls>,
+
+    pub sasl: Option<Sasl>,
+
+    /// Further librdkafka properties.
+    #[serde(default)]
+    #[builder(default)]
+    pub properties: BTreeMap<String, SecretString>,
+}
+
+impl KafkaSource {
+    pub(crate) fn reader(&self) -> Result<Reader, Error> {
+        if self.topics.is_empty() || self.topics.iter().any(String::is_empty) {
+            return Err(Error::setting("topics", "must name at least one, and no empty one"));
+        }
+        if self.group.is_empty() {
+            return Err(Error::setting("group", "must not be empty"));
+        }
+        let cluster = Cluster {
+            brokers: &self.brokers,
+            tls: self.tls.as_ref(),
+            sasl: self.sasl.as_ref(),
+            properties: &self.properties,
+        };
+        let config = cluster.client(
+            &[("auto.offset.reset", "earliest"), ("check.crcs", "true")],
+            // The library commits in the background, but only the offsets that `pump` has stored.
+            &[("enable.auto.commit", "true"), ("enable.auto.offset.store", "false"), ("group.id", &self.group)],
+        )?;
+        config.create_native_config().map_err(bad_settings)?;
+        let topics = self.topics.clone();
+        Ok(Reader { config, topics })
+    }
+}
+
+pub(crate) struct Reader {
+    config: ClientConfig,
+    topics: Vec<String>,
+}
+
+impl Reader {
+    pub async fn consume(&self, intake: &Intake, shutdown: &CancellationToken) -> Option<Interruption> {
+        let consumer: StreamConsumer = match self.config.create() {
+            Ok(consumer) => consumer,
+            Err(error) => return Some(bad_settings(error).to_string()),
+        };
+        let ended = shutdown.run_until_cancelled(self.pump(&consumer, intake)).await;
+        close(consumer).await;
+        let Err(error) = ended?;
+        Some(error.to_string())
+    }
+
+    async fn pump(&self, consumer: &StreamConsumer, intake: &Intake) -> KafkaResult<std::convert::Infallible> {
+        let source = intake.source();
+        consumer.subscribe(&self.topics.iter().map(String::as_str).collect::<Vec<_>>())?;
+        tracing::info!(%source, topics = ?self.topics, "consuming from Kafka");
+        loop {
+            let mut batch = Batch::default();
+            let mut next = Some(consumer.recv().await);
+            while let Some(received) = next {
+                match received {
+                    Ok(record) => batch.push(&record),
+                    Err(error @ KafkaError::MessageConsumptionFatal(_)) => return Err(error),
+                    // The library recovers from the others by itself.
+                    Err(error) => tracing::warn!(%source, %error, "Kafka reported an error"),
+                }
+                next = batch.has_room().then(|| consumer.recv().now_or_never()).flatten();
+            }
+            if batch.messages.is_empty() {
+                continue;
+            }
+
+            let offsets = batch.offsets()?;
+            intake.store(batch.messages).await;
+            // It fails for a partition that has moved, whose new owner will meet duplicates.
+            if let Err(error) = consumer.store_offsets(&offsets) {
+                tracing::debug!(%source, %error, "could not store offsets");
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+struct Batch {
+    messages: Vec<Message>,
+    bytes: usize,
+    last_offsets: BTreeMap<(String, i32), i64>,
+}
+
+impl Batch {
+    fn push(&mut self, record: &rdkafka::message::BorrowedMessage) {
+        let partition = (record.topic().to_owned(), record.partition());
+        self.last_offsets.insert(partition, record.offset());
+        self.bytes += record.payload_len();
+        self.messages.push(record::message(record));
+    }
+
+    fn has_room(&self) -> bool {
+        self.messages.len() < BATCH_RECORDS && self.bytes < BATCH_BYTES
+    }
+
+    /// Where each partition resumes once this batch is stored.
+    fn offsets(&self) -> KafkaResult<TopicPartitionList> {
+        let mut offsets = TopicPartitionList::new();
+        for ((topic, partition), last) in &self.last_offsets {
+            offsets.add_partition_offset(topic, *partition, Offset::Offset(last + 1))?;
+        }
+        Ok(offsets)
+    }
+}
+
+/// Dropping a consumer commits its offsets and leaves the group, which blocks for as long as the
+/// cluster is away. A blocking task would then hold up the runtime's own shutdown, so use a thread.
+async fn close(consumer: StreamConsumer) {
+    let (closed, waiting) = tokio::sync::oneshot::channel::<()>();
+    std::thread::spawn(move || drop((consumer, closed)));
+    let _ = tokio::time::timeout(CLOSE_TIMEOUT, waiting).await;
+}

@@ -1,0 +1,94 @@
+use std::collections::BTreeSet;
+
+use postroom::ingress::RefusalCounter;
+use postroom::{Payload, Postroom};
+use tokio_util::sync::CancellationToken;
+
+use crate::webhook::{Hooks, IngressLimits};
+use crate::{Error, SourceConfig};
+
+/// Every source of one process, checked and ready to receive.
+pub struct Sources {
+    router: axum::Router,
+    refusals: RefusalCounter,
+    #[cfg(feature = "broker")]
+    subscribers: Vec<crate::broker::Subscriber>,
+}
+
+impl Sources {
+    /// Checks every setting. Brokers need not be up yet.
+    pub async fn new(postroom: &Postroom, configs: Vec<SourceConfig>, limits: IngressLimits) -> Result<Self, Error> {
+        let refusals = postroom.ingress().refusal_counter();
+        let mut hooks = Hooks::new(postroom, refusals.clone(), limits)?;
+        #[cfg(feature = "broker")]
+        let mut subscribers = Vec::new();
+        let mut names = BTreeSet::new();
+
+        for config in configs {
+            let name = config.name().clone();
+            let added = async {
+                if !names.insert(name.clone()) {
+                    return Err(Error::setting("name", "is used by another source"));
+                }
+                check_consumers(&config)?;
+                match config {
+                    SourceConfig::Webhook(source) => hooks.add(*source).await?,
+                    #[cfg(feature = "broker")]
+                    SourceConfig::Broker(source) => {
+                        subscribers.push(crate::broker::Subscriber::new(postroom, *source).await?);
+                    }
+                }
+                Ok(())
+            };
+            added.await.map_err(|error| error.of("source", &name))?;
+        }
+
+        Ok(Self {
+            router: hooks.into_router(),
+            refusals,
+            #[cfg(feature = "broker")]
+            subscribers,
+        })
+    }
+
+    /// Serves `/hooks/{source}` for the webhook sources. It applies its own limits to bodies.
+    pub fn router(&self) -> axum::Router {
+        self.router.clone()
+    }
+
+    /// Consumes from the broker sources until `shutdown`, through any outage of a broker or the
+    /// database. It then saves the last refusal counts, which is all that it does for webhooks.
+    pub async fn run(self, shutdown: CancellationToken) {
+        #[cfg(feature = "broker")]
+        {
+            let mut tasks = tokio::task::JoinSet::new();
+            for subscriber in self.subscribers {
+                tasks.spawn(subscriber.run(shutdown.clone()));
+            }
+            tasks.join_all().await;
+        }
+        shutdown.cancelled().await;
+        if let Err(error) = self.refusals.flush().await {
+            tracing::warn!(%error, "could not save the last refusal counts");
+        }
+    }
+}
+
+fn check_consumers(config: &SourceConfig) -> Result<(), Error> {
+    let consumers = config.consumers();
+    if consumers.is_empty() {
+        return Err(Error::setting("consumers", "must name at least one"));
+    }
+    if consumers.iter().collect::<BTreeSet<_>>().len() < consumers.len() {
+        return Err(Error::setting("consumers", "names one twice"));
+    }
+    Ok(())
+}
+
+/// A source's limit on payloads: the one that it sets, or else `default`.
+pub(crate) fn payload_limit(max_bytes: Option<usize>, default: usize) -> Result<usize, Error> {
+    match max_bytes.unwrap_or(default) {
+        limit @ 1..=Payload::MAX_BYTES => Ok(limit),
+        _ => Err(Error::setting("max_bytes", format!("must be between 1 and {}", Payload::MAX_BYTES))),
+    }
+}

@@ -1,0 +1,105 @@
+use std::collections::HashMap;
+
+use aws_sdk_sqs::Client;
+use postroom::{Destination, Event, Failure};
+use serde::Deserialize;
+use tokio::sync::RwLock;
+
+use super::client::{Account, Problem, queue_url};
+use super::{Credentials, wire};
+use crate::Error;
+use crate::broker::Template;
+
+/// What SQS takes in a body and its attributes together.
+const LARGEST_MESSAGE: usize = 1 << 20;
+
+/// Queues to send to. One whose name ends in `.fifo` keeps each aggregate in order.
+#[derive(Clone, Debug, Deserialize, bon::Builder)]
+#[serde(deny_unknown_fields)]
+#[builder(on(String, into))]
+#[non_exhaustive]
+pub struct SqsDestination {
+    /// A name or a URL.
+    pub queue: Template,
+
+    pub region: String,
+
+    /// In place of AWS's own, for a private endpoint or an emulator.
+    pub endpoint: Option<String>,
+
+    /// Without them, the AWS SDK's usual chain: environment, profile, web identity, instance role.
+    pub credentials: Option<Credentials>,
+}
+
+impl SqsDestination {
+    pub async fn publisher(&self) -> Result<SqsPublisher, Error> {
+        let account = Account {
+            region: &self.region,
+            endpoint: self.endpoint.as_deref(),
+            credentials: self.credentials.as_ref(),
+        };
+        Ok(SqsPublisher { client: account.client().await?, queue: self.queue.clone(), urls: RwLock::default() })
+    }
+}
+
+/// Sends each event with a request of its own.
+pub struct SqsPublisher {
+    client: Client,
+    queue: Template,
+    urls: RwLock<HashMap<String, String>>,
+}
+
+impl SqsPublisher {
+    async fn url(&self, queue: &str) -> Result<String, Problem> {
+        if let Some(url) = self.urls.read().await.get(queue) {
+            return Ok(url.clone());
+        }
+        let url = queue_url(&self.client, queue).await?;
+        self.urls.write().await.insert(queue.to_owned(), url.clone());
+        Ok(url)
+    }
+
+    async fn send(&self, queue: &str, event: &Event, message: wire::Outgoing) -> Result<(), Problem> {
+        let mut request = (self.client.send_message().queue_url(self.url(queue).await?))
+            .message_body(message.body)
+            .set_message_attributes(Some(message.attributes));
+        if queue.ends_with(".fifo") {
+            request = request.message_group_id(wire::group(event)).message_deduplication_id(event.id.to_string());
+        }
+        request.send().await?;
+        Ok(())
+    }
+}
+
+impl Destination for SqsPublisher {
+    async fn publish(&self, event: &Event) -> Result<(), Failure> {
+        let queue = self.queue.render(event);
+        // Otherwise an event's fields could spell the URL of a queue in another account.
+        if self.queue.values(event).any(|value| !is_name(value)) {
+            let text = format!("{queue:?} has more than letters, digits, dashes and underscores");
+            return Err(Failure::permanent(text).cause("not an SQS queue name"));
+        }
+        let message = wire::encode(event);
+        let size = size(&message);
+        if size > LARGEST_MESSAGE {
+            let text = format!("the message is {size} bytes, and SQS takes {LARGEST_MESSAGE}");
+            return Err(Failure::permanent(text).cause("too large for SQS"));
+        }
+        self.send(&queue, event, message).await.map_err(|problem| {
+            let cause = problem.code.map(|code| format!("SQS: {code}"));
+            Failure::retry(format!("queue {queue}: {}", problem.text))
+                .cause(cause.unwrap_or_else(|| "SQS is unreachable".to_owned()))
+        })
+    }
+}
+
+fn is_name(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+}
+
+fn size(message: &wire::Outgoing) -> usize {
+    let attributes = message.attributes.iter().map(|(name, attribute)| {
+        name.len() + attribute.data_type().len() + attribute.string_value().map_or(0, str::len)
+    });
+    message.body.len() + attributes.sum::<usize>()
+}

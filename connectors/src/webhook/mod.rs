@@ -1,0 +1,18 @@
+//! Signed webhooks: receiving them from six kinds of sender, and sending events as Standard
+//! Webhooks.
+
+mod destination;
+mod envelope;
+mod json;
+mod receive;
+mod refusal;
+mod sender;
+mod signature;
+mod source;
+
+pub use destination::{WebhookDestination, WebhookPublisher};
+pub use envelope::BodyFormat;
+pub(crate) use receive::Hooks;
+pub use receive::{Arrival, IngressLimits};
+pub use sender::Sender;
+pub use source::WebhookSource;

@@ -1,0 +1,98 @@
+//! The HTTP side of webhook sources.
+
+mod answer;
+mod budget;
+mod endpoint;
+mod tenancy;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Path, State};
+use axum::http::HeaderMap;
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use postroom::Postroom;
+use postroom::ingress::RefusalCounter;
+use tracing::Instrument;
+
+use super::refusal::Refusal;
+use super::sender::Request;
+use super::{Sender, WebhookSource};
+use crate::Error;
+use answer::Answer;
+pub use answer::Arrival;
+use budget::Budget;
+pub use budget::IngressLimits;
+use endpoint::Endpoint;
+
+/// The webhook sources of one process, which share one budget of memory.
+pub(crate) struct Hooks {
+    postroom: Postroom,
+    endpoints: HashMap<String, Arc<Endpoint>>,
+    budget: Budget,
+    refusals: RefusalCounter,
+}
+
+impl Hooks {
+    pub fn new(postroom: &Postroom, refusals: RefusalCounter, limits: IngressLimits) -> Result<Self, Error> {
+        Ok(Self { postroom: postroom.clone(), endpoints: HashMap::new(), budget: Budget::new(limits)?, refusals })
+    }
+
+    pub async fn add(&mut self, source: WebhookSource) -> Result<(), Error> {
+        let endpoint = Endpoint::new(&self.postroom, source).await?;
+        self.budget.check_room_for(endpoint.max_bytes)?;
+        let name = endpoint.name.to_string();
+        self.endpoints.insert(name, Arc::new(endpoint));
+        Ok(())
+    }
+
+    pub fn into_router(self) -> Router {
+        Router::new().route("/hooks/{source}", post(deliver).options(handshake)).with_state(Arc::new(self))
+    }
+
+    async fn receive(&self, endpoint: Arc<Endpoint>, request: axum::extract::Request) -> Result<Answer, Refusal> {
+        let now = chrono::Utc::now().timestamp();
+        let (head, body) = request.into_parts();
+        let (body, reservation) = self.budget.read(body, endpoint.max_bytes).await?;
+        let headers = head.headers;
+
+        // A task of its own outlives a sender that hangs up, and GitHub would not send it again.
+        let storing = async move {
+            let _reservation = reservation;
+            endpoint.receive(Request { headers, body, now }).await
+        };
+        let stored = tokio::spawn(storing.in_current_span()).await;
+        stored.unwrap_or(Err(Refusal::Unavailable))
+    }
+}
+
+async fn deliver(
+    State(hooks): State<Arc<Hooks>>,
+    Path(name): Path<String>,
+    request: axum::extract::Request,
+) -> Response {
+    let Some(endpoint) = hooks.endpoints.get(&name) else {
+        return answer::no_such_source();
+    };
+    let source = endpoint.name.clone();
+    let (outcome, mut response) = match hooks.receive(endpoint.clone(), request).await {
+        Ok(answer) => (answer.outcome(), answer.into_response()),
+        Err(refusal) => {
+            tracing::debug!(%source, %refusal, "refused a webhook");
+            hooks.refusals.count(&source, refusal.reason());
+            (refusal.reason(), refusal.into_response())
+        }
+    };
+    response.extensions_mut().insert(Arrival { source, outcome });
+    response
+}
+
+async fn handshake(State(hooks): State<Arc<Hooks>>, Path(name): Path<String>, headers: HeaderMap) -> Response {
+    let Some(endpoint) = hooks.endpoints.get(&name) else {
+        return answer::no_such_source();
+    };
+    let origin = headers.get("webhook-request-origin");
+    answer::options(origin.filter(|_| endpoint.sender == Sender::CloudEvents))
+}

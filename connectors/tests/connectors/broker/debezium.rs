@@ -1,0 +1,133 @@
+//! Debezium on Kafka Connect, with the files that we ship.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use postroom::admin::Replay;
+use postroom::testing::PrivatePostgres;
+use postroom::{Migration, NewEvent, State};
+use rdkafka::Message;
+use rdkafka::consumer::{Consumer, StreamConsumer};
+use rdkafka::message::OwnedMessage;
+use serde_json::Value;
+
+use super::kafka::{client, create_topic, open};
+use super::server::{Server, free_port};
+use crate::outbox::{EXACT, TRACEPARENT, event, json};
+use crate::stage::{Stage, until};
+
+const TOPIC: &str = "outbox.event.order";
+
+/// A migrated database, set up as the guide says. Its owner is no superuser.
+async fn database(postgres: &PrivatePostgres) -> Result<Stage> {
+    let superuser = sqlx::PgPool::connect(postgres.url()).await?;
+    sqlx::raw_sql("create role shop login createrole password 'shop'").execute(&superuser).await?;
+    sqlx::raw_sql("create database shop owner shop").execute(&superuser).await?;
+    let mut superuser_url: reqwest::Url = postgres.url().parse()?;
+    superuser_url.set_path("shop");
+    let url = format!("postgres://shop:shop@127.0.0.1:{}/shop", postgres.port());
+
+    let owner = sqlx::PgPool::connect(&url).await?;
+    Migration::default().run(&owner).await?;
+    sqlx::raw_sql(include_str!("../../../debezium/publication.sql")).execute(&owner).await?;
+    let stage = Stage::on(&url, superuser_url.as_str()).await?;
+    let login = "create role debezium login replication password 'debezium-password' in role postroom_cdc";
+    sqlx::raw_sql(login).execute(&stage.observer).await?;
+    Ok(stage)
+}
+
+/// Only the database's address differs from the shipped configuration.
+fn connect(postgres: &PrivatePostgres, kafka: &Server) -> Result<Server> {
+    let mut connector: Value = serde_json::from_str(include_str!("../../../debezium/connector.json"))?;
+    connector["config"]["database.hostname"] = "127.0.0.1".into();
+    connector["config"]["database.port"] = postgres.port().to_string().into();
+    connector["config"]["database.dbname"] = "shop".into();
+    let folder = tempfile::tempdir()?.keep();
+    std::fs::write(folder.join("connector.json"), connector.to_string())?;
+    Server::start_in("debezium", folder, vec![free_port(), kafka.ports[0]])
+}
+
+fn reader(kafka: &Server, topic: &str) -> Result<StreamConsumer> {
+    let mut config = client(kafka);
+    config.set("group.id", format!("reader of {topic}")).set("auto.offset.reset", "earliest");
+    let consumer: StreamConsumer = config.create()?;
+    consumer.subscribe(&[topic])?;
+    Ok(consumer)
+}
+
+async fn next(consumer: &StreamConsumer) -> Result<OwnedMessage> {
+    Ok(tokio::time::timeout(Duration::from_secs(120), consumer.recv()).await??.detach())
+}
+
+fn captured(aggregate: &str, payload: &str) -> Result<NewEvent> {
+    Ok(event!(aggregate, json(payload), destination = "cdc", traceparent = TRACEPARENT))
+}
+
+#[tokio::test]
+#[ignore = "needs Kafka and Debezium from tests/tools/install"]
+async fn the_shipped_connector_sends_committed_cdc_events_and_nothing_else() -> Result<()> {
+    let pipe = open().await?;
+    create_topic(&pipe.server, TOPIC).await?;
+    let postgres = PrivatePostgres::start_with(&[("wal_level", "logical")]).await?;
+    let (shop, receiver) = (database(&postgres).await?, Stage::new().await?);
+    let records = reader(&pipe.server, TOPIC)?;
+    let _source = receiver.serve(&pipe.source.replace(&pipe.name, TOPIC)).await?;
+
+    // The snapshot. Every event here has one key, so one partition holds them all, in order.
+    let early = shop.emit(vec![event!("42", json("\"relayed\"")), captured("42", EXACT)?]).await?[1];
+    let debezium = connect(&postgres, &pipe.server)?;
+    let first = next(&records).await.with_context(|| debezium.log())?;
+    assert_eq!((first.key(), first.payload()), (Some(&b"42"[..]), Some(EXACT.as_bytes())));
+
+    // The log: a replay, a rollback, a relayed event and retention's deletes, before a last event.
+    let acme = shop.admin().for_tenant(&"acme".parse()?)?;
+    let seen = acme.get(early).await?;
+    assert_eq!(seen.state, State::Completed);
+    let again = Replay { version: seen.version, request_id: "r1".into(), reason: "Lost".into(), to: None };
+    let replay = acme.replay(early, &again).await?.id;
+    let mut abandoned = shop.postroom.pool().begin().await?;
+    postroom::emit(&mut abandoned, captured("42", "\"rolled back\"")?).await?;
+    abandoned.rollback().await?;
+    shop.emit(vec![event!("42", json("\"relayed\""))]).await?;
+    let purge = sqlx::query_scalar::<_, i32>("select postroom.purge('0 seconds')");
+    assert_eq!(purge.fetch_one(shop.postroom.pool()).await?, 2);
+    let last = shop.emit(vec![captured("42", "\"last\"")?]).await?[0];
+
+    for expected in [EXACT, "\"last\""] {
+        assert_eq!(next(&records).await?.payload(), Some(expected.as_bytes()));
+    }
+    let receipts = receiver.wait_for_receipts(3).await?;
+    let ids = [early, replay, last].map(|id| id.to_string());
+    assert!(receipts.iter().map(|it| &it.message_id).eq(&ids));
+    for receipt in &receipts {
+        assert_eq!((&*receipt.tenant, &*receipt.event_type), ("acme", "order.paid"));
+        assert_eq!(receipt.ordering_key.as_deref(), Some("order/42"));
+    }
+    assert_eq!(receipts[1].headers["replay-of"], early.to_string());
+    assert_eq!(receipts[2].traceparent.as_deref(), Some(TRACEPARENT));
+
+    keys_land_where_java_puts_them(&shop, &records, &pipe).await?;
+    the_slot_moves_on_without_events(&shop).await
+}
+
+async fn keys_land_where_java_puts_them(shop: &Stage, java: &StreamConsumer, pipe: &super::Pipe) -> Result<()> {
+    let (sender, ours) = (Stage::new().await?, reader(&pipe.server, &pipe.name)?);
+    for key in (0..20).map(|number| format!("commande n° {number}")) {
+        shop.emit(vec![captured(&key, "1")?]).await?;
+        sender.send(&pipe.destination, vec![event!(key, json("1"))]).await?;
+
+        let (theirs, ours) = (next(java).await?, next(&ours).await?);
+        assert_eq!((theirs.key(), theirs.partition()), (ours.key(), ours.partition()));
+    }
+    Ok(())
+}
+
+async fn the_slot_moves_on_without_events(shop: &Stage) -> Result<()> {
+    sqlx::raw_sql("create table busy as select generate_series(1, 1000)").execute(&shop.observer).await?;
+    let written: String = sqlx::query_scalar("select pg_current_wal_lsn()::text").fetch_one(&shop.observer).await?;
+    until("the slot to pass unrelated writes", async || {
+        let passed = sqlx::query("select from pg_replication_slots where confirmed_flush_lsn >= $1::pg_lsn");
+        Ok(passed.bind(&written).fetch_optional(&shop.observer).await?.map(drop))
+    })
+    .await
+}

@@ -1,0 +1,122 @@
+use std::time::Duration;
+
+use anyhow::Result;
+use postroom::{Payload, State};
+use postroom_connectors::DestinationConfig;
+use rdkafka::ClientConfig;
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::message::{Header, OwnedHeaders};
+use rdkafka::producer::{FutureProducer, FutureRecord};
+
+use super::scenarios::{a_message_passes, common_tests};
+use super::server::Server;
+use super::{Pipe, shared, unique_name};
+use crate::outbox::{event, json};
+use crate::stage::Stage;
+
+common_tests!();
+
+pub(super) async fn open() -> Result<Pipe> {
+    let (server, name) = (shared("kafka").await?, unique_name());
+    create_topic(&server, &name).await?;
+    let cluster = format!("kind = 'kafka'\nbrokers = ['127.0.0.1:{}']", server.ports[0]);
+    Ok(Pipe {
+        source: format!("{cluster}\ntopics = ['{name}']\ngroup = '{name}'\nconsumers = ['work']"),
+        destination: format!("{cluster}\ntopic = '{name}'"),
+        name,
+        server,
+    })
+}
+
+pub(super) fn client(server: &Server) -> ClientConfig {
+    let mut config = ClientConfig::new();
+    config.set("bootstrap.servers", format!("127.0.0.1:{}", server.ports[0]));
+    config
+}
+
+pub(super) async fn create_topic(server: &Server, name: &str) -> Result<()> {
+    let admin: AdminClient<_> = client(server).create()?;
+    let topic = NewTopic::new(name, 4, TopicReplication::Fixed(1));
+    let created = admin.create_topics([&topic], &AdminOptions::new()).await?;
+    assert_eq!(created, [Ok(name.to_owned())]);
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs the brokers from tests/tools/install"]
+async fn other_producers_records_are_known_by_offset_and_null_is_not_empty() -> Result<()> {
+    let (pipe, stage) = (open().await?, Stage::new().await?);
+    let _source = stage.serve(&format!("{}\ntenant = 'acme'", pipe.source)).await?;
+    let producer: FutureProducer = client(&pipe.server).set("compression.type", "zstd").create()?;
+
+    for payload in [Some(""), None] {
+        let binary = Header { key: "raw", value: Some(&b"\x00\xff"[..]) };
+        let mut record = FutureRecord::to(&pipe.name).partition(2).key("42");
+        record.payload = payload;
+        let record = record
+            .headers(OwnedHeaders::new().insert(binary).insert(Header { key: "trace", value: Some(&[b'"'; 9000]) }));
+        producer.send(record, Duration::ZERO).await.map_err(|(error, _)| error)?;
+    }
+
+    let receipts = stage.wait_for_receipts(2).await?;
+    assert_eq!(receipts[0].message_id, format!("{}/2/0", pipe.name));
+    assert_eq!((&*receipts[0].event_type, &*receipts[0].body), (&*pipe.name, &b""[..]));
+    assert_eq!((&*receipts[1].event_type, &*receipts[1].body), ("tombstone", &b"null"[..]));
+    assert_eq!(receipts[1].ordering_key.as_deref(), Some("42"));
+    assert_eq!(receipts[1].headers["raw"], "base64:AP8=");
+    assert_eq!(receipts[1].headers["postroom-dropped-headers"], "1");
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs the brokers from tests/tools/install"]
+async fn an_event_that_kafka_can_never_take_is_dead_at_once() -> Result<()> {
+    let (pipe, stage) = (open().await?, Stage::new().await?);
+    let by_id = pipe.destination.replace(&pipe.name, "{aggregate_id}");
+    let large = Payload::bytes(vec![0; 2 << 20], "image/png");
+
+    let sent = stage.send(&by_id, vec![event!(&pipe.name, large), event!("a b", json("1"))]).await?;
+
+    assert!(sent.iter().all(|event| event.state == State::Dead));
+    assert_eq!(sent[0].cause.as_deref(), Some("too large for the Kafka topic"));
+    assert_eq!(sent[1].cause.as_deref(), Some("not a Kafka topic name"));
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs the brokers from tests/tools/install"]
+async fn scram_over_mutual_tls_works_and_a_wrong_authority_or_password_does_not() -> Result<()> {
+    let (pipe, stage) = (open().await?, Stage::new().await?);
+    let [plain, secure] = [0, 1].map(|index| format!(":{}'", pipe.server.ports[index]));
+    let secured = |table: &str, authority, password| {
+        let sasl = format!("mechanism = 'SCRAM-SHA-512', username = 'postroom', password = '{password}'");
+        let table = table.replace(&plain, &secure);
+        format!("{table}\n{}\nsasl = {{ {sasl} }}", pipe.server.tls(authority))
+    };
+    let right = |table| secured(table, "ca.pem", "kafka-password");
+
+    a_message_passes(&right(&pipe.source), &right(&pipe.destination)).await?;
+
+    for (authority, password) in [("client.pem", "kafka-password"), ("ca.pem", "hunter2")] {
+        let table = secured(&pipe.destination, authority, password);
+        let table = format!("{table}\nproperties = {{ 'message.timeout.ms' = '1500' }}");
+        let sent = stage.send(&table, vec![event!(password, json("1"))]).await?;
+        assert_eq!(sent[0].state, State::Retryable);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_property_that_is_unsafe_or_unknown_is_named_without_its_value() -> Result<()> {
+    for property in ["acks", "enable.idempotence", "sasl.pasword", "linger.ms"] {
+        let config: DestinationConfig = toml::from_str(&format!(
+            "name = 'd'\nkind = 'kafka'\nbrokers = ['127.0.0.1:0']\ntopic = 't'
+             properties = {{ '{property}' = 'hunter2' }}"
+        ))?;
+
+        let error = config.relay().await.err().expect(property).to_string();
+
+        assert!(error.contains(property) && !error.contains("hunter2"), "{error}");
+    }
+    Ok(())
+}

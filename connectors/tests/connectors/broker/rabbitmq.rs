@@ -1,0 +1,144 @@
+use anyhow::Result;
+use lapin::options::{BasicPublishOptions, QueueDeclareOptions, QueueDeleteOptions};
+use lapin::types::{AMQPValue, FieldTable};
+use lapin::{BasicProperties, Channel, Connection, ConnectionProperties};
+use postroom::State;
+use postroom::ingress::Reason;
+
+use super::scenarios::{a_message_passes, common_tests};
+use super::server::Server;
+use super::{Pipe, shared, unique_name};
+use crate::outbox::{event, json};
+use crate::stage::{Stage, until};
+
+common_tests!();
+
+async fn open() -> Result<Pipe> {
+    let (server, name) = (shared("rabbitmq").await?, unique_name());
+    declare(&channel(&server).await?, &name).await?;
+    let broker = format!("kind = 'rabbitmq'\nurl = '{}'", url(&server));
+    Ok(Pipe {
+        source: format!("{broker}\nqueue = '{name}'\nconsumers = ['work']"),
+        destination: format!("{broker}\nrouting_key = '{name}'"),
+        name,
+        server,
+    })
+}
+
+fn url(server: &Server) -> String {
+    format!("amqp://postroom:rabbit-password@127.0.0.1:{}/%2f", server.ports[0])
+}
+
+async fn channel(server: &Server) -> Result<Channel> {
+    let connection = Connection::connect(&url(server), ConnectionProperties::default()).await?;
+    Ok(connection.create_channel().await?)
+}
+
+/// A quorum queue that drops a message which is given back twice.
+async fn declare(channel: &Channel, name: &str) -> Result<()> {
+    let mut arguments = FieldTable::default();
+    arguments.insert("x-queue-type".into(), AMQPValue::LongString("quorum".into()));
+    arguments.insert("x-delivery-limit".into(), AMQPValue::LongInt(1));
+    channel.queue_declare(name.into(), QueueDeclareOptions::durable(), arguments).await?;
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs the brokers from tests/tools/install"]
+async fn only_the_unroutable_events_among_many_fail() -> Result<()> {
+    let (pipe, stage) = (open().await?, Stage::new().await?);
+    let by_type = pipe.destination.replace(&pipe.name, "{aggregate_type}");
+    let mut events = Vec::new();
+    for number in 0..40 {
+        let queue = if number % 2 == 0 { &pipe.name } else { "nowhere" };
+        let event = postroom::NewEvent::builder().tenant("acme").event_type("t").payload(json("1"));
+        events.push(event.aggregate_type(queue).aggregate_id(number.to_string()).build()?);
+    }
+
+    let sent = stage.send(&by_type, events).await?;
+
+    for pair in sent.chunks(2) {
+        assert_eq!((pair[0].state, pair[1].state), (State::Completed, State::Retryable));
+        assert_eq!(pair[1].cause.as_deref(), Some("RabbitMQ could not route the message"));
+    }
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs the brokers from tests/tools/install"]
+async fn a_missing_exchange_fails_its_own_event_only() -> Result<()> {
+    let (pipe, stage) = (open().await?, Stage::new().await?);
+    let channel = channel(&pipe.server).await?;
+    let name = || pipe.name.as_str().into();
+    channel.queue_bind(name(), "amq.direct".into(), name(), Default::default(), Default::default()).await?;
+    let table = format!("{}\nexchange = '{{aggregate_id}}'", pipe.destination);
+    let events = vec![event!("missing", json("1")), event!("amq.direct", json("1"))];
+
+    let sent = stage.send(&table, events).await?;
+
+    assert_eq!((sent[0].state, sent[1].state), (State::Retryable, State::Completed));
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs the brokers from tests/tools/install"]
+async fn other_publishers_need_a_message_id_property_or_are_dead_lettered() -> Result<()> {
+    let (pipe, stage) = (open().await?, Stage::new().await?);
+    let _source = stage.serve(&format!("{}\ntenant = 'acme'", pipe.source)).await?;
+    let channel = channel(&pipe.server).await?;
+    let named = BasicProperties::default().with_message_id("m1".into()).with_type("paid".into());
+
+    for properties in [BasicProperties::default(), BasicProperties::default(), named] {
+        let (queue, options) = (pipe.name.as_str().into(), BasicPublishOptions::default());
+        channel.basic_publish("".into(), queue, options, b"{}", properties).await?;
+    }
+
+    let receipt = &stage.wait_for_receipts(1).await?[0];
+    assert_eq!((&*receipt.message_id, &*receipt.event_type), ("m1", "paid"));
+    let both = async || Ok(Some(stage.unrouted().await?).filter(|it| it.len() == 2));
+    assert_eq!(until("dead letters", both).await?[0].reason, Reason::NoId);
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs the brokers from tests/tools/install"]
+async fn a_source_outlives_its_queue_and_its_broker() -> Result<()> {
+    let (mut pipe, stage) = (open().await?, Stage::new().await?);
+    let _source = stage.serve(&pipe.source).await?;
+    stage.send(&pipe.destination, vec![event!("1", json("1"))]).await?;
+    stage.wait_for_receipts(1).await?;
+
+    let channel = channel(&pipe.server).await?;
+    channel.queue_delete(pipe.name.as_str().into(), QueueDeleteOptions::default()).await?;
+    declare(&channel, &pipe.name).await?;
+    stage.send(&pipe.destination, vec![event!("2", json("2"))]).await?;
+    stage.wait_for_receipts(2).await?;
+
+    pipe.server.restart()?;
+    stage.send(&pipe.destination, vec![event!("3", json("3"))]).await?;
+    assert_eq!(stage.wait_for_receipts(3).await?[2].body, b"3");
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs the brokers from tests/tools/install"]
+async fn mutual_tls_works_and_a_wrong_authority_or_password_does_not() -> Result<()> {
+    let (pipe, stage) = (open().await?, Stage::new().await?);
+    let [plain, secure] = [0, 1].map(|index| format!(":{}/", pipe.server.ports[index]));
+    let over_tls = |table: &str, authority| {
+        let table = table.replace("amqp:", "amqps:").replace(&plain, &secure);
+        format!("{table}\n{}", pipe.server.tls(authority))
+    };
+
+    a_message_passes(&over_tls(&pipe.source, "ca.pem"), &over_tls(&pipe.destination, "ca.pem")).await?;
+
+    for (table, problem) in [
+        (over_tls(&pipe.destination, "client.pem"), "certificate"),
+        (pipe.destination.replace("rabbit-password", "hunter2"), "ACCESS"),
+    ] {
+        let sent = stage.send(&table, vec![event!(problem, json("1"))]).await?;
+        let error = sent[0].error.as_deref().unwrap_or_default();
+        assert!(error.contains(problem) && !error.contains("hunter2"), "{error}");
+    }
+    Ok(())
+}

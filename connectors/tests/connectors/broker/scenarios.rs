@@ -1,0 +1,164 @@
+//! What every broker must do.
+
+use anyhow::Result;
+use postroom::ingress::Reason;
+use postroom::{Payload, State};
+
+use super::Pipe;
+use crate::outbox::{EXACT, TRACEPARENT, event, json};
+use crate::stage::{Stage, until};
+
+/// Makes a test of each scenario, on a pipe from the calling module's `open`.
+macro_rules! common_tests {
+    () => {
+        super::scenarios::common_tests!(
+            an_event_arrives_whole_with_default_settings,
+            a_message_is_acknowledged_only_after_its_receipt_commits,
+            a_full_backlog_holds_messages_in_order,
+            unusable_messages_are_dead_lettered_and_block_nothing,
+            a_conflict_is_stored_and_blocks_nothing
+        );
+    };
+    ($($scenario:ident),+) => {$(
+        #[tokio::test]
+        #[ignore = "needs the brokers from tests/tools/install"]
+        async fn $scenario() -> anyhow::Result<()> {
+            super::scenarios::$scenario(&open().await?).await
+        }
+    )+};
+}
+pub(super) use common_tests;
+
+pub async fn an_event_arrives_whole_with_default_settings(pipe: &Pipe) -> Result<()> {
+    let (sender, receiver) = (Stage::new().await?, Stage::new().await?);
+    let _source = receiver.serve(&pipe.source).await?;
+    let own = [("région", "eu\u{1}\u{ffff}"), ("tenant", "other")].map(|(k, v)| (k.into(), v.into()));
+    let events = vec![
+        event!(
+            "é 1",
+            json(EXACT),
+            traceparent = TRACEPARENT,
+            correlation_id = "story",
+            schema_version = 3,
+            headers = own.into(),
+        ),
+        event!("é 1", Payload::bytes(&b"\x00\xff"[..], "image/png")),
+        event!("é 1", Payload::bytes("", "text/plain")),
+    ];
+
+    let sent = sender.send(&pipe.destination, events).await?;
+
+    assert_eq!(sent[0].state, State::Completed, "{:?}", sent[0].error);
+    let receipts = receiver.wait_for_receipts(3).await?;
+    let payloads: Vec<_> = receipts.iter().map(|it| (&*it.content_type, &*it.body)).collect();
+    assert_eq!(payloads, [("application/json", EXACT.as_bytes()), ("image/png", b"\x00\xff"), ("text/plain", b"")]);
+    assert_eq!(receipts[0].headers["région"], "eu\u{1}\u{ffff}");
+    let first = &receiver.admin().search(&sent[0].id.to_string()).await?.items[0];
+    assert_eq!((first.tenant.as_str(), &*first.event_type), ("acme", "order.paid"));
+    assert_eq!(first.ordering_key.as_deref(), Some("order/é 1"));
+    assert_eq!(first.traceparent.as_deref(), Some(TRACEPARENT));
+    assert_eq!(first.correlation_id.as_deref(), Some("story"));
+    assert_eq!(first.schema_version, 3);
+    Ok(())
+}
+
+pub async fn a_message_is_acknowledged_only_after_its_receipt_commits(pipe: &Pipe) -> Result<()> {
+    let (sender, receiver) = (Stage::new().await?, Stage::new().await?);
+    let source = receiver.serve(&pipe.source).await?;
+    let lock = receiver.block_accepts().await?;
+    sender.send(&pipe.destination, vec![event!("1", json("1"))]).await?;
+
+    // It tries again after losing its connection, and is then stopped with the message in hand.
+    receiver.cut_blocked_accept().await?;
+    receiver.blocked_backend().await?;
+    source.stop().await?;
+    receiver.cut_blocked_accept().await?;
+    lock.rollback().await?;
+    assert!(receiver.receipts().await?.is_empty());
+
+    let _source = receiver.serve(&pipe.source).await?;
+    assert_eq!(receiver.wait_for_receipts(1).await?[0].body, b"1");
+    Ok(())
+}
+
+pub async fn a_full_backlog_holds_messages_in_order(pipe: &Pipe) -> Result<()> {
+    let (sender, receiver) = (Stage::new().await?, Stage::new().await?);
+    let acme = receiver.admin().for_tenant(&"acme".parse()?)?;
+    acme.set_backlog_cap(Some(2)).await?;
+    let mut events = Vec::new();
+    for number in 0..5 {
+        events.push(event!("1", json(&number.to_string())));
+    }
+    sender.send(&pipe.destination, events).await?;
+
+    let _source = receiver.serve(&pipe.source).await?;
+    assert_eq!(receiver.wait_for_receipts(2).await?.len(), 2);
+    acme.set_backlog_cap(None).await?;
+
+    let receipts = receiver.wait_for_receipts(5).await?;
+    assert_eq!(receipts.into_iter().flat_map(|it| it.body).collect::<Vec<_>>(), b"01234");
+    assert!(receiver.unrouted().await?.is_empty());
+    Ok(())
+}
+
+pub async fn unusable_messages_are_dead_lettered_and_block_nothing(pipe: &Pipe) -> Result<()> {
+    let (sender, receiver) = (Stage::new().await?, Stage::new().await?);
+    let table = format!("max_bytes = 10\ntenant_header = 'account'\ntype_header = 'verb'\n{}", pipe.source);
+    let with = |verb: &str| [("account", "shop"), ("verb", verb)].map(|(k, v)| (k.into(), v.into())).into();
+    let source = receiver.serve(&table).await?;
+    let events = vec![
+        event!("1", json("0")),
+        event!("1", json(EXACT), headers = with("paid")),
+        event!("1", json("0"), headers = with(&"long".repeat(100))),
+        event!("1", json("1"), headers = with("paid")),
+    ];
+
+    sender.send(&pipe.destination, events).await?;
+
+    assert_eq!(receiver.wait_for_receipts(1).await?[0].tenant, "shop");
+    let all = async || Ok(Some(receiver.unrouted().await?).filter(|it| it.len() == 3));
+    let letters = until("dead letters", all).await?;
+    assert!(letters.iter().map(|it| it.reason).eq([Reason::Invalid, Reason::TooLarge, Reason::NoTenant]));
+    receiver.admin().assign_unrouted(letters[1].id, &"shop".parse()?, "It is real").await?;
+    assert_eq!(receiver.receipts().await?[1].body, EXACT.as_bytes());
+
+    // Once a later message is in, the dead letters are acknowledged: a restart does not bring them back.
+    sender.send(&pipe.destination, vec![event!("1", json("2"), headers = with("paid"))]).await?;
+    receiver.wait_for_receipts(3).await?;
+    source.stop().await?;
+    let _source = receiver.serve(&table).await?;
+    sender.send(&pipe.destination, vec![event!("1", json("3"), headers = with("paid"))]).await?;
+    receiver.wait_for_receipts(4).await?;
+    assert!(receiver.unrouted().await?.iter().map(|it| it.copies).eq([1, 1]));
+    Ok(())
+}
+
+pub async fn a_conflict_is_stored_and_blocks_nothing(pipe: &Pipe) -> Result<()> {
+    let (sender, receiver) = (Stage::new().await?, Stage::new().await?);
+    let _source = receiver.serve(&format!("id_header = 'correlation-id'\n{}", pipe.source)).await?;
+    let events = vec![
+        event!("1", json("1"), correlation_id = "same"),
+        event!("1", json("2"), correlation_id = "same"),
+        event!("1", json("3"), correlation_id = "next"),
+    ];
+
+    sender.send(&pipe.destination, events).await?;
+
+    let receipts = receiver.wait_for_receipts(2).await?;
+    assert_eq!(receipts.into_iter().flat_map(|it| it.body).collect::<Vec<_>>(), b"13");
+    let conflicts = sqlx::query_scalar::<_, Vec<u8>>("select body from postroom.conflict");
+    assert_eq!(conflicts.fetch_one(&receiver.observer).await?, b"2");
+    Ok(())
+}
+
+/// For a source and a destination that reach the pipe some other way, such as over TLS.
+pub async fn a_message_passes(source: &str, destination: &str) -> Result<()> {
+    let stage = Stage::new().await?;
+    let _source = stage.serve(source).await?;
+
+    let sent = stage.send(destination, vec![event!("1", json("1"))]).await?;
+
+    assert_eq!(sent[0].state, State::Completed, "{:?}", sent[0].error);
+    assert_eq!(stage.wait_for_receipts(1).await?[0].message_id, sent[0].id.to_string());
+    Ok(())
+}

@@ -1,0 +1,9 @@
+//! The tests marked as ignored need `tests/tools/install` to have run.
+
+#[cfg(any(feature = "rabbitmq", feature = "kafka", feature = "sqs"))]
+mod broker;
+mod config;
+mod outbox;
+mod stage;
+mod tools;
+mod webhook;

@@ -1,0 +1,95 @@
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::request::{Request, client, source, without_tenant};
+use crate::stage::Stage;
+
+fn event(source: &str, id: &str, more: Value) -> Value {
+    let mut event = json!({"specversion": "1.0", "source": source, "id": id, "type": "order.paid"});
+    for (name, value) in more.as_object().into_iter().flatten() {
+        event[name] = value.clone();
+    }
+    event
+}
+
+fn batch(events: &[Value]) -> Request {
+    let request = Request::new(json!(events).to_string());
+    request.with("content-type", "application/cloudevents-batch+json; charset=utf-8").bearer()
+}
+
+#[tokio::test]
+async fn a_batch_gives_a_receipt_for_each_source_and_id_with_its_data() -> Result<()> {
+    let stage = Stage::new().await?;
+    let hook = stage.serve(&source("cloudevents")).await?;
+    let events = [
+        event("/a", "1", json!({"data": {"total": 5}})),
+        event("/b", "1", json!({"data": "plain", "datacontenttype": "text/plain"})),
+        event("/a", "2", json!({"data_base64": "AP8="})),
+        event("/a", "3", json!({"data": "quoted"})),
+        event("/a", "4", json!({})),
+    ];
+
+    assert_eq!(hook.post(&batch(&events)).await?, "202 accepted");
+    assert_eq!(hook.post(&batch(&events)).await?, "200 duplicate");
+
+    let mut receipts = stage.receipts().await?;
+    receipts.sort_by(|a, b| a.message_id.cmp(&b.message_id));
+    let stored = receipts.iter().map(|it| (&*it.message_id, &*it.content_type, &*it.body));
+    let expected: [(_, _, &[u8]); 5] = [
+        ("/a 1", "application/json", br#"{"total":5}"#),
+        ("/a 2", "application/octet-stream", b"\x00\xff"),
+        ("/a 3", "application/json", br#""quoted""#),
+        ("/a 4", "application/json", b"null"),
+        ("/b 1", "text/plain", b"plain"),
+    ];
+    assert_eq!(stored.collect::<Vec<_>>(), expected);
+    Ok(())
+}
+
+#[tokio::test]
+async fn one_bad_event_refuses_its_whole_batch() -> Result<()> {
+    let stage = Stage::new().await?;
+    let hook = stage.serve(&source("cloudevents")).await?;
+    let good = event("/a", "1", json!({}));
+
+    for bad in [json!({"id": ""}), json!({"specversion": "0.3"}), json!({"type": "t".repeat(200)})] {
+        let events = [good.clone(), event("/a", "2", bad)];
+        assert_eq!(hook.post(&batch(&events)).await?, "400");
+    }
+    assert_eq!(hook.post(&batch(&vec![good; 1001])).await?, "413");
+    assert!(stage.receipts().await?.is_empty());
+    Ok(())
+}
+
+#[tokio::test]
+async fn pointers_reach_the_attributes_and_the_data_of_a_binary_event() -> Result<()> {
+    let stage = Stage::new().await?;
+    let pointers = "tenant_from = '/account'\nordering_key_from = '/data/order'";
+    let hook = stage.serve(&format!("{}\n{pointers}", without_tenant("cloudevents"))).await?;
+    let request = Request::new(r#"{"order": 42}"#)
+        .with("ce-specversion", "1.0")
+        .with("ce-source", "/shop")
+        .with("ce-id", "1")
+        .with("ce-type", "order.paid")
+        .with("ce-account", "caf%C3%A9");
+
+    assert_eq!(hook.post(&request.bearer()).await?, "202 accepted");
+
+    let receipt = &stage.receipts().await?[0];
+    assert_eq!(receipt.tenant, "café");
+    assert_eq!(receipt.ordering_key.as_deref(), Some("42"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_validation_handshake_allows_the_origin() -> Result<()> {
+    let stage = Stage::new().await?;
+    let hook = stage.serve(&source("cloudevents")).await?;
+
+    let options = client().request(reqwest::Method::OPTIONS, hook.url());
+    let response = options.header("webhook-request-origin", "emitter.example").send().await?;
+
+    assert_eq!(response.status(), 200);
+    assert_eq!(response.headers()["webhook-allowed-origin"], "emitter.example");
+    Ok(())
+}
