@@ -1,0 +1,41 @@
+//! Actions on one message. Each carries the version that was on screen.
+
+use leptos::prelude::*;
+use postroom::{Version, admin};
+
+use super::{Done, guard, optional};
+use crate::request::{Problem, Url, parse_field};
+
+#[server(prefix = "/actions", endpoint = "requeue")]
+pub async fn requeue(tenant: String, id: String, version: i64) -> Result<Done, Problem> {
+    let tenant = guard().await?.for_tenant(&tenant)?;
+    tenant.requeue(parse_field("id", &id)?, Version(version), None).await?;
+    Ok(Done::saying("Requeued."))
+}
+
+#[server(prefix = "/actions", endpoint = "discard")]
+pub async fn discard(tenant: String, id: String, version: i64, reason: String) -> Result<Done, Problem> {
+    let tenant = guard().await?.for_tenant(&tenant)?;
+    tenant.discard(parse_field("id", &id)?, Version(version), &reason).await?;
+    Ok(Done::saying("Discarded. A requeue undoes this."))
+}
+
+#[server(prefix = "/actions", endpoint = "replay")]
+pub async fn replay(
+    tenant: String,
+    id: String,
+    version: i64,
+    request_id: String,
+    reason: String,
+    #[server(default)] to: String,
+) -> Result<Done, Problem> {
+    let tenant = guard().await?.for_tenant(&tenant)?;
+    let replay = admin::Replay { version: Version(version), request_id, reason, to: optional("to", &to)? };
+    let replayed = tenant.replay(parse_field("id", &id)?, &replay).await?;
+    let said = if replayed.repeated {
+        "That form was sent before. This is the replay that it made; there is no second one."
+    } else {
+        "Replayed. This is the new message."
+    };
+    Ok(Done::saying(said).at(Url::message(tenant.tenant(), replayed.id)))
+}

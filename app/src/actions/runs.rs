@@ -1,0 +1,92 @@
+//! Recovery runs. A preview freezes the set and changes nothing; the run's page starts it.
+
+use std::collections::BTreeMap;
+
+use leptos::prelude::*;
+use postroom::Version;
+use postroom::admin::{RunAction, RunRequest};
+use serde::{Deserialize, Serialize};
+
+use super::{Done, guard, optional};
+use crate::request::{Problem, Url, parse_field, parse_time};
+
+/// Which messages a run is for. A blank field does not narrow it; an unknown one is an error.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RunFilter {
+    kind: String,
+    tenant: String,
+    queue: String,
+    cause: String,
+    since: String,
+    until: String,
+}
+
+impl RunFilter {
+    fn request(&self, action: &str) -> Result<RunRequest, Problem> {
+        let time = |name, text: &str| (!text.is_empty()).then(|| parse_time(name, text)).transpose();
+        Ok(RunRequest {
+            action: parse_field::<RunAction>("action", action)?,
+            kind: parse_field("kind", &self.kind)?,
+            tenant: optional("tenant", &self.tenant)?,
+            queue: optional("queue", &self.queue)?,
+            cause: optional("cause", &self.cause)?,
+            since: time("since", &self.since)?,
+            until: time("until", &self.until)?,
+            ids: None,
+            to: None,
+        })
+    }
+}
+
+#[server(prefix = "/actions", endpoint = "preview-run")]
+pub async fn preview_run(action: String, filter: RunFilter, #[server(default)] to: String) -> Result<Done, Problem> {
+    let visit = guard().await?;
+    let request = RunRequest { to: optional("to", &to)?, ..filter.request(&action)? };
+    let run = visit.admin.preview_run(&request).await?;
+    Ok(Done::default().at(Url::run(run.id)))
+}
+
+/// `picked` has each ticked row's id, and the version that the row showed.
+#[server(prefix = "/actions", endpoint = "preview-picked")]
+pub async fn preview_picked(
+    action: String,
+    filter: RunFilter,
+    #[server(default)] picked: BTreeMap<String, i64>,
+) -> Result<Done, Problem> {
+    let visit = guard().await?;
+    if picked.is_empty() {
+        return Err(Problem::Invalid("Tick at least one row first.".into()));
+    }
+    let mut ids = Vec::new();
+    for (id, version) in picked {
+        ids.push((parse_field("picked", &id)?, Version(version)));
+    }
+    let request = RunRequest { ids: Some(ids), ..filter.request(&action)? };
+    let run = visit.admin.preview_run(&request).await?;
+    Ok(Done::default().at(Url::run(run.id)))
+}
+
+#[server(prefix = "/actions", endpoint = "start-run")]
+pub async fn start_run(run: String, reason: String) -> Result<Done, Problem> {
+    guard().await?.admin.start_run(parse_field("run", &run)?, &reason).await?;
+    Ok(Done::default())
+}
+
+#[server(prefix = "/actions", endpoint = "pause-run")]
+pub async fn pause_run(run: String) -> Result<Done, Problem> {
+    guard().await?.admin.pause_run(parse_field("run", &run)?).await?;
+    Ok(Done::default())
+}
+
+#[server(prefix = "/actions", endpoint = "resume-run")]
+pub async fn resume_run(run: String) -> Result<Done, Problem> {
+    guard().await?.admin.resume_run(parse_field("run", &run)?).await?;
+    Ok(Done::default())
+}
+
+#[server(prefix = "/actions", endpoint = "cancel-run")]
+pub async fn cancel_run(run: String) -> Result<Done, Problem> {
+    guard().await?.admin.cancel_run(parse_field("run", &run)?).await?;
+    Ok(Done::default())
+}

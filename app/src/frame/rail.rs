@@ -1,0 +1,72 @@
+use leptos::prelude::*;
+use leptos::server_fn::ServerFn;
+use postroom::admin::Role;
+
+use crate::actions::session::SignOut;
+use crate::islands::{Shortcuts, ThemeToggle};
+use crate::kit::{Dialog, Form, Icon, Shape, words};
+use crate::request::Visit;
+
+#[component]
+pub fn Rail(section: String, dead: i64) -> impl IntoView {
+    let visit = Visit::current();
+    let entries = [
+        Some(("/", "Tenants", Shape::TENANTS)),
+        Some(("/inbox", "Inbox", Shape::INBOX)),
+        Some(("/outbox", "Outbox", Shape::OUTBOX)),
+        Some(("/failures", "Failures", Shape::ALERT)),
+        Some(("/runs", "Runs", Shape::AGAIN)),
+        Some(("/audit", "Audit", Shape::AUDIT)),
+        visit.may(Role::Viewer, None).then_some(("/health", "Health", Shape::HEALTH)),
+        visit.may_somewhere(Role::Admin).then_some(("/access", "Access", Shape::KEY)),
+    ];
+    let entry = |(path, name, shape): (&'static str, &'static str, Shape)| {
+        let count = (path == "/failures" && dead > 0).then(|| {
+            view! { <span class="count tone-dead">{words::number(dead)}<span class="unseen">" dead"</span></span> }
+        });
+        view! {
+            <a href=visit.link(path) aria-current=(path == section).then_some("page")>
+                <Icon shape />
+                {name}
+                {count}
+            </a>
+        }
+    };
+    let name = visit.admin.principal().name.clone();
+    view! {
+        <nav class="rail" aria-label="Pages">
+            <a class="brand" href="/"><Icon shape=Shape::MARK />"Postroom"</a>
+            <div class="pages" data-live="rail">{entries.into_iter().flatten().map(entry).collect_view()}</div>
+            <div class="own">
+                <Shortcuts />
+                <ThemeToggle chosen=visit.theme().into() />
+                <Form to=SignOut::PATH><button class="rail-button">"Sign out"</button></Form>
+                <a href="/account" title=name.clone() aria-current=(section == "/account").then_some("page")>
+                    <Icon shape=Shape::PERSON />
+                    <span class="unseen">"Account: "</span>
+                    <span class="lead">{name.clone()}</span>
+                </a>
+            </div>
+        </nav>
+    }
+}
+
+#[component]
+pub fn ShortcutList() -> impl IntoView {
+    let keys = [
+        ("/", "Search"),
+        ("j", "Next row"),
+        ("k", "Previous row"),
+        ("x", "Select the row"),
+        ("Enter", "Open the row"),
+        ("r", "Requeue the row, or the open message"),
+        ("Esc", "Close, or clear the selection"),
+        ("?", "This list"),
+    ];
+    let entry = |(key, effect)| view! { <div><dt><kbd>{key}</kbd></dt><dd>{effect}</dd></div> };
+    view! {
+        <Dialog id="shortcuts" title="Keyboard">
+            <dl class="facts">{keys.map(entry).collect_view()}</dl>
+        </Dialog>
+    }
+}

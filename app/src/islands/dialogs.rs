@@ -1,0 +1,44 @@
+//! Dialogs open by HTML's own `command` attribute, with no wasm. This covers what that leaves.
+
+use leptos::ev;
+use leptos::prelude::*;
+use web_sys::{Element, Event, HtmlDialogElement};
+
+use super::dom;
+
+/// Opens dialogs in browsers that lack `command`, and holds back a form's second submission.
+#[island]
+pub fn Dialogs() -> impl IntoView {
+    Effect::new(|| {
+        _ = window_event_listener(ev::click, |event| _ = obey_command(&event));
+        _ = window_event_listener(ev::submit, |event| _ = submit_once(&event));
+        // A page that Back restores from memory still has its marks.
+        _ = window_event_listener(ev::pageshow, |_| {
+            for form in dom::all::<Element>("form[aria-busy]") {
+                _ = form.remove_attribute("aria-busy");
+            }
+        });
+    });
+}
+
+fn obey_command(event: &Event) -> Option<()> {
+    let button = dom::closest(event, "button[commandfor]")?;
+    if js_sys::Reflect::has(&button, &"commandForElement".into()).ok()? {
+        return None;
+    }
+    let dialog: HtmlDialogElement = dom::one(&format!("#{}", button.get_attribute("commandfor")?))?;
+    if button.get_attribute("command")? == "close" {
+        dialog.close();
+        return Some(());
+    }
+    dialog.show_modal().ok()
+}
+
+/// A double click would be refused as stale, and tell the operator that they beat themselves.
+fn submit_once(event: &Event) -> Option<()> {
+    let form = dom::closest(event, "form[method=post]")?;
+    if form.has_attribute("aria-busy") {
+        event.prevent_default();
+    }
+    form.set_attribute("aria-busy", "true").ok()
+}

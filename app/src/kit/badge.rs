@@ -1,0 +1,81 @@
+use leptos::prelude::*;
+use postroom::State;
+use postroom::admin::RunState;
+
+use super::{Icon, Shape, words};
+
+/// What a colour means. Red is kept for DEAD.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Tone {
+    #[default]
+    Plain,
+    Active,
+    /// Late, paused, or otherwise in need of a look.
+    Warning,
+    Dead,
+}
+
+impl Tone {
+    pub fn class(self) -> &'static str {
+        match self {
+            Self::Plain => "tone-plain",
+            Self::Active => "tone-active",
+            Self::Warning => "tone-warning",
+            Self::Dead => "tone-dead",
+        }
+    }
+
+    pub fn of(state: State) -> Self {
+        match state {
+            State::Pending | State::Completed | State::Discarded => Self::Plain,
+            State::Processing => Self::Active,
+            State::Retryable => Self::Warning,
+            State::Dead => Self::Dead,
+        }
+    }
+}
+
+impl Shape {
+    pub fn of(state: State) -> Self {
+        match state {
+            State::Pending => Self::CLOCK,
+            State::Processing => Self::PLAY,
+            State::Retryable => Self::AGAIN,
+            State::Completed => Self::CHECK,
+            State::Dead => Self::CROSS,
+            State::Discarded => Self::BARRED,
+        }
+    }
+}
+
+#[component]
+pub fn Badge(
+    #[prop(into)] text: String,
+    #[prop(optional)] tone: Tone,
+    #[prop(optional)] shape: Option<Shape>,
+) -> impl IntoView {
+    view! {
+        <span class=format!("badge {}", tone.class())>
+            {shape.map(|shape| view! { <Icon shape /> })}
+            {text}
+        </span>
+    }
+}
+
+#[component]
+pub fn StateBadge(state: State) -> impl IntoView {
+    view! { <Badge text=words::state(state) tone=Tone::of(state) shape=Shape::of(state) /> }
+}
+
+#[component]
+pub fn RunBadge(state: RunState) -> impl IntoView {
+    let (text, tone, shape) = match state {
+        RunState::Draft => ("Not started", Tone::Plain, Shape::CLOCK),
+        RunState::Running => ("Running", Tone::Active, Shape::PLAY),
+        RunState::Paused => ("Paused", Tone::Warning, Shape::PAUSE),
+        RunState::Stopped => ("Stopped", Tone::Warning, Shape::ALERT),
+        RunState::Cancelled => ("Cancelled", Tone::Plain, Shape::BARRED),
+        RunState::Finished => ("Finished", Tone::Plain, Shape::CHECK),
+    };
+    view! { <Badge text tone shape /> }
+}

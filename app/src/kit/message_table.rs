@@ -1,0 +1,155 @@
+use leptos::prelude::*;
+use leptos::server_fn::ServerFn;
+use postroom::admin::{Role, Summary, Waiting};
+use postroom::{Kind, State};
+
+use super::{Badge, Clock, Fields, Form, StateBadge, Table, Time, clipped, fields, words};
+use crate::actions::messages::Requeue;
+use crate::request::{Url, Visit};
+
+/// Messages, a line each, led by the name that the sender knows and by what is wrong.
+#[component]
+pub fn MessageTable(
+    rows: Vec<Summary>,
+    /// `None` where receipts and events are mixed.
+    kind: Option<Kind>,
+    show_tenant: bool,
+    /// Whether rows get a checkbox in the form `selection`.
+    #[prop(optional)]
+    selectable: bool,
+    /// Whether rows get a Requeue button. Never in a live table, whose versions change unseen.
+    #[prop(optional)]
+    requeue: bool,
+) -> impl IntoView {
+    let visit = Visit::current();
+    let requeue = requeue && rows.iter().any(|row| can_requeue(&visit, row));
+    let name = match kind {
+        Some(Kind::Receipt) => "Sender's id",
+        Some(Kind::Event) => "Aggregate",
+        None => "Message",
+    };
+    let columns = [
+        selectable.then_some(("Select", "tick")),
+        Some((name, "name")),
+        Some(("State", "w-7")),
+        Some(("Detail", "wide")),
+        Some(("Type", "w-10 wide")),
+        show_tenant.then_some(("Tenant", "w-7 wide")),
+        Some((kind.map_or("Queue", words::queue), "w-7 wide")),
+        Some(("Tries", "w-3 end wide")),
+        Some(("Changed", "w-7 end wide")),
+        requeue.then_some(("Actions", "w-6")),
+    ];
+    let row = |message: &Summary| {
+        let may_act = visit.may(Role::Operator, Some(&message.tenant));
+        view! {
+            <tr id=message.id.to_string() data-row data-key=message.id.to_string()>
+                {selectable.then(|| view! { <td class="tick">{may_act.then(|| checkbox(message))}</td> })}
+                {name_cell(&visit, message)}
+                <td><StateBadge state=message.state /></td>
+                {detail_cell(message)}
+                {clipped("wide", &message.event_type)}
+                {show_tenant.then(|| clipped("wide", &message.tenant))}
+                {clipped("wide", message.queue.name())}
+                <td class="end wide muted">{message.attempts}</td>
+                <td class="end wide muted"><Time at=message.changed_at /></td>
+                {requeue.then(|| view! {
+                    <td class="actions">{can_requeue(&visit, message).then(|| requeue_button(message))}</td>
+                })}
+            </tr>
+        }
+    };
+    let rows = rows.iter().map(row).collect_view();
+    view! { <Table label="Messages" columns=columns.into_iter().flatten().collect()>{rows}</Table> }
+}
+
+fn name_cell(visit: &Visit, message: &Summary) -> AnyView {
+    let name = message_name(message);
+    let back = visit.url.without("newest");
+    view! {
+        <td title=name.clone()>
+            <div class="beside">
+                <a class="mono lead" data-open href=Url::message(&message.tenant, message.id).with("back", back)>
+                    {name.clone()}
+                </a>
+                {message.replay_of.map(|_| view! { <Badge text="Replay" /> })}
+            </div>
+        </td>
+    }
+    .into_any()
+}
+
+fn detail_cell(message: &Summary) -> AnyView {
+    let error = message.error.clone().or(message.cause.clone());
+    let mut detail = match (message.state, &message.waiting) {
+        (State::Completed | State::Processing, _) => String::new(),
+        (State::Retryable, Some(waiting)) => {
+            format!("{} {}", why_waiting(waiting), error.unwrap_or_default())
+        }
+        (_, Some(waiting)) => why_waiting(waiting),
+        (_, None) => error.unwrap_or_default(),
+    };
+    if message.state == State::Dead && message.held_behind > 0 {
+        detail = format!("Holds up {} · {detail}", words::number(message.held_behind));
+    }
+    clipped(if message.state == State::Dead { "wide" } else { "wide muted" }, detail)
+}
+
+fn checkbox(message: &Summary) -> AnyView {
+    view! {
+        <input
+            type="checkbox"
+            form="selection"
+            name=format!("picked[{}]", message.id)
+            value=message.version.0
+            data-pick=message.tenant.to_string()
+            aria-label=format!("Select {}", message_name(message))
+        />
+    }
+    .into_any()
+}
+
+fn can_requeue(visit: &Visit, message: &Summary) -> bool {
+    matches!(message.state, State::Dead | State::Discarded | State::Retryable)
+        && !message.purged
+        && visit.may(Role::Operator, Some(&message.tenant))
+}
+
+fn requeue_button(message: &Summary) -> AnyView {
+    let verb = if message.state == State::Retryable { "Retry now" } else { "Requeue" };
+    let label = format!("{verb} {}", message_name(message));
+    view! {
+        <Form to=Requeue::PATH hidden=message_fields(message)>
+            <button class="button small" data-requeue aria-label=label>{verb}</button>
+        </Form>
+    }
+    .into_any()
+}
+
+/// What an action on a message must name: which one, and the version on screen.
+pub fn message_fields(message: &Summary) -> Fields {
+    fields([("tenant", &message.tenant), ("id", &message.id), ("version", &message.version.0)])
+}
+
+/// The sender's id for a receipt, the aggregate for an event.
+pub fn message_name(message: &Summary) -> String {
+    match (message.queue.kind(), &message.message_id, &message.aggregate_type, &message.aggregate_id) {
+        (Kind::Event, _, Some(kind), Some(id)) => format!("{kind} {id}"),
+        (_, Some(id), ..) => id.clone(),
+        _ => message.id.to_string(),
+    }
+}
+
+/// The engine's sentence, but with times in the operator's zone.
+pub fn why_waiting(waiting: &Waiting) -> String {
+    let clock = Clock::current();
+    match waiting {
+        Waiting::Backoff { until } => format!("Backing off until {}.", clock.short(*until)),
+        Waiting::Delayed { until } => format!("Not due before {}.", clock.short(*until)),
+        Waiting::Paused { by, reason, until } => {
+            let until = until.map(|until| format!(" until {}", clock.short(until)));
+            format!("Paused by {by}{}: {reason}", until.unwrap_or_default())
+        }
+        other => words::sentence(&other.to_string()),
+    }
+}

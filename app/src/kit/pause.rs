@@ -1,0 +1,65 @@
+use leptos::prelude::*;
+use leptos::server_fn::ServerFn;
+use postroom::admin::{Pause, Role};
+use postroom::{Queue, Tenant};
+
+use super::{Callout, Clock, Field, Form, FormDialog, Reason, Select, Shape, Tone, fields, words};
+use crate::actions::pauses::{self, Resume, queue_field};
+use crate::request::Visit;
+
+const LENGTHS: [(&str, &str); 5] = [
+    ("", "When someone resumes it"),
+    ("15", "After 15 minutes"),
+    ("60", "After 1 hour"),
+    ("240", "After 4 hours"),
+    ("1440", "After 24 hours"),
+];
+
+fn scope_fields(tenant: Option<&Tenant>, queue: Option<&Queue>) -> super::Fields {
+    fields([("tenant", &tenant.map_or("", Tenant::as_str)), ("queue", &queue_field(queue))])
+}
+
+#[component]
+pub fn PauseBanner(pause: Pause) -> impl IntoView {
+    let clock = Clock::current();
+    let (tenant, queue) = (pause.tenant.as_ref(), pause.queue.as_ref());
+    let what = format!("Paused: {}.", words::pause_scope(tenant, queue));
+    let until = pause.until.map(|until| format!(", until {}", clock.short(until)));
+    let why =
+        format!(" By {} at {}{}: {}", pause.actor, clock.short(pause.since), until.unwrap_or_default(), pause.reason);
+    view! {
+        <Callout tone=Tone::Warning shape=Shape::PAUSE>
+            <p><strong>{what}</strong>{why}</p>
+            <ResumeButton tenant=pause.tenant queue=pause.queue />
+        </Callout>
+    }
+}
+
+#[component]
+pub fn ResumeButton(tenant: Option<Tenant>, queue: Option<Queue>) -> impl IntoView {
+    let (tenant, queue) = (tenant.as_ref(), queue.as_ref());
+    Visit::current().may(Role::Operator, tenant).then(|| {
+        let label = format!("Resume {}", words::pause_scope(tenant, queue));
+        view! {
+            <Form to=Resume::PATH hidden=scope_fields(tenant, queue)>
+                <button class="button small">{label}</button>
+            </Form>
+        }
+    })
+}
+
+#[component]
+pub fn PauseDialog(#[prop(into)] id: String, tenant: Option<Tenant>, queue: Option<Queue>) -> impl IntoView {
+    let title = format!("Pause {}", words::pause_scope(tenant.as_ref(), queue.as_ref()));
+    let hidden = scope_fields(tenant.as_ref(), queue.as_ref());
+    let options: Vec<_> = LENGTHS.map(|(value, words)| (value.into(), words.into())).into();
+    view! {
+        <FormDialog id title=title.clone() to=pauses::Pause::PATH hidden confirm=title>
+            <p>"Work that is under way finishes. New messages are still accepted, and wait."</p>
+            <Reason />
+            <Field label="Ends">
+                <Select name="minutes" options />
+            </Field>
+        </FormDialog>
+    }
+}

@@ -1,0 +1,66 @@
+use leptos::prelude::*;
+use postroom::Id;
+
+use super::{Tone, words};
+use crate::request::{Url, Visit};
+
+/// A table whose rows, if it is live, keep their places under the pointer.
+#[component]
+pub fn Table(
+    label: &'static str,
+    /// Each column's heading and classes. A row's cells repeat `wide` and `end`.
+    columns: Vec<(&'static str, &'static str)>,
+    children: Children,
+) -> impl IntoView {
+    let heading = |(name, class): (&'static str, &'static str)| {
+        let name = match name {
+            "Select" => view! {
+                <input type="checkbox" aria-label="Select all rows" data-pick-all disabled />
+                <span class="unseen">{name}</span>
+            }
+            .into_any(),
+            "Actions" => view! { <span class="unseen">{name}</span> }.into_any(),
+            _ => name.into_any(),
+        };
+        view! { <th scope="col" class=class>{name}</th> }
+    };
+    view! {
+        <table aria-label=label>
+            <thead>
+                <tr>{columns.into_iter().map(heading).collect_view()}</tr>
+            </thead>
+            <tbody data-rows>{children()}</tbody>
+        </table>
+    }
+}
+
+/// A cell of text that may be cut short, and then shows whole under the pointer.
+pub fn clipped(class: &'static str, text: impl ToString) -> AnyView {
+    let text = text.to_string();
+    let title = (!text.is_empty()).then(|| text.clone());
+    view! { <td class=class title=title>{text}</td> }.into_any()
+}
+
+/// A count that opens its rows. Zero stays quiet.
+pub fn figure(count: i64, tone: Tone, rows: Url) -> AnyView {
+    if count == 0 {
+        return view! { <span class="muted">"0"</span> }.into_any();
+    }
+    view! { <a class=format!("figure {}", tone.class()) href=rows>{words::number(count)}</a> }.into_any()
+}
+
+/// Links to the next page of a list that is newest first, and back to its start.
+#[component]
+pub fn Pager(next: Option<Id>) -> impl IntoView {
+    let here = Visit::current().url.clone();
+    let newest = here.text("cursor").map(|_| here.without("cursor"));
+    let older = next.map(|next| here.with("cursor", next));
+    (newest.is_some() || older.is_some()).then(|| {
+        view! {
+            <nav class="pager" aria-label="Paging">
+                {newest.map(|url| view! { <a class="button" href=url>"Newest"</a> })}
+                {older.map(|url| view! { <a class="button" href=url rel="next">"Older"</a> })}
+            </nav>
+        }
+    })
+}

@@ -1,0 +1,72 @@
+//! Operators, their grants, and API keys.
+
+mod keys;
+mod operators;
+
+use leptos::prelude::*;
+use postroom::Tenant;
+use postroom::admin::{Role, Scope};
+
+use crate::frame::Page;
+use crate::kit::{Field, Heading, Select, words};
+use crate::request::{Problem, Visit};
+use keys::Keys;
+use operators::Operators;
+
+pub async fn page(visit: Visit) -> Result<Page, Problem> {
+    visit.url.allow_only(&[])?;
+    let (operators, keys) = (visit.admin.operators().await?, visit.admin.keys().await?);
+    Ok(Page::new("Access", move || {
+        view! {
+            <Heading title="Access" note="A change takes effect on the next request" />
+            <div class="sections">
+                <Operators operators />
+                <Keys keys />
+            </div>
+        }
+    }))
+}
+
+/// "operator on acme"
+pub fn grant_name(role: Role, tenant: Option<&Tenant>) -> String {
+    format!("{role} on {}", tenant.map_or("all tenants", Tenant::as_str))
+}
+
+/// A role and where it holds, within what the admin may give.
+#[component]
+fn GrantFields(#[prop(optional)] for_key: bool) -> impl IntoView {
+    let visit = Visit::current();
+    let everywhere = visit.may(Role::Admin, None);
+    let roles = [
+        Some((Role::Viewer, "states, counts, lineage and audit")),
+        Some((Role::Operator, "also payloads, requeue, replay, discard, pause")),
+        Some((Role::Admin, "also grants and keys")),
+        (for_key && everywhere).then_some((Role::Sender, "posts messages, and nothing else")),
+    ];
+    let describe = |(role, powers): (Role, &str)| {
+        (role.to_string(), format!("{}: {powers}", words::capitalized(&role.to_string())))
+    };
+    let options: Vec<_> = roles.into_iter().flatten().map(describe).collect();
+    let scope = if everywhere {
+        let options = vec![("one".into(), "One tenant".into()), ("all".into(), "All tenants".into())];
+        view! {
+            <Field label="Holds on"><Select name="scope" options /></Field>
+            <div class="one-tenant"><Field label="Tenant"><input name="tenant" autocomplete="off" placeholder="Its exact name" /></Field></div>
+        }
+        .into_any()
+    } else {
+        let administered = visit.admin.principal().grants.iter().filter(|grant| grant.role == Role::Admin);
+        let options = administered
+            .filter_map(|grant| match &grant.scope {
+                Scope::Tenant(tenant) => Some((tenant.to_string(), tenant.to_string())),
+                Scope::AllTenants => None,
+            })
+            .collect();
+        view! {
+            <input type="hidden" name="scope" value="one" />
+            <Field label="Tenant"><Select name="tenant" options /></Field>
+        }
+        .into_any()
+    };
+    view! { <Field label="Role"><Select name="role" options /></Field> {scope} }
+}

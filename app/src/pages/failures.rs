@@ -1,0 +1,122 @@
+//! What is DEAD, grouped by cause, and the way to recover each group.
+
+use leptos::prelude::*;
+use leptos::server_fn::ServerFn;
+use postroom::admin::{FailureGroup, Role};
+use postroom::{Queue, State};
+
+use crate::actions::runs::PreviewRun;
+use crate::frame::Page;
+use crate::kit::{Empty, Form, Heading, Opener, PauseDialog, Shape, Table, Time, clipped, fields, words};
+use crate::request::{Problem, Url, Visit};
+
+pub async fn page(visit: Visit) -> Result<Page, Problem> {
+    visit.url.allow_only(&[])?;
+    let groups = visit.admin.failures(visit.tenant.as_ref()).await?;
+    let view = move || {
+        let dead: i64 = groups.iter().map(|group| group.count).sum();
+        let note = match dead {
+            0 => String::new(),
+            _ => format!("{} dead, from {}", words::number(dead), words::counted(groups.len() as i64, "cause")),
+        };
+        view! {
+            <div data-live="failures">
+                <Heading title="Failures" note />
+                {if groups.is_empty() { nothing_dead(&visit) } else { table(&visit, &groups) }}
+            </div>
+        }
+    };
+    Ok(Page::new("Failures", view).live(8))
+}
+
+fn nothing_dead(visit: &Visit) -> AnyView {
+    let retrying = visit.link("/inbox").with("state", State::Retryable);
+    view! {
+        <Empty shape=Shape::CHECK title="Nothing is dead">
+            <p>"Messages that run out of attempts, or fail for good, gather here by cause."</p>
+            <a class="button" href=retrying>"See what is retrying"</a>
+        </Empty>
+    }
+    .into_any()
+}
+
+fn table(visit: &Visit, groups: &[FailureGroup]) -> AnyView {
+    let columns = vec![
+        ("Dead", "w-5 end"),
+        ("Cause", ""),
+        ("Tenants", "w-8 wide"),
+        ("First seen", "w-7 end wide"),
+        ("Last seen", "w-7 end wide"),
+        ("Actions", "w-26"),
+    ];
+    let rows = groups.iter().enumerate().map(|(index, group)| row(visit, index, group)).collect_view();
+    view! { <div class="failures"><Table label="Causes" columns>{rows}</Table></div> }.into_any()
+}
+
+fn row(visit: &Visit, index: usize, group: &FailureGroup) -> AnyView {
+    let rows = Url::list(group.kind)
+        .maybe("tenant", visit.tenant.as_ref())
+        .with("state", State::Dead)
+        .with("cause", &group.cause);
+    let mut whereabouts = format!("{} {}", words::queue(group.kind), words::joined(&group.queues));
+    if !group.builds.is_empty() {
+        whereabouts += &format!(" · build {}", words::joined(&group.builds));
+    }
+    let mut tenants = words::joined(&group.tenants);
+    if group.tenant_count > group.tenants.len() as i64 {
+        tenants += &format!(" and {} more", group.tenant_count - group.tenants.len() as i64);
+    }
+    view! {
+        <tr data-row data-key=rows.to_string()>
+            <td class="end figure tone-dead">{words::number(group.count)}</td>
+            <td>
+                <a class="strong" data-open href=rows.clone()>{group.cause.clone()}</a>
+                <p class="muted">{whereabouts}</p>
+            </td>
+            {clipped("wide muted names", tenants)}
+            <td class="end wide muted"><Time at=group.first_seen /></td>
+            <td class="end wide muted"><Time at=group.last_seen /></td>
+            <td class="actions"><div class="controls">{pause(visit, index, group)} {recover(visit, group)}</div></td>
+        </tr>
+    }
+    .into_any()
+}
+
+/// Offered where the group has one queue, which is then surely the one to stop.
+fn pause(visit: &Visit, index: usize, group: &FailureGroup) -> Option<AnyView> {
+    let [name] = group.queues.as_slice() else { return None };
+    let queue = Queue::new(group.kind, name).ok()?;
+    let tenant = match (&visit.tenant, group.tenants.as_slice()) {
+        (Some(tenant), _) => Some(tenant.clone()),
+        (None, [only]) if !visit.may(Role::Operator, None) => Some(only.clone()),
+        _ => None,
+    };
+    let id = format!("pause-{index}");
+    visit.may(Role::Operator, tenant.as_ref()).then(|| {
+        view! {
+            <Opener dialog=id.clone() label="Pause" class="button small" />
+            <PauseDialog id tenant queue=Some(queue) />
+        }
+        .into_any()
+    })
+}
+
+fn recover(visit: &Visit, group: &FailureGroup) -> Option<AnyView> {
+    let may_act = group.tenants.iter().all(|tenant| visit.may(Role::Operator, Some(tenant)));
+    let scope = format!("{} in {}", words::number(group.count), words::tenants(group.tenant_count, &group.tenants));
+    let tenant = visit.tenant.as_ref().map_or("", |tenant| tenant.as_str());
+    let hidden = fields([("filter[kind]", &group.kind), ("filter[tenant]", &tenant), ("filter[cause]", &group.cause)]);
+    may_act.then(|| {
+        view! {
+            <Form to=PreviewRun::PATH hidden class="controls">
+                <button class="button small primary recover" name="action" value="requeue" data-requeue>
+                    <span class="lead">{format!("Requeue {scope}")}</span>
+                </button>
+                <button class="button small quiet apart" name="action" value="discard">
+                    "Discard"<span class="unseen">{format!(" {scope}")}</span>
+                </button>
+            </Form>
+        }
+        .into_any()
+    })
+}

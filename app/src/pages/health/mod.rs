@@ -1,0 +1,110 @@
+//! The installation as a whole, read from the live catalog.
+
+mod arrivals;
+mod checks;
+
+use leptos::prelude::*;
+use postroom::admin::{Health, LiveWorker, OldTransaction, QueueCounts, TableSize};
+
+use crate::frame::Page;
+use crate::kit::{Callout, Clock, Heading, Panel, Shape, Table, Time, Tone, clipped, fact, words};
+use crate::request::{Problem, Url, Visit};
+use arrivals::{RefusedArrivals, UnroutedDeliveries};
+use checks::{Checks, verdict};
+
+pub async fn page(visit: Visit) -> Result<Page, Problem> {
+    visit.url.allow_only(&["cursor"])?;
+    let Health { checks, workers, unserved, tables, oldest_transaction } = visit.admin.health().await?;
+    let (unrouted, refusals) = (visit.admin.unrouted(visit.paging()?).await?, visit.admin.refusals().await?);
+    let view = move || {
+        view! {
+            <Heading title="Health" note="The checks of postroom doctor, from the live catalog" />
+            <div data-live="health">
+                {verdict(&checks)}
+                {unserved.iter().map(unserved_queue).collect_view()}
+                <div class="sections">
+                    <div class="split">
+                        <div class="sections"><Checks checks /></div>
+                        <div class="sections">
+                            {live_workers(&workers)}
+                            {oldest(oldest_transaction)}
+                            <RefusedArrivals refusals />
+                            {table_sizes(&tables)}
+                        </div>
+                    </div>
+                    <UnroutedDeliveries unrouted />
+                </div>
+            </div>
+        }
+    };
+    Ok(Page::new("Health", view).live(15))
+}
+
+fn unserved_queue(counts: &QueueCounts) -> AnyView {
+    let queue = &counts.queue;
+    let what = format!("No worker serves the {} {}.", words::queue(queue.kind()).to_lowercase(), queue.name());
+    let waiting = format!(" {} waiting.", words::counted(counts.counts.backlog(), "message"));
+    let list = Url::list(queue.kind()).with("queue", queue.name());
+    view! {
+        <Callout tone=Tone::Warning shape=Shape::CLOCK>
+            <p><strong>{what}</strong>{waiting}</p>
+            <a class="button small" href=list>"Show them"</a>
+        </Callout>
+    }
+    .into_any()
+}
+
+fn live_workers(workers: &[LiveWorker]) -> AnyView {
+    if workers.is_empty() {
+        return view! { <Panel title="Live workers"><p class="remark">"No worker is running."</p></Panel> }.into_any();
+    }
+    let clock = Clock::current();
+    let columns = vec![("Serves", ""), ("Worker", "wide"), ("Build", "w-5"), ("Up", "w-6 end")];
+    let row = |worker: &LiveWorker| {
+        view! {
+            <tr>
+                {clipped("strong", worker.queue.name())}
+                {clipped("wide muted", &worker.name)}
+                {clipped("", worker.build.as_deref().unwrap_or("–"))}
+                <td class="end muted">{words::span(clock.now - worker.started_at)}</td>
+            </tr>
+        }
+    };
+    let rows = workers.iter().map(row).collect_view();
+    view! { <Panel title="Live workers"><Table label="Live workers" columns>{rows}</Table></Panel> }.into_any()
+}
+
+fn oldest(transaction: Option<OldTransaction>) -> AnyView {
+    let content = match transaction {
+        None => view! { <p class="remark">"No transaction is holding back vacuum."</p> }.into_any(),
+        Some(held) => {
+            let clock = Clock::current();
+            let open = held.started_at.map(|at| view! { {words::span(clock.now - at)} ", since " <Time at /> });
+            view! {
+                <dl class="facts">
+                    {fact("Open for", open)}
+                    {fact("Process", Some(held.pid))}
+                    {fact("User", held.user)}
+                    {fact("Application", held.application.filter(|name| !name.is_empty()))}
+                </dl>
+            }
+            .into_any()
+        }
+    };
+    view! { <Panel title="Oldest transaction">{content}</Panel> }.into_any()
+}
+
+fn table_sizes(tables: &[TableSize]) -> AnyView {
+    let columns = vec![("Table", ""), ("Rows, about", "w-7 end"), ("Size", "w-7 end")];
+    let row = |table: &TableSize| {
+        view! {
+            <tr>
+                {clipped("mono", &table.name)}
+                <td class="end muted">{words::number(table.rows.max(0))}</td>
+                <td class="end">{words::size(table.bytes)}</td>
+            </tr>
+        }
+    };
+    let rows = tables.iter().map(row).collect_view();
+    view! { <Panel title="Tables"><Table label="Tables" columns>{rows}</Table></Panel> }.into_any()
+}

@@ -1,0 +1,78 @@
+use leptos::prelude::*;
+use leptos::server_fn::ServerFn;
+use postroom::admin::{Role, Summary};
+use postroom::{Kind, Queue, State};
+use uuid::Uuid;
+
+use crate::actions::messages::{Discard, Replay, Requeue};
+use crate::kit::{Callout, Field, Form, FormDialog, Opener, Reason, Select, Shape, Tone, message_fields, words};
+use crate::request::Visit;
+
+/// The actions that the message's state allows.
+#[component]
+pub fn Controls(message: Summary, queues: Vec<Queue>) -> impl IntoView {
+    let may_act = Visit::current().may(Role::Operator, Some(&message.tenant)) && !message.purged;
+    let controls = may_act.then(|| match message.state {
+        State::Dead => view! { {requeue(&message, "Requeue")} {discard(&message)} }.into_any(),
+        State::Discarded => requeue(&message, "Requeue"),
+        State::Retryable => requeue(&message, "Retry now"),
+        State::Completed => replay(&message, &queues),
+        State::Pending | State::Processing => ().into_any(),
+    });
+    view! { <div class="controls">{controls}</div> }
+}
+
+fn requeue(message: &Summary, label: &'static str) -> AnyView {
+    view! {
+        <Form to=Requeue::PATH hidden=message_fields(message)>
+            <button class="button primary" data-requeue>{label}<kbd aria-hidden="true">"r"</kbd></button>
+        </Form>
+    }
+    .into_any()
+}
+
+fn discard(message: &Summary) -> AnyView {
+    let released = (message.held_behind > 0).then(|| {
+        format!(" The {} behind it will go ahead without it.", words::counted(message.held_behind, "message"))
+    });
+    let confirm = format!("Discard 1 in {}", message.tenant);
+    view! {
+        <Opener dialog="discard" label="Discard" class="button quiet apart" />
+        <FormDialog id="discard" title="Discard this message" to=Discard::PATH hidden=message_fields(message) confirm>
+            <p>
+                "It will not be handled. Its identity stays, so a repeat delivery is still a duplicate, and a requeue undoes this."
+                {released}
+            </p>
+            <Reason />
+        </FormDialog>
+    }
+    .into_any()
+}
+
+fn replay(message: &Summary, queues: &[Queue]) -> AnyView {
+    let kind = message.queue.kind();
+    let mut options = vec![(String::new(), message.queue.name().to_owned())];
+    if Visit::current().may(Role::Operator, None) {
+        let others = queues.iter().filter(|queue| queue.kind() == kind && **queue != message.queue);
+        options.extend(others.map(|queue| (queue.name().to_owned(), queue.name().to_owned())));
+    }
+    let warning = match kind {
+        Kind::Receipt => " A new message goes through the handler, outside deduplication.",
+        Kind::Event => " A new event, with a new id, goes to the destination.",
+    };
+    // The id is made with the form, so sending the form twice makes one replay.
+    let mut hidden = message_fields(message);
+    hidden.push(("request_id", Uuid::new_v4().to_string()));
+    let confirm = format!("Replay 1 in {}", message.tenant);
+    view! {
+        <Opener dialog="replay" label="Replay" />
+        <FormDialog id="replay" title="Replay this message" to=Replay::PATH hidden confirm>
+            <Callout tone=Tone::Warning shape=Shape::ALERT>
+                <p><strong>"The business effect will happen again."</strong>{warning}</p>
+            </Callout>
+            <Reason />
+            <Field label=words::queue(kind)><Select name="to" options /></Field>
+        </FormDialog>
+    }
+    .into_any()
+}

@@ -1,0 +1,78 @@
+//! The pages. Each is an async function that loads its data through a [`Visit`], and returns the
+//! view of it.
+
+mod access;
+mod account;
+mod audit;
+mod failures;
+mod health;
+mod list;
+mod message;
+mod run;
+mod runs;
+mod search;
+mod sign_in;
+mod tenant;
+mod tenants;
+
+use axum::Router;
+use axum::http::request::Parts;
+use axum::response::Response;
+use axum::routing::{MethodRouter, get, post};
+use postroom::Kind;
+
+pub use audit::{AUDIT_FILTERS, audit_filter};
+
+use crate::actions;
+use crate::frame::{Page, Surroundings, show, show_problem};
+use crate::request::{Browser, Problem, Visit};
+
+/// The console's pages and actions. Requests need a [`Console`](crate::Console), a
+/// [`Nonce`](crate::Nonce) and a session among their extensions.
+pub fn routes() -> Router {
+    let mut router = Router::new()
+        .route("/", page(home))
+        .route("/inbox", page(|visit| list::page(visit, Kind::Receipt)))
+        .route("/outbox", page(|visit| list::page(visit, Kind::Event)))
+        .route("/messages/{id}", page(message::page))
+        .route("/failures", page(failures::page))
+        .route("/runs", page(runs::page))
+        .route("/runs/{id}", page(run::page))
+        .route("/audit", page(audit::page))
+        .route("/health", page(health::page))
+        .route("/access", page(access::page))
+        .route("/account", page(account::page))
+        .route("/search", page(search::by_id))
+        .route("/search/payloads", page(search::in_payloads))
+        .route("/sign-in", get(sign_in::page))
+        .fallback_service(page(|_| async { Err(Problem::NotFound) }));
+    for (path, _) in leptos::server_fn::axum::server_fn_paths() {
+        router = router.route(path, post(actions::answer));
+    }
+    router
+}
+
+async fn home(visit: Visit) -> Result<Page, Problem> {
+    match visit.tenant {
+        Some(_) => tenant::page(visit).await,
+        None => tenants::page(visit).await,
+    }
+}
+
+fn page<Loading>(load: fn(Visit) -> Loading) -> MethodRouter
+where
+    Loading: Future<Output = Result<Page, Problem>> + Send + 'static,
+{
+    get(move |request: Parts| async move {
+        let browser = Browser::of(&request)?;
+        let visit = match Visit::of(browser.clone()).await {
+            Ok(visit) => visit,
+            Err(problem) => return Ok(show_problem(&browser, None, problem)),
+        };
+        let loaded = async { Ok((load(visit.clone()).await?, Surroundings::load(&visit).await?)) };
+        Ok::<Response, Problem>(match loaded.await {
+            Ok((page, around)) => show(&visit, around, page),
+            Err(problem) => show_problem(&browser, Some(visit), problem),
+        })
+    })
+}

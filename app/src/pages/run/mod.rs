@@ -1,0 +1,115 @@
+//! One recovery run: confirming it, watching it, and the rows behind each total.
+
+mod steering;
+
+use leptos::prelude::*;
+use postroom::admin::{ItemStatus, Run, RunState};
+
+use crate::frame::Page;
+use crate::kit::{Empty, MessageTable, Pager, Progress, RunBadge, Shape, Time, fact, words};
+use crate::request::{Problem, Url, Visit};
+use steering::{Confirmation, Obstacles, Steering};
+
+pub async fn page(visit: Visit) -> Result<Page, Problem> {
+    visit.url.allow_only(&["status", "cursor"])?;
+    let status: Option<ItemStatus> = visit.url.get("status")?;
+    let run = visit.admin.run(visit.path_id()?).await?;
+    let items = visit.admin.run_items(run.id, status, visit.paging()?).await?;
+
+    let title = run_name(&run);
+    let every = if run.state == RunState::Running { 1 } else { 5 };
+    let view = move || {
+        let rows: Vec<_> = items.items.into_iter().map(|item| item.message).collect();
+        let table = if rows.is_empty() {
+            view! { <Empty shape=Shape::SEARCH title="No match"><p>"No message of this run is in that total."</p></Empty> }
+                .into_any()
+        } else {
+            view! { <MessageTable rows kind=Some(run.kind) show_tenant=true /> <Pager next=items.next /> }.into_any()
+        };
+        // Apart from the live regions, so that a poll never takes the reason that is being typed.
+        let confirmation = (run.state == RunState::Draft).then(|| view! { <Confirmation run=run.clone() /> });
+        view! {
+            <a class="back" data-close href="/runs">"Runs"</a>
+            <div class="heading" data-live="status">
+                <h1>{run_name(&run)}</h1>
+                <RunBadge state=run.state />
+                <Steering run=run.clone() />
+            </div>
+            <div data-live="obstacles"><Obstacles run=run.clone() /></div>
+            <div class="sections">
+                {confirmation}
+                <section class="panel" aria-label="Progress" data-live="progress">
+                    {(run.state != RunState::Draft).then(|| totals(&run, status))}
+                    {facts(&run)}
+                </section>
+                <div data-live="items">{table}</div>
+            </div>
+        }
+    };
+    Ok(Page::new(title, view).under("/runs").live(every))
+}
+
+/// "Requeue 312 in acme"
+pub fn run_name(run: &Run) -> String {
+    let tenants = words::tenants(run.tenants.len() as i64, &run.tenants);
+    format!("{} {} in {tenants}", words::verb(run.action), words::number(run.frozen))
+}
+
+fn totals(run: &Run, chosen: Option<ItemStatus>) -> AnyView {
+    let totals = run.totals;
+    let links = [
+        (None, "all", "Frozen", run.frozen),
+        (Some(ItemStatus::Completed), "completed", "Completed", totals.completed),
+        (Some(ItemStatus::Retrying), "retrying", "Still retrying", totals.retrying),
+        (Some(ItemStatus::DeadAgain), "dead", "Dead again", totals.dead_again),
+        (Some(ItemStatus::Changed), "changed", "Changed by someone else", totals.changed),
+        (Some(ItemStatus::NotStarted), "waiting", "Not started", totals.not_started),
+    ]
+    .map(|(status, class, label, count)| {
+        view! {
+            <a class=class href=Url::run(run.id).maybe("status", status) aria-current=(status == chosen).then_some("true")>
+                <span>{label}</span>
+                " "
+                <strong>{words::number(count)}</strong>
+            </a>
+        }
+    });
+    let stage = match (run.state, run.wave) {
+        (RunState::Running, ..=1) => "Trying a small sample first, spread over the tenants.".to_owned(),
+        (RunState::Running, wave) => {
+            format!("Wave {wave}. Each is larger than the last, and leaves room for live traffic.")
+        }
+        (RunState::Paused, _) => "Nothing more starts until the run is resumed.".to_owned(),
+        (RunState::Stopped | RunState::Cancelled, _) => "The messages that were not started are untouched.".to_owned(),
+        _ => "Every message has had its turn.".to_owned(),
+    };
+    let reached = 100 * (run.frozen - totals.not_started) / run.frozen.max(1);
+    view! {
+        <div class="run-progress">
+            <p><strong>{format!("{reached}%")}</strong>" "<span class="muted">{stage}</span></p>
+            <Progress totals frozen=run.frozen />
+        </div>
+        <nav class="totals" aria-label="Totals">{links.collect_view()}</nav>
+    }
+    .into_any()
+}
+
+fn facts(run: &Run) -> AnyView {
+    const NAMED: usize = 12;
+    let mut tenants = words::joined(&run.tenants[..run.tenants.len().min(NAMED)]);
+    if run.tenants.len() > NAMED {
+        tenants += &format!(" and {} more", run.tenants.len() - NAMED);
+    }
+    view! {
+        <dl class="facts columns">
+            {fact("Cause", run.cause.clone())}
+            {fact(words::queue(run.kind), Some(words::joined(&run.queues)))}
+            {fact("Replayed to", run.to.clone())}
+            {fact("Tenants", Some(tenants))}
+            {fact("Frozen", Some(view! { <Time at=run.created_at full=true /> }))}
+            {fact("By", Some(run.actor.clone()))}
+            {fact("Reason", run.reason.clone())}
+        </dl>
+    }
+    .into_any()
+}

@@ -1,0 +1,59 @@
+//! Recovery runs, newest first.
+
+use leptos::prelude::*;
+use postroom::admin::Run;
+
+use super::run::run_name;
+use crate::frame::Page;
+use crate::kit::{Empty, Heading, Pager, Progress, RunBadge, Shape, Table, Time, clipped};
+use crate::request::{Problem, Url, Visit};
+
+pub async fn page(visit: Visit) -> Result<Page, Problem> {
+    visit.url.allow_only(&["cursor"])?;
+    let runs = visit.admin.runs(visit.paging()?).await?;
+    let view = move || {
+        let columns = vec![
+            ("Run", "name"),
+            ("State", "w-8"),
+            ("Progress", "w-10 wide"),
+            ("Reason", "wide"),
+            ("By", "w-14 wide"),
+            ("Created", "w-7 end wide"),
+        ];
+        let content = if runs.items.is_empty() {
+            no_runs(visit.link("/failures"))
+        } else {
+            let rows = runs.items.iter().map(row).collect_view();
+            view! { <Table label="Runs" columns>{rows}</Table> <Pager next=runs.next /> }.into_any()
+        };
+        view! {
+            <Heading title="Runs" note="Bulk requeues, replays and discards, in every tenant that you may see" />
+            <div data-live="runs">{content}</div>
+        }
+    };
+    Ok(Page::new("Runs", view).live(4))
+}
+
+fn no_runs(failures: Url) -> AnyView {
+    view! {
+        <Empty shape=Shape::AGAIN title="No runs yet">
+            <p>"A run acts on many messages at once. It tries a sample first, and stops itself if they fail again."</p>
+            <a class="button" href=failures>"Start from Failures"</a>
+        </Empty>
+    }
+    .into_any()
+}
+
+fn row(run: &Run) -> AnyView {
+    view! {
+        <tr data-row data-key=run.id.to_string()>
+            <td><a class="strong" data-open href=Url::run(run.id)>{run_name(run)}</a></td>
+            <td><RunBadge state=run.state /></td>
+            <td class="wide"><Progress totals=run.totals frozen=run.frozen /></td>
+            {clipped("wide", run.reason.as_deref().unwrap_or_default())}
+            {clipped("wide muted", &run.actor)}
+            <td class="end wide muted"><Time at=run.created_at /></td>
+        </tr>
+    }
+    .into_any()
+}

@@ -1,0 +1,78 @@
+use chrono::{DurationRound, TimeDelta, Utc};
+use leptos::prelude::*;
+use postroom::Kind;
+use postroom::admin::{Found, PayloadSearch};
+
+use crate::frame::Page;
+use crate::kit::{Callout, Field, Heading, MessageTable, Select, Shape, Time, Tone, datetime_value, words};
+use crate::request::{Problem, Url, Visit};
+
+/// A scan of one tenant's payloads, newest first, which says how far it got.
+pub async fn in_payloads(visit: Visit) -> Result<Page, Problem> {
+    let url = &visit.url;
+    url.allow_only(&["text", "kind", "since", "until", "cursor"])?;
+    let next_minute = Utc::now().duration_round_up(TimeDelta::minutes(1)).unwrap_or(Utc::now());
+    let until = url.time("until")?.unwrap_or(next_minute);
+    let search = PayloadSearch {
+        kind: url.get("kind")?.unwrap_or(Kind::Receipt),
+        text: url.get("text")?.unwrap_or_default(),
+        since: url.time("since")?.unwrap_or(next_minute - TimeDelta::days(1)),
+        until,
+        cursor: url.get("cursor")?,
+    };
+    // A link here only fills the form in. Sending the form, which has the kind, starts the scan.
+    let found = match url.text("kind") {
+        Some(_) => Some(visit.tenant_admin()?.search_payloads(&search).await?),
+        None => None,
+    };
+    Ok(Page::new("Search inside payloads", move || {
+        let PayloadSearch { kind, text, since, until, .. } = search;
+        let tenant = visit.tenant.as_ref().map(ToString::to_string);
+        let options: Vec<_> =
+            [Kind::Receipt, Kind::Event].map(|kind| (kind.to_string(), words::list(kind).into())).into();
+        view! {
+            <Heading title="Search inside payloads" note="Within one tenant and a time range" />
+            <form class="filters labelled" action="/search/payloads">
+                <Field label="Text"><input name="text" value=text required /></Field>
+                <Field label="Tenant"><input name="tenant" value=tenant required /></Field>
+                <Field label="In"><Select name="kind" options chosen=kind.to_string() /></Field>
+                <Field label="From (UTC)"><input name="since" type="datetime-local" value=datetime_value(since) required /></Field>
+                <Field label="Until (UTC)"><input name="until" type="datetime-local" value=datetime_value(until) required /></Field>
+                <button class="button primary">"Search"</button>
+            </form>
+            {found.map(|found| results(found, kind, &visit.url))}
+        }
+    }))
+}
+
+fn results(found: Found, kind: Kind, here: &Url) -> AnyView {
+    let purged = (found.purged > 0)
+        .then(|| format!(" Another {} were purged, and cannot be searched.", words::number(found.purged)));
+    let tally =
+        format!(" {} found in {}", words::number(found.items.len() as i64), words::counted(found.examined, "payload"));
+    let reached = found.reached;
+    let verdict = match found.next {
+        Some(next) => {
+            let onward = here.with("cursor", next);
+            view! {
+                <Callout tone=Tone::Warning shape=Shape::CLOCK>
+                    <p>
+                        <strong>"Not finished."</strong>{tally}", back to "<Time at=reached full=true />
+                        ". Older ones have not been looked at."{purged}
+                    </p>
+                    <a class="button small" href=onward>"Search further back"</a>
+                </Callout>
+            }
+            .into_any()
+        }
+        None => view! {
+            <Callout shape=Shape::CHECK>
+                <p><strong>"Searched to the start of the range."</strong>{tally}"."{purged}</p>
+            </Callout>
+        }
+        .into_any(),
+    };
+    let table = (!found.items.is_empty())
+        .then(|| view! { <MessageTable rows=found.items kind=Some(kind) show_tenant=false /> });
+    view! { {verdict} {table} }.into_any()
+}

@@ -1,0 +1,71 @@
+//! One tenant: its queues, how they have kept up, and the controls that hold them back.
+
+mod queues;
+mod traffic;
+
+use leptos::prelude::*;
+use leptos::server_fn::ServerFn;
+use postroom::Tenant;
+use postroom::admin::{Role, Window};
+
+use crate::actions::pauses::CapBacklog;
+use crate::frame::Page;
+use crate::kit::{Field, FirstMessage, FormDialog, Heading, Opener, PauseDialog, fields, words};
+use crate::request::{Problem, Visit};
+use queues::Queues;
+use traffic::Traffic;
+
+pub async fn page(visit: Visit) -> Result<Page, Problem> {
+    visit.url.allow_only(&["window"])?;
+    let window = match visit.url.text("window") {
+        None | Some("hour") => Window::Hour,
+        Some("day") => Window::Day,
+        Some("week") => Window::Week,
+        Some(_) => return Err(Problem::invalid("window", "must be hour, day or week")),
+    };
+    let admin = visit.tenant_admin()?;
+    let tenant = admin.tenant().clone();
+    let (counts, pauses) = (admin.counts().await?, admin.pauses().await?);
+    let (history, cap) = (admin.history(window).await?, admin.backlog_cap().await?);
+
+    let title = tenant.to_string();
+    let view = move || {
+        let paused = pauses.iter().any(|pause| pause.queue.is_none());
+        let may_pause = visit.may(Role::Operator, Some(&tenant)) && !paused;
+        let controls = view! {
+            {visit.may(Role::Admin, None).then(|| view! { <CapDialog tenant=tenant.clone() cap /> })}
+            {may_pause.then(|| view! {
+                <Opener dialog="pause" label=format!("Pause {tenant}") />
+                <PauseDialog id="pause" tenant=Some(tenant.clone()) queue=None />
+            })}
+        };
+        let note = cap.map_or(String::new(), |cap| format!("Backlog capped at {}", words::number(cap)));
+        view! {
+            <a class="back" data-close href="/">"All tenants"</a>
+            <Heading title=tenant.to_string() note>{controls}</Heading>
+            <div class="sections" data-live="tenant">
+                {if counts.is_empty() {
+                    view! { <FirstMessage /> }.into_any()
+                } else {
+                    view! { <Queues tenant counts pauses /> <Traffic history window /> }.into_any()
+                }}
+            </div>
+        }
+    };
+    Ok(Page::new(title, view).live(5))
+}
+
+#[component]
+fn CapDialog(tenant: Tenant, cap: Option<i64>) -> impl IntoView {
+    let title = format!("Cap the backlog of {tenant}");
+    let hidden = fields([("tenant", &tenant)]);
+    view! {
+        <Opener dialog="cap" label="Backlog cap" />
+        <FormDialog id="cap" title to=CapBacklog::PATH hidden confirm="Save">
+            <p>"At the cap, senders of new messages are told to try again later. Other tenants are not affected."</p>
+            <Field label="Most messages waiting" hint="Leave it blank for no cap.">
+                <input name="cap" type="number" min="1" value=cap autofocus />
+            </Field>
+        </FormDialog>
+    }
+}

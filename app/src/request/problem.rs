@@ -1,0 +1,133 @@
+use std::fmt;
+
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use leptos::server_fn::codec::JsonEncoding;
+use leptos::server_fn::error::{FromServerFnError, ServerFnErrorErr};
+use postroom::Error;
+use serde::{Deserialize, Serialize};
+
+/// Why a page or an action failed, in words that are safe to send to the browser.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "problem", content = "detail", rename_all = "snake_case")]
+pub enum Problem {
+    SignedOut,
+    WrongPassword,
+    Throttled {
+        seconds: u64,
+    },
+    /// Also whatever belongs to a tenant that the operator may not see.
+    NotFound,
+    Forbidden(String),
+    Invalid(String),
+    Refused(String),
+    Timeout,
+    Overloaded,
+    Unavailable,
+    Internal,
+}
+
+impl Problem {
+    pub fn invalid(field: &str, problem: &str) -> Self {
+        Self::Invalid(format!("{field} {problem}"))
+    }
+
+    pub fn status(&self) -> StatusCode {
+        match self {
+            Self::SignedOut | Self::WrongPassword => StatusCode::UNAUTHORIZED,
+            Self::Throttled { .. } => StatusCode::TOO_MANY_REQUESTS,
+            Self::NotFound => StatusCode::NOT_FOUND,
+            Self::Forbidden(_) => StatusCode::FORBIDDEN,
+            Self::Invalid(_) => StatusCode::BAD_REQUEST,
+            Self::Refused(_) => StatusCode::CONFLICT,
+            Self::Timeout => StatusCode::GATEWAY_TIMEOUT,
+            Self::Overloaded | Self::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+        }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::SignedOut => f.write_str("Your session has ended. Sign in, then try again."),
+            Self::WrongPassword => f.write_str("That email address and password do not match."),
+            Self::Throttled { seconds } => {
+                write!(f, "Too many failed sign-ins. Try again in {seconds} s.")
+            }
+            Self::NotFound => f.write_str("There is no such thing in the tenants that you may see."),
+            Self::Forbidden(text) | Self::Invalid(text) | Self::Refused(text) => f.write_str(text),
+            Self::Timeout => f.write_str("The database took too long to answer."),
+            Self::Overloaded => f.write_str("The console is busy. Try again in a moment."),
+            Self::Unavailable => f.write_str("The console cannot reach its database."),
+            Self::Internal => f.write_str("Something failed on the server. Its log says what."),
+        }
+    }
+}
+
+impl std::error::Error for Problem {}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::NotFound => Self::NotFound,
+            Error::Forbidden(_) => Self::Forbidden(error.to_string()),
+            Error::Invalid { .. } | Error::TooLarge { .. } => Self::Invalid(error.to_string()),
+            Error::Stale(_) | Error::Refused(_) | Error::BacklogFull => Self::Refused(error.to_string()),
+            Error::Timeout => Self::Timeout,
+            Error::Overloaded => Self::Overloaded,
+            Error::Unavailable(_) => {
+                tracing::warn!(%error, "the console cannot reach the database");
+                Self::Unavailable
+            }
+            _ => {
+                tracing::error!(%error, "a console request failed");
+                Self::Internal
+            }
+        }
+    }
+}
+
+impl From<tower_sessions::session::Error> for Problem {
+    fn from(error: tower_sessions::session::Error) -> Self {
+        match error {
+            // Written by a version of the console that kept something else in it.
+            tower_sessions::session::Error::SerdeJson(_) => Self::SignedOut,
+            tower_sessions::session::Error::Store(error) => {
+                tracing::warn!(%error, "the console cannot reach its sessions");
+                Self::Unavailable
+            }
+        }
+    }
+}
+
+impl FromServerFnError for Problem {
+    type Encoder = JsonEncoding;
+
+    fn from_server_fn_error(error: ServerFnErrorErr) -> Self {
+        match error {
+            ServerFnErrorErr::Args(text)
+            | ServerFnErrorErr::MissingArg(text)
+            | ServerFnErrorErr::Deserialization(text) => Self::Invalid(format!("The form could not be read: {text}")),
+            error => {
+                tracing::error!(%error, "a console action failed");
+                Self::Internal
+            }
+        }
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let mut response = (self.status(), self.to_string()).into_response();
+        let wait = match self {
+            Self::Throttled { seconds } => Some(seconds),
+            Self::Overloaded => Some(1),
+            _ => None,
+        };
+        if let Some(seconds) = wait {
+            response.headers_mut().insert(axum::http::header::RETRY_AFTER, seconds.into());
+        }
+        response
+    }
+}

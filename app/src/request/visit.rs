@@ -1,0 +1,110 @@
+use std::ops::Deref;
+use std::str::FromStr;
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use leptos::prelude::expect_context;
+use postroom::Tenant;
+use postroom::access::Ticket;
+use postroom::admin::{Admin, Paging, Role, TenantAdmin};
+
+use super::{Browser, Problem, Url, parse_field};
+
+/// The session's one entry.
+pub const TICKET: &str = "ticket";
+
+const PAGE_SIZE: u32 = 50;
+
+/// A signed-in operator's request. This is the one guard: no page, action or download has another
+/// way to an [`Admin`], which in turn checks the operator's grants on each call.
+#[derive(Clone)]
+pub struct Visit {
+    pub admin: Admin,
+    /// The tenant that the address narrows the page to.
+    pub tenant: Option<Tenant>,
+    pub ticket: Ticket,
+    browser: Browser,
+}
+
+impl Visit {
+    /// Reads the grants afresh, so that a revoked one stops working on the next request.
+    pub async fn of(browser: Browser) -> Result<Self, Problem> {
+        let ticket: Ticket = browser.session.get(TICKET).await?.ok_or(Problem::SignedOut)?;
+        let postroom = &browser.console.postroom;
+        let principal = postroom.access().operator(&ticket).await?;
+        Ok(Self {
+            admin: postroom.admin(principal.ok_or(Problem::SignedOut)?),
+            tenant: browser.url.get("tenant")?,
+            ticket,
+            browser,
+        })
+    }
+
+    /// For a response that outlasts its request: fails once the session or any grant has changed.
+    pub async fn recheck(&self) -> Result<(), Problem> {
+        self.session.load().await?;
+        let now = Self::of(self.browser.clone()).await?;
+        (now.admin.principal() == self.admin.principal()).then_some(()).ok_or(Problem::SignedOut)
+    }
+
+    /// The visit whose page is being rendered.
+    pub fn current() -> Self {
+        expect_context()
+    }
+
+    /// The handle for the tenant in the address.
+    pub fn tenant_admin(&self) -> Result<TenantAdmin, Problem> {
+        let tenant = self.tenant.as_ref().ok_or(Problem::invalid("tenant", "is required"))?;
+        Ok(self.admin.for_tenant(tenant)?)
+    }
+
+    /// The handle for the tenant that a form names.
+    pub fn for_tenant(&self, name: &str) -> Result<TenantAdmin, Problem> {
+        Ok(self.admin.for_tenant(&parse_field("tenant", name)?)?)
+    }
+
+    /// Whether to offer a control: on one tenant, or with `None` on all. The engine decides again.
+    pub fn may(&self, role: Role, tenant: Option<&Tenant>) -> bool {
+        match tenant {
+            Some(tenant) => self.admin.principal().may(role, tenant),
+            None => self.admin.principal().may_everywhere(role),
+        }
+    }
+
+    /// Whether the operator holds the role on any tenant.
+    pub fn may_somewhere(&self, role: Role) -> bool {
+        let held = |wanted: Role| self.admin.principal().grants.iter().any(|g| g.role == wanted);
+        held(role) || held(Role::Admin)
+    }
+
+    /// The id in an address such as `/runs/{id}`.
+    pub fn path_id<T: FromStr>(&self) -> Result<T, Problem> {
+        let segment = self.url.path().split('/').nth(2);
+        segment.and_then(|id| id.parse().ok()).ok_or(Problem::NotFound)
+    }
+
+    pub fn paging(&self) -> Result<Paging, Problem> {
+        Ok(Paging { limit: PAGE_SIZE, cursor: self.url.get("cursor")? })
+    }
+
+    /// Another page, narrowed to the same tenant as this one.
+    pub fn link(&self, path: &str) -> Url {
+        Url::new(path).maybe("tenant", self.tenant.as_ref())
+    }
+}
+
+impl Deref for Visit {
+    type Target = Browser;
+
+    fn deref(&self) -> &Browser {
+        &self.browser
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Visit {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Problem> {
+        Self::of(Browser::of(request)?).await
+    }
+}

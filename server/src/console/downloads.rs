@@ -1,0 +1,67 @@
+//! Files that the console hands out: a payload's exact bytes, and the audit trail.
+
+use axum::Router;
+use axum::body::Body;
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use postroom::Id;
+use postroom::admin::{self, Format};
+use postroom_app::{AUDIT_FILTERS, Problem, Visit, audit_filter};
+
+pub fn routes() -> Router {
+    Router::new()
+        .route("/messages/{id}/payload", get(payload))
+        .route("/unrouted/{id}/payload", get(unrouted))
+        .route("/audit/export", get(audit))
+}
+
+async fn payload(visit: Visit) -> Result<Response, Problem> {
+    visit.url.allow_only(&["conflict"])?;
+    let id: Id = visit.path_id()?;
+    let tenant = visit.tenant_admin()?;
+    let (body, name) = match visit.url.get("conflict")? {
+        Some(number) => (tenant.conflict_payload(id, number, None).await?, format!("{id}-conflict-{number}")),
+        None => (tenant.payload(id, None).await?, id.to_string()),
+    };
+    Ok(bytes(&name, body))
+}
+
+async fn unrouted(visit: Visit) -> Result<Response, Problem> {
+    let id: Id = visit.path_id()?;
+    Ok(bytes(&id.to_string(), visit.admin.unrouted_payload(id, None).await?))
+}
+
+fn bytes(name: &str, body: admin::Body) -> Response {
+    let ending = if body.content_type.contains("json") { "json" } else { "bin" };
+    // Never the sender's own content type: a stored page must not run on the console's origin.
+    attachment("application/octet-stream", &format!("{name}.{ending}"), body.bytes.into())
+}
+
+async fn audit(visit: Visit) -> Result<Response, Problem> {
+    visit.url.allow_only(&[AUDIT_FILTERS, &["format"]].concat())?;
+    let (format, content_type, name) = match visit.url.text("format") {
+        Some("csv") => (Format::Csv, "text/csv; charset=utf-8", "audit.csv"),
+        Some("jsonl") => (Format::JsonLines, "application/jsonl", "audit.jsonl"),
+        _ => return Err(Problem::invalid("format", "must be csv or jsonl")),
+    };
+    let mut chunks = Box::pin(visit.admin.export_audit(audit_filter(&visit)?, format));
+    // A refusal comes with the first chunk, while the status can still say so. A later error cuts
+    // the connection, so that half an export never passes for a whole one.
+    let first = chunks.try_next().await?;
+    let rest = chunks.err_into().and_then(move |chunk| {
+        let visit = visit.clone();
+        async move { visit.recheck().await.map(|()| chunk) }
+    });
+    Ok(attachment(content_type, name, Body::from_stream(stream::iter(first.map(Ok)).chain(rest))))
+}
+
+fn attachment(content_type: &str, name: &str, body: Body) -> Response {
+    let headers = [
+        (CONTENT_TYPE, content_type.to_owned()),
+        (CONTENT_DISPOSITION, format!("attachment; filename=\"{name}\"")),
+        (CONTENT_SECURITY_POLICY, "default-src 'none'; sandbox".to_owned()),
+    ];
+    (headers, body).into_response()
+}
