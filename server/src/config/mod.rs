@@ -1,0 +1,90 @@
+//! The configuration file of `postroom serve`.
+
+mod document;
+mod environment;
+mod queues;
+mod settings;
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::Context;
+use postroom_connectors::SourceConfig;
+use serde::Deserialize;
+
+use document::{Document, Mistake, Table};
+pub use queues::{ConsumerConfig, RelayConfig};
+pub use settings::{Database, Http, Retention, Worker};
+
+/// Every key, commented out at its default.
+pub const SAMPLE: &str = include_str!("../../postroom.sample.toml");
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub http: Http,
+    pub database: Database,
+    pub worker: Worker,
+    pub retention: Retention,
+    // These three are read a table at a time, so that a mistake in one can be traced to its key.
+    #[serde(skip)]
+    pub sources: Vec<SourceConfig>,
+    #[serde(skip)]
+    pub consumers: Vec<ConsumerConfig>,
+    #[serde(skip)]
+    pub destinations: Vec<RelayConfig>,
+}
+
+impl Config {
+    pub fn load(path: &Path) -> anyhow::Result<Self> {
+        let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+        Self::parse(&text).with_context(|| path.display().to_string())
+    }
+
+    pub fn parse(text: &str) -> Result<Self, Mistake> {
+        let (document, mut root) = Document::parse(text)?;
+        let mut tables = |name| document.take_tables(&mut root, name);
+        let (sources, consumers, destinations) = (tables("source")?, tables("consumer")?, tables("destination")?);
+        document
+            .allow_only(&root, &["http", "database", "worker", "retention", "source", "consumer", "destination"])?;
+        Ok(Self {
+            sources: named(
+                &document,
+                sources,
+                |table| document.read(table),
+                |source: &SourceConfig| source.name().to_string(),
+            )?,
+            consumers: named(
+                &document,
+                consumers,
+                |table| ConsumerConfig::read(&document, table),
+                |consumer| consumer.name().to_string(),
+            )?,
+            destinations: named(
+                &document,
+                destinations,
+                |table| RelayConfig::read(&document, table),
+                |relay| relay.name().to_string(),
+            )?,
+            ..document.read(root)?
+        })
+    }
+}
+
+/// Reads each table of an array, and refuses a name that comes twice.
+fn named<'a, T>(
+    document: &Document<'a>,
+    tables: Vec<Table<'a>>,
+    read: impl Fn(Table<'a>) -> Result<T, Mistake>,
+    name: impl Fn(&T) -> String,
+) -> Result<Vec<T>, Mistake> {
+    let mut seen = HashSet::new();
+    tables
+        .into_iter()
+        .map(|table| {
+            let repeated = document.mistake_at(&table, "name", "is already used by an earlier table");
+            let item = read(table)?;
+            if seen.insert(name(&item)) { Ok(item) } else { Err(repeated) }
+        })
+        .collect()
+}

@@ -1,0 +1,93 @@
+//! `[[consumer]]` and `[[destination]]`, which share their keys for concurrency and retries.
+
+use std::num::{NonZeroU16, NonZeroU32};
+
+use postroom::{Consumer, ConsumerName, DestinationName, Policy, Relay};
+use postroom_connectors::DestinationConfig;
+use serde::Deserialize;
+
+use super::document::{Document, Mistake, Table};
+use super::settings::Span;
+
+#[derive(Debug)]
+pub struct ConsumerConfig {
+    function: Function,
+    pub policy: Policy,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Function {
+    name: ConsumerName,
+    function: String,
+    role: Option<String>,
+    #[serde(default)]
+    cross_tenant: bool,
+}
+
+impl ConsumerConfig {
+    pub(super) fn read<'a>(document: &Document<'a>, mut table: Table<'a>) -> Result<Self, Mistake> {
+        document.allow_only(&table, &[&["name", "function", "role", "cross_tenant"], POLICY_KEYS].concat())?;
+        Ok(Self { policy: take_policy(document, &mut table)?, function: document.read(table)? })
+    }
+
+    pub fn name(&self) -> &ConsumerName {
+        &self.function.name
+    }
+
+    pub fn consumer(&self) -> Consumer {
+        let Function { name, function, role, cross_tenant } = &self.function;
+        let consumer = Consumer::function(name.as_str(), function).cross_tenant(*cross_tenant).policy(self.policy);
+        match role {
+            Some(role) => consumer.role(role),
+            None => consumer,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct RelayConfig {
+    destination: DestinationConfig,
+    policy: Policy,
+}
+
+impl RelayConfig {
+    pub(super) fn read<'a>(document: &Document<'a>, mut table: Table<'a>) -> Result<Self, Mistake> {
+        Ok(Self { policy: take_policy(document, &mut table)?, destination: document.read(table)? })
+    }
+
+    pub fn name(&self) -> &DestinationName {
+        self.destination.name()
+    }
+
+    pub async fn relay(&self) -> Result<Relay, postroom_connectors::Error> {
+        Ok(self.destination.relay().await?.policy(self.policy))
+    }
+}
+
+const POLICY_KEYS: &[&str] =
+    &["concurrency", "tenant_concurrency", "deadline", "max_attempts", "first_backoff", "max_backoff"];
+
+#[derive(Deserialize)]
+struct PolicyKeys {
+    concurrency: Option<NonZeroU16>,
+    tenant_concurrency: Option<NonZeroU16>,
+    deadline: Option<Span>,
+    max_attempts: Option<NonZeroU32>,
+    first_backoff: Option<Span>,
+    max_backoff: Option<Span>,
+}
+
+fn take_policy<'a>(document: &Document<'a>, table: &mut Table<'a>) -> Result<Policy, Mistake> {
+    let keys: PolicyKeys = document.read(table.split_off(POLICY_KEYS))?;
+    let defaults = Policy::default();
+    let slots = |count: NonZeroU16| usize::from(count.get());
+    Ok(Policy {
+        concurrency: keys.concurrency.map_or(defaults.concurrency, slots),
+        tenant_concurrency: keys.tenant_concurrency.map(slots),
+        deadline: keys.deadline.map(Span::get),
+        max_attempts: keys.max_attempts.map_or(defaults.max_attempts, NonZeroU32::get),
+        first_backoff: keys.first_backoff.map_or(defaults.first_backoff, Span::get),
+        max_backoff: keys.max_backoff.map_or(defaults.max_backoff, Span::get),
+    })
+}

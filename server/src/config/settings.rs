@@ -1,0 +1,162 @@
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::num::NonZeroU16;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use ipnet::IpNet;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use url::Url;
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Http {
+    pub listen: SocketAddr,
+    #[serde(deserialize_with = "origin")]
+    pub public_url: Option<String>,
+    pub secure_cookies: Option<bool>,
+    #[serde(deserialize_with = "networks")]
+    pub trusted_proxies: Vec<IpNet>,
+    pub max_connections: NonZeroU16,
+    pub header_timeout: Span,
+    pub body_timeout: Span,
+    #[serde(deserialize_with = "size::<_, 32>")]
+    pub max_payload: usize,
+    #[serde(deserialize_with = "size::<_, 2048>")]
+    pub bytes_in_flight: usize,
+}
+
+impl Default for Http {
+    fn default() -> Self {
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 8080).into(),
+            public_url: None,
+            secure_cookies: None,
+            trusted_proxies: Vec::new(),
+            max_connections: const { NonZeroU16::new(4096).unwrap() },
+            header_timeout: Span::seconds(15),
+            body_timeout: Span::seconds(10),
+            max_payload: 4 << 20,
+            bytes_in_flight: 256 << 20,
+        }
+    }
+}
+
+impl Http {
+    /// Cookies may travel in the clear only on loopback, or where the file says so.
+    #[cfg_attr(not(feature = "console"), expect(dead_code))]
+    pub fn secure_cookies(&self) -> bool {
+        let by_url = self.public_url.as_ref().map(|url| url.starts_with("https:"));
+        self.secure_cookies.or(by_url).unwrap_or(!self.listen.ip().is_loopback())
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Database {
+    pub ingress_connections: NonZeroU16,
+    pub console_connections: NonZeroU16,
+    pub worker_connections: Option<NonZeroU16>,
+    pub acquire_timeout: Span,
+    pub statement_timeout: Span,
+}
+
+impl Default for Database {
+    fn default() -> Self {
+        Self {
+            ingress_connections: const { NonZeroU16::new(8).unwrap() },
+            console_connections: const { NonZeroU16::new(4).unwrap() },
+            worker_connections: None,
+            acquire_timeout: Span::seconds(5),
+            statement_timeout: Span::seconds(15),
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Worker {
+    pub build: String,
+    pub poll_interval: Option<Span>,
+    pub drain_limit: Span,
+}
+
+impl Default for Worker {
+    fn default() -> Self {
+        Self {
+            build: concat!("postroom ", env!("CARGO_PKG_VERSION")).into(),
+            poll_interval: None,
+            drain_limit: Span::seconds(25),
+        }
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retention {
+    purge_after: Option<Span>,
+    drop_receipts_after: Option<Span>,
+    drop_events_after: Option<Span>,
+    drop_history_after: Option<Span>,
+}
+
+impl From<&Retention> for postroom::Retention {
+    fn from(config: &Retention) -> Self {
+        Self {
+            purge_after: config.purge_after.map(Span::get),
+            drop_receipts_after: config.drop_receipts_after.map(Span::get),
+            drop_events_after: config.drop_events_after.map(Span::get),
+            drop_history_after: config.drop_history_after.map(Span::get),
+        }
+    }
+}
+
+/// A length of time written with its unit, such as "30s" or "90 days".
+#[derive(Clone, Copy, Debug)]
+pub struct Span(Duration);
+
+impl Span {
+    const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+
+    const fn seconds(seconds: u64) -> Self {
+        Self(Duration::from_secs(seconds))
+    }
+
+    pub fn get(self) -> Duration {
+        self.0
+    }
+}
+
+impl<'de> Deserialize<'de> for Span {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        humantime_serde::deserialize(deserializer)
+            .ok()
+            .filter(|length| (Duration::from_millis(1)..Self::LONGEST).contains(length))
+            .map(Self)
+            .ok_or_else(|| D::Error::custom(r#"must be a time above zero with its unit, such as "30s" or "90 days""#))
+    }
+}
+
+fn size<'de, D: Deserializer<'de>, const MAX_MIB: usize>(deserializer: D) -> Result<usize, D::Error> {
+    ByteSize::deserialize(deserializer)
+        .ok()
+        .and_then(|size| usize::try_from(size.as_u64()).ok())
+        .filter(|bytes| (1..=MAX_MIB << 20).contains(bytes))
+        .ok_or_else(|| D::Error::custom(format!(r#"must be a size such as "4 MiB", at most {MAX_MIB} MiB"#)))
+}
+
+fn origin<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Url::parse(&String::deserialize(deserializer)?)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https") && url.path() == "/")
+        .map(|url| Some(url.origin().ascii_serialization()))
+        .ok_or_else(|| D::Error::custom(r#"must be like "https://postroom.example.com", with no path"#))
+}
+
+fn networks<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<IpNet>, D::Error> {
+    Vec::<String>::deserialize(deserializer)?
+        .iter()
+        .map(|text| text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)))
+        .collect::<Result<_, _>>()
+        .map_err(|_| D::Error::custom(r#"must list addresses or networks, such as "10.0.0.0/8""#))
+}
