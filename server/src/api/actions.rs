@@ -1,0 +1,92 @@
+use axum::Json;
+use axum::http::StatusCode;
+use postroom::Version;
+use postroom::admin::{Moved, Replay, Replayed};
+use serde::Deserialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::body::Input;
+use super::caller::Subject;
+use super::parameters::{NoQuery, queue_of};
+use super::problem::renaming;
+use super::{Answer, Problem, Routes};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(requeue)).routes(routes!(discard)).routes(routes!(replay))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct RequeueRequest {
+    /// The version that you saw.
+    version: Version,
+    reason: Option<String>,
+}
+
+/// Requeue a message
+///
+/// Returns a DEAD or DISCARDED message to PENDING, or retries a RETRYABLE one now. Answers 409, with
+/// who got there first, if the version is stale.
+#[utoipa::path(post, path = "/{id}/requeue", request_body = RequeueRequest, responses((status = 200, body = Moved)))]
+async fn requeue(
+    Subject { tenant, id, .. }: Subject,
+    _: NoQuery,
+    Input(request): Input<RequeueRequest>,
+) -> Answer<Moved> {
+    Ok(Json(tenant.requeue(id, request.version, request.reason.as_deref()).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct DiscardRequest {
+    /// The version that you saw.
+    version: Version,
+    reason: String,
+}
+
+/// Discard a DEAD message
+///
+/// Its identity still deduplicates, and a requeue undoes this.
+#[utoipa::path(post, path = "/{id}/discard", request_body = DiscardRequest, responses((status = 200, body = Moved)))]
+async fn discard(
+    Subject { tenant, id, .. }: Subject,
+    _: NoQuery,
+    Input(request): Input<DiscardRequest>,
+) -> Answer<Moved> {
+    Ok(Json(tenant.discard(id, request.version, &request.reason).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct ReplayRequest {
+    /// The version that you saw.
+    version: Version,
+    /// Yours to choose. Sending it again returns the same replay.
+    request_id: String,
+    reason: String,
+    /// For a receipt: another consumer. Needs a key to all tenants.
+    consumer: Option<String>,
+    /// For an event: another destination. Needs a key to all tenants.
+    destination: Option<String>,
+}
+
+/// Replay a COMPLETED message
+///
+/// Makes a new message, so the business effect happens again.
+#[utoipa::path(post, path = "/{id}/replay", request_body = ReplayRequest, responses(
+    (status = 201, description = "The new message", body = Replayed),
+    (status = 200, description = "The message that this request made before", body = Replayed),
+))]
+async fn replay(
+    subject: Subject,
+    _: NoQuery,
+    Input(request): Input<ReplayRequest>,
+) -> Result<(StatusCode, Json<Replayed>), Problem> {
+    let ReplayRequest { version, request_id, reason, consumer, destination } = request;
+    let to = queue_of(subject.summary.queue.kind(), consumer.as_deref(), destination.as_deref())?;
+    let field = if consumer.is_some() { "consumer" } else { "destination" };
+    let replay = Replay { version, request_id, reason, to };
+    let replayed = subject.tenant.replay(subject.id, &replay).await.map_err(renaming("to", field))?;
+    Ok((if replayed.repeated { StatusCode::OK } else { StatusCode::CREATED }, Json(replayed)))
+}

@@ -1,0 +1,118 @@
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use chrono::{DateTime, Utc};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use postroom::admin::{Admin, AuditEntry, AuditFilter, Format, Page};
+use postroom::{Error, Id, Tenant};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::caller::{Bearer, Caller, InTenant};
+use super::parameters::{Query, paging};
+use super::{Answer, Api, Problem, Routes};
+
+pub fn in_tenant() -> Routes {
+    Routes::new().routes(routes!(tenant_audit)).routes(routes!(export_tenant_audit))
+}
+
+pub fn across_tenants() -> Routes {
+    Routes::new().routes(routes!(audit)).routes(routes!(export_audit))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct AuditQuery {
+    actor: Option<String>,
+    action: Option<String>,
+    /// The message that was acted on.
+    subject: Option<Id>,
+    since: Option<DateTime<Utc>>,
+    until: Option<DateTime<Utc>>,
+    #[param(minimum = 1, maximum = 200, default = 50)]
+    limit: Option<u32>,
+    /// The previous page's `next`.
+    cursor: Option<Id>,
+}
+
+/// Read a tenant's audit, newest first
+#[utoipa::path(get, path = "/audit", tag = "audit", params(AuditQuery), responses((status = 200, body = Page<AuditEntry>)))]
+async fn tenant_audit(caller: InTenant, Query(query): Query<AuditQuery>) -> Answer<Page<AuditEntry>> {
+    let AuditQuery { actor, action, subject, since, until, limit, cursor } = query;
+    let filter = AuditFilter { tenant: None, actor, action, subject, since, until };
+    Ok(Json(caller.tenant.audit(&filter, paging(limit, cursor)).await?))
+}
+
+/// Read the audit across tenants, newest first
+///
+/// Rows of no tenant, such as sign-ins, need a key to all tenants.
+#[utoipa::path(get, path = "/audit", tag = "audit", params(AuditQuery), responses((status = 200, body = Page<AuditEntry>)))]
+async fn audit(Caller(admin): Caller, Query(query): Query<AuditQuery>) -> Answer<Page<AuditEntry>> {
+    let AuditQuery { actor, action, subject, since, until, limit, cursor } = query;
+    let filter = AuditFilter { tenant: None, actor, action, subject, since, until };
+    Ok(Json(admin.audit(&filter, paging(limit, cursor)).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct ExportQuery {
+    #[param(inline)]
+    format: Format,
+    actor: Option<String>,
+    action: Option<String>,
+    subject: Option<Id>,
+    since: Option<DateTime<Utc>>,
+    until: Option<DateTime<Utc>>,
+}
+
+/// Export every matching row of a tenant's audit
+#[utoipa::path(get, path = "/audit/export", tag = "audit", params(ExportQuery), responses((status = 200, content(("text/csv"), ("application/jsonl")))))]
+async fn export_tenant_audit(
+    caller: InTenant,
+    key: Bearer,
+    State(api): State<Api>,
+    Query(query): Query<ExportQuery>,
+) -> Result<Response, Problem> {
+    export(api, key, &caller.admin, Some(caller.tenant.tenant().clone()), query).await
+}
+
+/// Export every matching row of the audit across tenants
+#[utoipa::path(get, path = "/audit/export", tag = "audit", params(ExportQuery), responses((status = 200, content(("text/csv"), ("application/jsonl")))))]
+async fn export_audit(
+    Caller(admin): Caller,
+    key: Bearer,
+    State(api): State<Api>,
+    Query(query): Query<ExportQuery>,
+) -> Result<Response, Problem> {
+    export(api, key, &admin, None, query).await
+}
+
+async fn export(
+    api: Api,
+    key: Bearer,
+    admin: &Admin,
+    tenant: Option<Tenant>,
+    query: ExportQuery,
+) -> Result<Response, Problem> {
+    let ExportQuery { format, actor, action, subject, since, until } = query;
+    let content_type = match format {
+        Format::Csv => "text/csv; charset=utf-8",
+        Format::JsonLines => "application/jsonl",
+    };
+    let mut chunks = admin.export_audit(AuditFilter { tenant, actor, action, subject, since, until }, format).boxed();
+    // Before the header, while an error can still be told.
+    let first = chunks.try_next().await?;
+    // A later one breaks the response off, so that a partial export cannot pass for a whole one.
+    let rest = chunks.and_then(move |chunk| {
+        let (key, postroom) = (key.clone(), api.operations.clone());
+        async move {
+            key.holder(&postroom).await.map(|_| chunk).map_err(|_| Error::Forbidden("the key no longer works".into()))
+        }
+    });
+    Ok(([(CONTENT_TYPE, content_type)], Body::from_stream(stream::iter(first.map(Ok)).chain(rest))).into_response())
+}

@@ -1,0 +1,71 @@
+use axum::Json;
+use axum::http::StatusCode;
+use postroom::access::{ApiKey, ExposeSecret, IssuedKey, NewKey};
+use postroom::admin::{Grant, Role};
+use postroom::{ConsumerName, Source, Tenant};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+use uuid::Uuid;
+
+use super::body::Input;
+use super::caller::Caller;
+use super::parameters::{Last, NoQuery, scope};
+use super::{Answer, Done, Items, Problem, Routes, items};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(keys, add_key)).routes(routes!(revoke_key))
+}
+
+/// List the keys of the tenants that you administer
+#[utoipa::path(get, path = "/keys", tag = "access", responses((status = 200, body = Items<ApiKey>)))]
+async fn keys(Caller(admin): Caller, _: NoQuery) -> Answer<Items<ApiKey>> {
+    items(admin.keys().await?)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct AddKeyRequest {
+    name: String,
+    role: Role,
+    /// Required, unless `all_tenants` is true.
+    tenant: Option<Tenant>,
+    #[serde(default)]
+    all_tenants: bool,
+    /// For a sender: the only sources under which it may post.
+    #[serde(default)]
+    sources: Vec<Source>,
+    /// For a sender: the only consumers to which it may post.
+    #[serde(default)]
+    consumers: Vec<ConsumerName>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct AddedKey {
+    #[serde(flatten)]
+    key: ApiKey,
+    /// Shown this once.
+    secret: String,
+}
+
+/// Make a key
+///
+/// Only an admin of all tenants can make a sender.
+#[utoipa::path(post, path = "/keys", tag = "access", request_body = AddKeyRequest, responses((status = 201, body = AddedKey)))]
+async fn add_key(
+    Caller(admin): Caller,
+    _: NoQuery,
+    Input(request): Input<AddKeyRequest>,
+) -> Result<(StatusCode, Json<AddedKey>), Problem> {
+    let AddKeyRequest { name, role, tenant, all_tenants, sources, consumers } = request;
+    let grant = Grant { scope: scope(tenant, all_tenants)?, role };
+    let IssuedKey { key, secret } = admin.add_key(&NewKey { name, grant, sources, consumers }).await?;
+    Ok((StatusCode::CREATED, Json(AddedKey { key, secret: secret.expose_secret().into() })))
+}
+
+/// Revoke a key
+#[utoipa::path(delete, path = "/keys/{id}", tag = "access", responses((status = 204)))]
+async fn revoke_key(Caller(admin): Caller, Last(id): Last<Uuid>, _: NoQuery) -> Done {
+    admin.revoke_key(id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

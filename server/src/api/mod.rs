@@ -1,0 +1,120 @@
+//! The HTTP API under `/api/v1`. A handler reads its input, makes one engine call and shapes the
+//! answer. What a key may do is the engine's decision.
+
+mod actions;
+mod audit;
+mod body;
+mod caller;
+mod keys;
+mod lists;
+mod messages;
+mod openapi;
+mod operators;
+mod overview;
+mod parameters;
+mod pauses;
+mod posting;
+mod problem;
+mod runs;
+mod tenant;
+mod unrouted;
+
+use std::time::Duration;
+
+use axum::extract::{Request, State};
+use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
+use axum::http::{HeaderValue, StatusCode};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{any, get};
+use axum::{Extension, Json, Router};
+use postroom::{Error, Kind, Postroom};
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+
+pub use body::BodyLimits;
+#[cfg(feature = "console")]
+pub use body::read_form;
+pub use problem::Problem;
+
+#[derive(Clone)]
+pub struct Api {
+    /// For posting receipts.
+    pub ingress: Postroom,
+    /// For everything else.
+    pub operations: Postroom,
+    pub bodies: BodyLimits,
+    /// How long a request may take, apart from sending its body.
+    pub patience: Duration,
+}
+
+type Routes = OpenApiRouter<Api>;
+type Answer<T> = Result<Json<T>, Problem>;
+type Done = Result<StatusCode, Problem>;
+
+/// A list that comes whole.
+#[derive(Serialize, ToSchema)]
+struct Items<T> {
+    items: Vec<T>,
+}
+
+fn items<T>(items: Vec<T>) -> Answer<Items<T>> {
+    Ok(Json(Items { items }))
+}
+
+pub fn router(api: Api) -> Router {
+    let of_a_message = || lists::in_tenant().merge(messages::routes()).merge(actions::routes());
+    let in_tenant = Routes::new()
+        .nest("/receipts", of_kind(Kind::Receipt, of_a_message()).merge(posting::routes()))
+        .nest("/events", of_kind(Kind::Event, of_a_message()))
+        .merge(tenant::routes())
+        .merge(pauses::in_tenant())
+        .merge(audit::in_tenant());
+    let everything = Routes::new()
+        .nest("/tenants/{tenant}", in_tenant)
+        .nest("/receipts", of_kind(Kind::Receipt, lists::across_tenants()))
+        .nest("/events", of_kind(Kind::Event, lists::across_tenants()))
+        .merge(overview::routes())
+        .merge(pauses::across_tenants())
+        .merge(audit::across_tenants())
+        .merge(runs::routes())
+        .merge(unrouted::routes())
+        .merge(operators::routes())
+        .merge(keys::routes());
+    let (router, paths) = Routes::new().nest("/api/v1", everything).split_for_parts();
+    let document = openapi::document(paths);
+
+    router
+        .route("/api/v1/openapi.json", get(async move || Json(document)))
+        .method_not_allowed_fallback(async || {
+            Problem::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "method_not_allowed",
+                "this route does not take that method; see the Allow header",
+            )
+        })
+        .route("/api/{*unknown}", any(no_such_route))
+        .layer(middleware::from_fn_with_state(api.clone(), bound))
+        .with_state(api)
+}
+
+/// Receipts and events share their handlers, which learn the kind from an extension.
+fn of_kind(kind: Kind, mut routes: Routes) -> Routes {
+    openapi::name_for_kind(routes.get_openapi_mut(), kind);
+    routes.layer(Extension(kind))
+}
+
+pub async fn no_such_route() -> Problem {
+    Problem::new(StatusCode::NOT_FOUND, "no_such_route", "there is no such route; /api/v1/openapi.json lists them")
+}
+
+async fn bound(State(api): State<Api>, request: Request, next: Next) -> Response {
+    let mut response = tokio::time::timeout(api.patience + api.bodies.timeout(), next.run(request))
+        .await
+        .unwrap_or_else(|_| Problem::from(Error::Timeout).into_response());
+    let headers = response.headers_mut();
+    headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response
+}

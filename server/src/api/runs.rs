@@ -1,0 +1,150 @@
+use axum::Json;
+use axum::http::StatusCode;
+use chrono::{DateTime, Utc};
+use postroom::admin::{ItemStatus, Page, Run, RunAction, RunItem, RunRequest, Scope};
+use postroom::{Id, Kind, RunId, Tenant, Version};
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::body::Input;
+use super::caller::Caller;
+use super::parameters::{Last, NoQuery, PageQuery, Query, paging, queue_of, scope};
+use super::{Answer, Problem, Routes};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(runs, preview_run))
+        .routes(routes!(run))
+        .routes(routes!(run_items))
+        .routes(routes!(start_run))
+        .routes(routes!(pause_run))
+        .routes(routes!(resume_run))
+        .routes(routes!(cancel_run))
+}
+
+/// List recovery runs, newest first
+#[utoipa::path(get, path = "/runs", tag = "runs", params(PageQuery), responses((status = 200, body = Page<Run>)))]
+async fn runs(Caller(admin): Caller, Query(query): Query<PageQuery>) -> Answer<Page<Run>> {
+    Ok(Json(admin.runs(query.into()).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct PreviewRequest {
+    action: RunAction,
+    kind: Kind,
+    /// Required, unless `all_tenants` is true.
+    tenant: Option<Tenant>,
+    #[serde(default)]
+    all_tenants: bool,
+    consumer: Option<String>,
+    destination: Option<String>,
+    /// A cause as `/failures` gives it.
+    cause: Option<String>,
+    /// Only these messages, at these versions.
+    messages: Option<Vec<Seen>>,
+    since: Option<DateTime<Utc>>,
+    until: Option<DateTime<Utc>>,
+    /// For a replay: another consumer or destination.
+    to: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Seen {
+    id: Id,
+    version: Version,
+}
+
+/// Preview a recovery run
+///
+/// Freezes the messages that match now, at their versions. Nothing moves until the run is started.
+#[utoipa::path(post, path = "/runs", tag = "runs", request_body = PreviewRequest, responses((status = 201, body = Run)))]
+async fn preview_run(
+    Caller(admin): Caller,
+    _: NoQuery,
+    Input(request): Input<PreviewRequest>,
+) -> Result<(StatusCode, Json<Run>), Problem> {
+    let request = RunRequest {
+        action: request.action,
+        kind: request.kind,
+        tenant: match scope(request.tenant, request.all_tenants)? {
+            Scope::Tenant(tenant) => Some(tenant),
+            Scope::AllTenants => None,
+        },
+        queue: queue_of(request.kind, request.consumer.as_deref(), request.destination.as_deref())?,
+        cause: request.cause,
+        ids: request.messages.map(|messages| messages.iter().map(|seen| (seen.id, seen.version)).collect()),
+        since: request.since,
+        until: request.until,
+        to: request.to,
+    };
+    Ok((StatusCode::CREATED, Json(admin.preview_run(&request).await?)))
+}
+
+/// Read a run and its totals
+#[utoipa::path(get, path = "/runs/{run}", tag = "runs", responses((status = 200, body = Run)))]
+async fn run(Caller(admin): Caller, Last(id): Last<RunId>, _: NoQuery) -> Answer<Run> {
+    Ok(Json(admin.run(id).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct ItemsQuery {
+    status: Option<ItemStatus>,
+    #[param(minimum = 1, maximum = 200, default = 50)]
+    limit: Option<u32>,
+    /// The previous page's `next`.
+    cursor: Option<Id>,
+}
+
+/// List the messages of a run
+#[utoipa::path(get, path = "/runs/{run}/items", tag = "runs", params(ItemsQuery), responses((status = 200, body = Page<RunItem>)))]
+async fn run_items(
+    Caller(admin): Caller,
+    Last(id): Last<RunId>,
+    Query(query): Query<ItemsQuery>,
+) -> Answer<Page<RunItem>> {
+    Ok(Json(admin.run_items(id, query.status, paging(query.limit, query.cursor)).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct StartRequest {
+    reason: String,
+}
+
+/// Start a previewed run
+///
+/// Answers at once. A sample goes first, and the run stops by itself if that fails again.
+#[utoipa::path(post, path = "/runs/{run}/start", tag = "runs", request_body = StartRequest, responses((status = 200, body = Run)))]
+async fn start_run(
+    Caller(admin): Caller,
+    Last(id): Last<RunId>,
+    _: NoQuery,
+    Input(request): Input<StartRequest>,
+) -> Answer<Run> {
+    Ok(Json(admin.start_run(id, &request.reason).await?))
+}
+
+/// Pause a run
+#[utoipa::path(post, path = "/runs/{run}/pause", tag = "runs", responses((status = 200, body = Run)))]
+async fn pause_run(Caller(admin): Caller, Last(id): Last<RunId>, _: NoQuery) -> Answer<Run> {
+    Ok(Json(admin.pause_run(id).await?))
+}
+
+/// Resume a run that was paused or stopped itself
+#[utoipa::path(post, path = "/runs/{run}/resume", tag = "runs", responses((status = 200, body = Run)))]
+async fn resume_run(Caller(admin): Caller, Last(id): Last<RunId>, _: NoQuery) -> Answer<Run> {
+    Ok(Json(admin.resume_run(id).await?))
+}
+
+/// Cancel a run
+///
+/// What it has not started stays as it is.
+#[utoipa::path(post, path = "/runs/{run}/cancel", tag = "runs", responses((status = 200, body = Run)))]
+async fn cancel_run(Caller(admin): Caller, Last(id): Last<RunId>, _: NoQuery) -> Answer<Run> {
+    Ok(Json(admin.cancel_run(id).await?))
+}

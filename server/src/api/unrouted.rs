@@ -1,0 +1,88 @@
+use axum::Json;
+use axum::http::StatusCode;
+use axum::response::Response;
+use postroom::admin::Page;
+use postroom::ingress::{Refusals, Unrouted};
+use postroom::{Accepted, Id, Tenant};
+use serde::Deserialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::body::Input;
+use super::caller::Caller;
+use super::messages::download;
+use super::parameters::{Last, NoQuery, PageQuery, Query};
+use super::{Answer, Done, Items, Problem, Routes, items};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(unrouted))
+        .routes(routes!(unrouted_payload))
+        .routes(routes!(assign_unrouted))
+        .routes(routes!(discard_unrouted))
+        .routes(routes!(refusals))
+}
+
+/// List deliveries that could not become receipts, newest first
+///
+/// Needs a key to all tenants.
+#[utoipa::path(get, path = "/unrouted", tag = "ingress", params(PageQuery), responses((status = 200, body = Page<Unrouted>)))]
+async fn unrouted(Caller(admin): Caller, Query(query): Query<PageQuery>) -> Answer<Page<Unrouted>> {
+    Ok(Json(admin.unrouted(query.into()).await?))
+}
+
+/// Download the payload of an unrouted delivery
+///
+/// Needs an admin of all tenants, and is audited.
+#[utoipa::path(get, path = "/unrouted/{id}/payload", tag = "ingress", responses((status = 200, description = "The exact bytes", content_type = "*/*")))]
+async fn unrouted_payload(Caller(admin): Caller, Last(id): Last<Id>, _: NoQuery) -> Result<Response, Problem> {
+    Ok(download(admin.unrouted_payload(id, None).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct AssignRequest {
+    tenant: Tenant,
+    reason: String,
+}
+
+/// Assign an unrouted delivery to a tenant
+///
+/// Makes a receipt for each of its consumers. Needs an admin of all tenants.
+#[utoipa::path(post, path = "/unrouted/{id}/assign", tag = "ingress", request_body = AssignRequest, responses((status = 200, body = Items<Accepted>)))]
+async fn assign_unrouted(
+    Caller(admin): Caller,
+    Last(id): Last<Id>,
+    _: NoQuery,
+    Input(request): Input<AssignRequest>,
+) -> Answer<Items<Accepted>> {
+    items(admin.assign_unrouted(id, &request.tenant, &request.reason).await?)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct DiscardUnroutedRequest {
+    reason: String,
+}
+
+/// Discard an unrouted delivery
+///
+/// Needs an admin of all tenants.
+#[utoipa::path(post, path = "/unrouted/{id}/discard", tag = "ingress", request_body = DiscardUnroutedRequest, responses((status = 204)))]
+async fn discard_unrouted(
+    Caller(admin): Caller,
+    Last(id): Last<Id>,
+    _: NoQuery,
+    Input(request): Input<DiscardUnroutedRequest>,
+) -> Done {
+    admin.discard_unrouted(id, &request.reason).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Count refused deliveries by source and reason
+///
+/// Needs a key to all tenants.
+#[utoipa::path(get, path = "/refusals", tag = "ingress", responses((status = 200, body = Items<Refusals>)))]
+async fn refusals(Caller(admin): Caller, _: NoQuery) -> Answer<Items<Refusals>> {
+    items(admin.refusals().await?)
+}
