@@ -1,0 +1,68 @@
+use clap::{Args, Subcommand};
+use postroom::Version;
+use postroom::admin::{Admin, Moved, Replay};
+
+use super::arguments::MessageArgs;
+use super::output::Output;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Return a DEAD or DISCARDED message to PENDING, or retry a RETRYABLE one now
+    Requeue {
+        #[command(flatten)]
+        seen: Seen,
+        #[arg(long)]
+        reason: Option<String>,
+    },
+    /// Give up on a DEAD message; a requeue undoes this
+    Discard {
+        #[command(flatten)]
+        seen: Seen,
+        #[arg(long)]
+        reason: String,
+    },
+    /// Make a new message from a COMPLETED one, so that its effect happens again
+    Replay {
+        #[command(flatten)]
+        seen: Seen,
+        /// Yours to choose; repeating it returns the same replay
+        #[arg(long)]
+        request_id: String,
+        #[arg(long)]
+        reason: String,
+        /// Another consumer or destination
+        #[arg(long, value_name = "QUEUE")]
+        to: Option<String>,
+    },
+}
+
+#[derive(Args)]
+pub struct Seen {
+    #[command(flatten)]
+    message: MessageArgs,
+    /// The version that you saw; if the message has moved since, nothing happens
+    #[arg(long)]
+    version: Version,
+}
+
+impl Command {
+    pub async fn run(self, admin: &Admin, output: Output) -> anyhow::Result<()> {
+        let report = |moved: Moved| {
+            output.result(&moved, format_args!("{} is {} at version {}.", moved.id, moved.state, moved.version))
+        };
+        match self {
+            Self::Requeue { seen: Seen { message, version }, reason } => {
+                report(message.tenant(admin)?.requeue(message.id, version, reason.as_deref()).await?)
+            }
+            Self::Discard { seen: Seen { message, version }, reason } => {
+                report(message.tenant(admin)?.discard(message.id, version, &reason).await?)
+            }
+            Self::Replay { seen: Seen { message, version }, request_id, reason, to } => {
+                let replay = Replay { version, request_id, reason, to };
+                let replayed = message.tenant(admin)?.replay(message.id, &replay).await?;
+                let verb = if replayed.repeated { "Already replayed" } else { "Replayed" };
+                output.result(&replayed, format_args!("{verb} as {}.", replayed.id))
+            }
+        }
+    }
+}

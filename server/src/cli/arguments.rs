@@ -1,0 +1,109 @@
+//! Arguments that several commands share.
+
+use anyhow::bail;
+use chrono::{DateTime, Utc};
+use clap::Args;
+use postroom::admin::{Admin, Paging, Scope, TenantAdmin};
+use postroom::{ConsumerName, DestinationName, Id, Kind, Queue, Tenant};
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+pub struct ScopeArgs {
+    #[arg(long)]
+    pub tenant: Option<Tenant>,
+    /// Every tenant, present and future
+    #[arg(long)]
+    all_tenants: bool,
+}
+
+impl ScopeArgs {
+    pub fn scope(&self) -> Scope {
+        self.tenant.clone().map_or(Scope::AllTenants, Scope::Tenant)
+    }
+}
+
+#[derive(Args)]
+pub struct MessageArgs {
+    /// Postroom's id of a receipt or an event; `postroom search` finds it from the sender's
+    pub id: Id,
+    #[arg(long)]
+    tenant: Tenant,
+}
+
+impl MessageArgs {
+    pub fn tenant(&self, admin: &Admin) -> postroom::Result<TenantAdmin> {
+        admin.for_tenant(&self.tenant)
+    }
+}
+
+#[derive(Args)]
+#[group(multiple = false)]
+pub struct QueueArgs {
+    #[arg(long)]
+    consumer: Option<ConsumerName>,
+    #[arg(long)]
+    destination: Option<DestinationName>,
+}
+
+impl QueueArgs {
+    pub fn queue(&self) -> Option<Queue> {
+        self.consumer.clone().map(Queue::Consumer).or(self.destination.clone().map(Queue::Destination))
+    }
+
+    pub fn name(&self) -> Option<String> {
+        self.queue().map(|queue| queue.name().into())
+    }
+
+    /// Receipts, unless `--events` or `--destination` is given.
+    pub fn kind(&self, events: bool) -> anyhow::Result<Kind> {
+        if events && self.consumer.is_some() {
+            bail!("events have a --destination, not a --consumer");
+        }
+        Ok(if events || self.destination.is_some() { Kind::Event } else { Kind::Receipt })
+    }
+}
+
+#[derive(Args)]
+pub struct PageArgs {
+    /// Rows to print, at most 200
+    #[arg(long, default_value_t = 50)]
+    limit: u32,
+    /// Where the previous page ended
+    #[arg(long)]
+    cursor: Option<Id>,
+}
+
+impl PageArgs {
+    pub fn paging(&self) -> Paging {
+        Paging { limit: self.limit, cursor: self.cursor }
+    }
+}
+
+#[derive(Args)]
+pub struct PeriodArgs {
+    /// A time such as 2025-06-01T12:00:00Z, or how long ago, such as 2h
+    #[arg(long, value_parser = past)]
+    pub since: Option<DateTime<Utc>>,
+    /// In the same form as --since
+    #[arg(long, value_parser = past)]
+    pub until: Option<DateTime<Utc>>,
+}
+
+fn past(text: &str) -> Result<DateTime<Utc>, &'static str> {
+    moment(text, |length| Utc::now().checked_sub_signed(length))
+}
+
+pub fn future(text: &str) -> Result<DateTime<Utc>, &'static str> {
+    moment(text, |length| Utc::now().checked_add_signed(length))
+}
+
+fn moment(
+    text: &str,
+    from_now: impl Fn(chrono::Duration) -> Option<DateTime<Utc>>,
+) -> Result<DateTime<Utc>, &'static str> {
+    let relative = || from_now(chrono::Duration::from_std(humantime::parse_duration(text).ok()?).ok()?);
+    text.parse()
+        .ok()
+        .or_else(relative)
+        .ok_or("must be a time with its zone, such as 2025-06-01T12:00:00Z, or a length such as 2h")
+}

@@ -1,0 +1,163 @@
+use anyhow::Context;
+use chrono::Utc;
+use clap::{Args, Subcommand};
+use postroom::admin::{Admin, Filter, PayloadSearch, Summary};
+use postroom::{Id, Kind, State, Tenant};
+
+use super::arguments::{MessageArgs, PageArgs, PeriodArgs, QueueArgs};
+use super::output::{Output, blank, hint, queue, row, time};
+use super::story;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List receipts or events, newest first
+    List(List),
+    /// Find messages by the sender's id, Postroom's id, a correlation id or an ordering key
+    Search { text: String },
+    /// Find a tenant's messages by text in their payloads
+    SearchPayloads(SearchPayloads),
+    /// Show a message, and why it waits
+    Show(MessageArgs),
+    /// Show what has happened to a message
+    Timeline(MessageArgs),
+    /// Show the tree of replays that a message belongs to
+    Lineage(MessageArgs),
+    /// Print a payload; audited
+    Payload {
+        #[command(flatten)]
+        message: MessageArgs,
+        /// The conflicting delivery of this number, as the timeline gives it
+        #[arg(long, value_name = "NUMBER")]
+        conflict: Option<i32>,
+    },
+}
+
+#[derive(Args)]
+pub struct List {
+    #[arg(long)]
+    tenant: Option<Tenant>,
+    /// The outbox, in place of the inbox
+    #[arg(long)]
+    events: bool,
+    /// PENDING, PROCESSING, RETRYABLE, COMPLETED, DEAD or DISCARDED
+    #[arg(long)]
+    state: Option<State>,
+    #[command(flatten)]
+    queue: QueueArgs,
+    /// The sender's id
+    #[arg(long)]
+    message_id: Option<String>,
+    #[arg(long)]
+    ordering_key: Option<String>,
+    /// As `postroom failures` gives it
+    #[arg(long)]
+    cause: Option<String>,
+    #[command(flatten)]
+    page: PageArgs,
+}
+
+#[derive(Args)]
+pub struct SearchPayloads {
+    text: String,
+    #[arg(long)]
+    tenant: Tenant,
+    /// The outbox, in place of the inbox
+    #[arg(long)]
+    events: bool,
+    #[command(flatten)]
+    period: PeriodArgs,
+    /// Where an unfinished search stopped
+    #[arg(long)]
+    cursor: Option<Id>,
+}
+
+impl Command {
+    pub async fn run(self, admin: &Admin, output: Output) -> anyhow::Result<()> {
+        match self {
+            Self::List(list) => list.run(admin, output).await,
+            Self::Search { text } => {
+                let found = admin.search(&text).await?;
+                output.either(&found, || {
+                    output.table(HEADER, found.items.iter().map(summary))?;
+                    if found.more {
+                        hint("There are more; narrow them with `postroom list`.");
+                    } else if found.items.is_empty() && found.records_since.is_some() {
+                        hint(format_args!("Records go back to {}.", time(found.records_since)));
+                    }
+                    Ok(())
+                })
+            }
+            Self::SearchPayloads(search) => search.run(admin, output).await,
+            Self::Show(message) => story::show(&message.tenant(admin)?.get(message.id).await?, output),
+            Self::Timeline(message) => story::timeline(&message.tenant(admin)?.timeline(message.id).await?, output),
+            Self::Lineage(message) => story::lineage(&message.tenant(admin)?.lineage(message.id).await?, output),
+            Self::Payload { message, conflict } => {
+                let tenant = message.tenant(admin)?;
+                let body = match conflict {
+                    Some(number) => tenant.conflict_payload(message.id, number, None).await?,
+                    None => tenant.payload(message.id, None).await?,
+                };
+                output.bytes(&body.bytes)
+            }
+        }
+    }
+}
+
+impl List {
+    async fn run(self, admin: &Admin, output: Output) -> anyhow::Result<()> {
+        let filter = Filter {
+            kind: self.queue.kind(self.events)?,
+            state: self.state,
+            queue: self.queue.name(),
+            message_id: self.message_id,
+            ordering_key: self.ordering_key,
+            cause: self.cause,
+        };
+        let page = match self.tenant {
+            Some(tenant) => admin.for_tenant(&tenant)?.list(&filter, self.page.paging()).await?,
+            None => admin.list(&filter, self.page.paging()).await?,
+        };
+        output.page(&page, HEADER, summary)
+    }
+}
+
+impl SearchPayloads {
+    async fn run(self, admin: &Admin, output: Output) -> anyhow::Result<()> {
+        let search = PayloadSearch {
+            kind: if self.events { Kind::Event } else { Kind::Receipt },
+            text: self.text,
+            since: self.period.since.context("say how far back to look, such as --since 2h")?,
+            until: self.period.until.unwrap_or_else(Utc::now),
+            cursor: self.cursor,
+        };
+        let found = admin.for_tenant(&self.tenant)?.search_payloads(&search).await?;
+        output.either(&found, || {
+            output.table(HEADER, found.items.iter().map(summary))?;
+            match found.next {
+                Some(next) => hint(format_args!(
+                    "Not finished: searched back to {}. Go on with --cursor {next}",
+                    time(found.reached)
+                )),
+                None => hint(format_args!("Finished. Payloads searched: {}.", found.examined)),
+            }
+            Ok(())
+        })
+    }
+}
+
+const HEADER: [&str; 9] = ["id", "tenant", "queue", "message", "type", "state", "version", "created", "cause"];
+
+fn summary(m: &Summary) -> [String; 9] {
+    let name = blank(m.message_id.as_ref().or(m.ordering_key.as_ref()));
+    row![
+        m.id,
+        m.tenant,
+        queue(&m.queue),
+        name,
+        m.event_type,
+        m.state,
+        m.version,
+        time(m.created_at),
+        blank(m.cause.as_ref())
+    ]
+}

@@ -1,0 +1,165 @@
+//! The command line. Whoever holds the database's URL may do everything, but through the same engine
+//! calls, and into the same audit, as the console.
+
+mod actions;
+mod arguments;
+mod audit;
+mod doctor;
+mod keys;
+mod logging;
+mod messages;
+mod migrate;
+mod output;
+mod overview;
+mod pauses;
+mod progress;
+mod runs;
+mod serve;
+mod story;
+mod terminal;
+mod unrouted;
+mod users;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use postroom::admin::{Admin, Channel, Principal};
+
+use crate::database::Database;
+use logging::LogFormat;
+use output::Output;
+
+/// A transactional inbox and outbox on PostgreSQL. The database is DATABASE_URL.
+#[derive(Parser)]
+#[command(name = "postroom", version, after_help = "To look around first: postroom demo")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print JSON in place of tables
+    #[arg(long, global = true, display_order = 100)]
+    json: bool,
+    /// The form of the log on standard error; RUST_LOG sets its level
+    #[arg(long, global = true, env = "POSTROOM_LOG_FORMAT", default_value = "text", display_order = 100)]
+    log_format: LogFormat,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a small shop with its own database, to try the console
+    Demo(serve::Demo),
+    /// Create or update the schema and its roles
+    Migrate(migrate::Migrate),
+    /// Run the console, the API, ingress, consumers and relays
+    Serve(serve::Serve),
+    /// Check isolation, durability, service and storage; exits 1 if a check fails
+    Doctor,
+    #[command(flatten)]
+    Operate(Operate),
+    /// Print a commented configuration file
+    SampleConfig,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Subcommand)]
+enum Operate {
+    /// Manage the accounts that sign in to the console
+    #[command(subcommand)]
+    User(users::Command),
+    /// Manage API keys
+    #[command(subcommand)]
+    Key(keys::Command),
+    #[command(flatten)]
+    Overview(overview::Command),
+    #[command(flatten)]
+    Messages(messages::Command),
+    #[command(flatten)]
+    Actions(actions::Command),
+    #[command(flatten)]
+    Pauses(pauses::Command),
+    /// Requeue, replay or discard many messages, a sample first
+    #[command(subcommand)]
+    Run(runs::Command),
+    /// Read or export who did what, and why
+    Audit(audit::Audit),
+    /// Deal with deliveries that could not become receipts
+    #[command(subcommand)]
+    Unrouted(unrouted::Command),
+}
+
+/// Runs the command that the process was started with.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    logging::start(cli.log_format, if matches!(cli.command, Command::Serve(_)) { "info" } else { "error" });
+    let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let result = runtime.block_on(cli.command.run(Output { json: cli.json }));
+        // A stuck name lookup would otherwise hold up the exit.
+        runtime.shutdown_timeout(Duration::from_secs(1));
+        result
+    });
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        // As when the output is piped into `head`.
+        Err(error)
+            if error.downcast_ref().is_some_and(|error: &std::io::Error| error.kind() == ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("error: {}", terminal::text(&explain(&error)));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// The chain of causes, without those that their parent already quotes.
+fn explain(error: &anyhow::Error) -> String {
+    error
+        .chain()
+        .skip(1)
+        .map(ToString::to_string)
+        .fold(error.to_string(), |told, cause| if told.contains(&cause) { told } else { format!("{told}: {cause}") })
+}
+
+impl Command {
+    async fn run(self, output: Output) -> anyhow::Result<()> {
+        match self {
+            Self::Demo(demo) => demo.run(output).await,
+            Self::Migrate(migrate) => migrate.run(output).await,
+            Self::Serve(serve) => serve.run(output).await,
+            Self::Doctor => doctor::run(&admin().await?, output).await,
+            Self::Operate(command) => command.run(&admin().await?, output).await,
+            Self::SampleConfig => output.bytes(crate::config::SAMPLE.as_bytes()),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "postroom", &mut script);
+                output.bytes(&script)
+            }
+        }
+    }
+}
+
+impl Operate {
+    async fn run(self, admin: &Admin, output: Output) -> anyhow::Result<()> {
+        match self {
+            Self::User(command) => command.run(admin, output).await,
+            Self::Key(command) => command.run(admin, output).await,
+            Self::Overview(command) => command.run(admin, output).await,
+            Self::Messages(command) => command.run(admin, output).await,
+            Self::Actions(command) => command.run(admin, output).await,
+            Self::Pauses(command) => command.run(admin, output).await,
+            Self::Run(command) => command.run(admin, output).await,
+            Self::Audit(command) => command.run(admin, output).await,
+            Self::Unrouted(command) => command.run(admin, output).await,
+        }
+    }
+}
+
+async fn admin() -> anyhow::Result<Admin> {
+    let names = ["POSTROOM_ACTOR", "SUDO_USER", "USER", "USERNAME"];
+    let actor = names.iter().find_map(|name| std::env::var(name).ok().filter(|actor| !actor.is_empty()));
+    let postroom = Database::from_environment().await?.open().await?;
+    Ok(postroom.admin(Principal::trusted(actor.unwrap_or_else(|| "command line".into()), Channel::Cli)))
+}

@@ -1,0 +1,174 @@
+use clap::{Args, Subcommand};
+use postroom::admin::{Admin, ItemStatus, Run, RunAction, RunRequest};
+use postroom::{Id, RunId, Version};
+
+use super::arguments::{PageArgs, PeriodArgs, QueueArgs, ScopeArgs};
+use super::output::{Output, blank, hint, joined, row, time};
+use super::progress;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Freeze the messages that match now; nothing moves until the run is started
+    Preview(Box<Preview>),
+    /// Start a previewed run, and follow it
+    Start {
+        run: RunId,
+        #[arg(long)]
+        reason: String,
+        /// Return at once
+        #[arg(long)]
+        detach: bool,
+    },
+    /// Follow a run to its end; exits 1 if it stops itself or is cancelled
+    Watch { run: RunId },
+    /// Show a run and its totals
+    Show { run: RunId },
+    /// List runs, newest first
+    List(PageArgs),
+    /// List a run's messages
+    Items {
+        run: RunId,
+        /// completed, retrying, dead_again, changed or not_started
+        #[arg(long)]
+        status: Option<ItemStatus>,
+        #[command(flatten)]
+        page: PageArgs,
+    },
+    /// Hold a run
+    Pause { run: RunId },
+    /// Go on with a run that was paused or stopped itself
+    Resume { run: RunId },
+    /// End a run; what it has not started stays as it is
+    Cancel { run: RunId },
+}
+
+#[derive(Args)]
+pub struct Preview {
+    /// requeue, replay or discard
+    action: RunAction,
+    #[command(flatten)]
+    scope: ScopeArgs,
+    /// The outbox, in place of the inbox
+    #[arg(long)]
+    events: bool,
+    #[command(flatten)]
+    queue: QueueArgs,
+    /// As `postroom failures` gives it
+    #[arg(long)]
+    cause: Option<String>,
+    /// Only this message; repeatable
+    #[arg(long = "message", value_name = "ID@VERSION", value_parser = seen)]
+    messages: Option<Vec<(Id, Version)>>,
+    #[command(flatten)]
+    period: PeriodArgs,
+    /// For a replay: another consumer or destination
+    #[arg(long, value_name = "QUEUE")]
+    to: Option<String>,
+}
+
+fn seen(text: &str) -> Result<(Id, Version), &'static str> {
+    let parts = text.split_once('@').and_then(|(id, version)| Some((id.parse().ok()?, version.parse().ok()?)));
+    parts.ok_or("must be a message's id, then @ and its version")
+}
+
+impl Command {
+    pub async fn run(self, admin: &Admin, output: Output) -> anyhow::Result<()> {
+        match self {
+            Self::Preview(preview) => {
+                let run = admin.preview_run(&preview.request()?).await?;
+                show(&run, output)?;
+                hint(format_args!("To go ahead: postroom run start {} --reason TEXT", run.id));
+                Ok(())
+            }
+            Self::Start { run, reason, detach } => {
+                let started = admin.start_run(run, &reason).await?;
+                if detach { show(&started, output) } else { watch(admin, run, output).await }
+            }
+            Self::Watch { run } => watch(admin, run, output).await,
+            Self::Show { run } => show(&admin.run(run).await?, output),
+            Self::List(page) => {
+                let header = ["id", "action", "state", "frozen", "completed", "by", "created", "reason"];
+                output.page(&admin.runs(page.paging()).await?, header, |run| {
+                    let reason = blank(run.reason.as_ref());
+                    row![
+                        run.id,
+                        run.action,
+                        run.state,
+                        run.frozen,
+                        run.totals.completed,
+                        run.actor,
+                        time(run.created_at),
+                        reason
+                    ]
+                })
+            }
+            Self::Items { run, status, page } => {
+                let header = ["id", "tenant", "message", "status", "replay", "cause"];
+                output.page(&admin.run_items(run, status, page.paging()).await?, header, |item| {
+                    let m = &item.message;
+                    row![
+                        m.id,
+                        m.tenant,
+                        blank(m.message_id.as_ref()),
+                        item.status,
+                        blank(item.result),
+                        blank(m.cause.as_ref())
+                    ]
+                })
+            }
+            Self::Pause { run } => show(&admin.pause_run(run).await?, output),
+            Self::Resume { run } => show(&admin.resume_run(run).await?, output),
+            Self::Cancel { run } => show(&admin.cancel_run(run).await?, output),
+        }
+    }
+}
+
+impl Preview {
+    fn request(self) -> anyhow::Result<RunRequest> {
+        Ok(RunRequest {
+            action: self.action,
+            kind: self.queue.kind(self.events)?,
+            tenant: self.scope.tenant,
+            queue: self.queue.name(),
+            cause: self.cause,
+            ids: self.messages,
+            since: self.period.since,
+            until: self.period.until,
+            to: self.to,
+        })
+    }
+}
+
+async fn watch(admin: &Admin, id: RunId, output: Output) -> anyhow::Result<()> {
+    let run = progress::follow(admin, id).await?;
+    show(&run, output)?;
+    anyhow::ensure!(
+        run.state == postroom::admin::RunState::Finished,
+        "the run did not finish: its state is {}",
+        run.state
+    );
+    Ok(())
+}
+
+fn show(run: &Run, output: Output) -> anyhow::Result<()> {
+    output.either(run, || {
+        output.record([
+            row!["run", run.id],
+            row!["action", run.action],
+            row!["state", run.state],
+            row!["stopped because", blank(run.stop_reason.as_ref())],
+            row!["held up by", progress::obstacles(run)],
+            row!["by", run.actor],
+            row!["reason", blank(run.reason.as_ref())],
+            row!["cause", blank(run.cause.as_ref())],
+            row!["tenants", joined(&run.tenants)],
+            row!["queues", joined(&run.queues)],
+            row!["frozen", run.frozen],
+            row!["completed", run.totals.completed],
+            row!["retrying", run.totals.retrying],
+            row!["dead again", run.totals.dead_again],
+            row!["changed by others", run.totals.changed],
+            row!["not started", run.totals.not_started],
+        ])
+    })
+}

@@ -1,0 +1,29 @@
+//! Senders choose ids, tenants' names and much of an error's text. None of it may steer a terminal.
+
+use std::fmt::Write;
+
+/// Control characters, and the marks that reverse the direction of text.
+fn steers(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn escape(text: &str, keep: &[char]) -> String {
+    text.chars().fold(String::with_capacity(text.len()), |mut safe, character| {
+        if steers(character) && !keep.contains(&character) {
+            let _ = write!(safe, "\\u{:04x}", u32::from(character));
+        } else {
+            safe.push(character);
+        }
+        safe
+    })
+}
+
+/// For a cell or a sentence, where even a line break could forge a row.
+pub fn line(text: &str) -> String {
+    escape(text, &[])
+}
+
+/// Keeps line breaks and tabs. The escapes are JSON's, so JSON keeps its meaning.
+pub fn text(text: &str) -> String {
+    escape(&text.replace("\r\n", "\n"), &['\n', '\t'])
+}

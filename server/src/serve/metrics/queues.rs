@@ -1,0 +1,73 @@
+use std::time::{Duration, Instant};
+
+use chrono::Utc;
+use postroom::admin::{Admin, Channel, Principal};
+use postroom::{Error, Postroom, State, Tenant};
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+use tokio::sync::{Mutex, MutexGuard};
+
+/// However often anyone scrapes, the database is asked at most this often.
+const FRESH_FOR: Duration = Duration::from_secs(1);
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// The state of the queues, which is the same on every replica.
+pub struct Queues {
+    admin: Admin,
+    read_at: Mutex<Option<Instant>>,
+    database_up: Gauge,
+    messages: Family<[(&'static str, String); 3], Gauge>,
+    oldest_due: Family<[(&'static str, String); 2], Gauge>,
+}
+
+impl Queues {
+    pub fn register(registry: &mut Registry, postroom: &Postroom) -> Self {
+        let queues = Self {
+            admin: postroom.admin(Principal::trusted("metrics", Channel::Library)),
+            read_at: Mutex::default(),
+            database_up: Gauge::default(),
+            messages: Family::default(),
+            oldest_due: Family::default(),
+        };
+        registry.register("database_up", "Whether the queues could be read", queues.database_up.clone());
+        registry.register("messages", "Messages by queue and state, over all tenants", queues.messages.clone());
+        registry.register(
+            "oldest_due_seconds",
+            "How long the oldest due message has waited",
+            queues.oldest_due.clone(),
+        );
+        queues
+    }
+
+    /// The gauges stay as they are while the guard is held.
+    pub async fn refresh(&self) -> MutexGuard<'_, Option<Instant>> {
+        let mut read_at = self.read_at.lock().await;
+        if read_at.is_none_or(|at| at.elapsed() > FRESH_FOR) {
+            self.messages.clear();
+            self.oldest_due.clear();
+            let read = tokio::time::timeout(PATIENCE, self.read()).await.unwrap_or(Err(Error::Timeout));
+            self.database_up
+                .set(read.inspect_err(|error| tracing::warn!(%error, "cannot read metrics")).is_ok().into());
+            *read_at = Some(Instant::now());
+        }
+        read_at
+    }
+
+    async fn read(&self) -> postroom::Result<()> {
+        let registered = self.admin.for_tenant(&Tenant::global())?.queues().await?;
+        for row in self.admin.counts().await? {
+            // A sender can make up any number of consumers, so only workers' names become labels.
+            let name = if registered.contains(&row.queue) { row.queue.name() } else { "(unregistered)" };
+            let (kind, queue) = (("kind", row.queue.kind().to_string()), ("queue", name.to_owned()));
+            for state in State::ALL {
+                let labels = [kind.clone(), queue.clone(), ("state", state.to_string())];
+                self.messages.get_or_create(&labels).inc_by(row.counts.of(state));
+            }
+            let waited = row.oldest_due.map_or(0, |due| (Utc::now() - due).num_seconds());
+            let oldest = self.oldest_due.get_or_create(&[kind, queue]);
+            oldest.set(waited.max(oldest.get()));
+        }
+        Ok(())
+    }
+}

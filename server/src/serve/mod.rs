@@ -1,0 +1,99 @@
+//! One replica: HTTP, broker sources and a worker, which start and stop together.
+
+mod client_addr;
+mod listener;
+mod metrics;
+mod pools;
+mod probes;
+mod routes;
+mod signals;
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use anyhow::Context;
+use postroom::{Postroom, RunningWorker};
+use postroom_connectors::{IngressLimits, Sources};
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::config::Config;
+use crate::database::Database;
+use pools::Pools;
+pub use signals::stop_on_signal;
+
+pub struct Server {
+    address: SocketAddr,
+    stop: CancellationToken,
+    ingress: TaskTracker,
+    worker: RunningWorker,
+    drain_limit: Duration,
+}
+
+impl Server {
+    /// Runs every start-up check, then serves. Nothing is claimed or accepted if a check fails.
+    pub async fn start(database: &Database, config: &Config) -> anyhow::Result<Self> {
+        let pools = Pools::open(database, config).await?;
+        pools.console.check_isolation().await?;
+
+        let limits = IngressLimits {
+            bytes_in_flight: config.http.bytes_in_flight,
+            body_timeout: config.http.body_timeout.get(),
+        };
+        let sources = Sources::new(&pools.ingress, config.sources.clone(), limits).await?;
+
+        let listen = config.http.listen;
+        let socket = TcpListener::bind(listen)
+            .await
+            .with_context(|| format!("cannot listen on {listen}; choose another address with --listen"))?;
+        let address = socket.local_addr()?;
+
+        let names: Vec<_> = config.sources.iter().map(|source| source.name().clone()).collect();
+        pools.ingress.access().reserve_sources(&names).await?;
+        let worker = start_worker(&pools.worker, config).await?;
+
+        let stop = CancellationToken::new();
+        let router = routes::router(&pools, config, sources.router());
+        let ingress = TaskTracker::new();
+        ingress.spawn(listener::serve(socket, router, (&config.http).into(), stop.clone()));
+        ingress.spawn(sources.run(stop.clone()));
+        ingress.close();
+        Ok(Self { address, stop, ingress, worker, drain_limit: config.worker.drain_limit.get() })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Takes no new requests or messages, and gives those under way until the drain limit.
+    pub async fn shutdown(self) {
+        tracing::info!("draining");
+        self.stop.cancel();
+        let (drained, _) =
+            tokio::join!(tokio::time::timeout(self.drain_limit, self.ingress.wait()), self.worker.shutdown());
+        if drained.is_err() {
+            tracing::warn!("requests were still open at the drain limit");
+        }
+        tracing::info!("stopped");
+    }
+}
+
+async fn start_worker(postroom: &Postroom, config: &Config) -> anyhow::Result<RunningWorker> {
+    let mut worker = postroom
+        .worker()
+        .build(&config.worker.build)
+        .drain_limit(config.worker.drain_limit.get())
+        .retention((&config.retention).into());
+    if let Some(interval) = config.worker.poll_interval {
+        worker = worker.poll_interval(interval.get());
+    }
+    for consumer in &config.consumers {
+        worker = worker.consumer(consumer.consumer());
+    }
+    for destination in &config.destinations {
+        let relay = destination.relay().await.with_context(|| format!("destination {}", destination.name()))?;
+        worker = worker.relay(relay);
+    }
+    Ok(worker.start().await?)
+}
