@@ -1,0 +1,131 @@
+//! What has happened before the visitor signs in.
+//!
+//! The thousands go in through the engine's batch accept, to save time. The single incidents, like
+//! the live traffic afterwards, come over HTTP.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use chrono::{TimeDelta, Utc};
+use postroom::admin::{Admin, Counts, Replay, TenantAdmin};
+use postroom::{Id, Postroom};
+use serde_json::json;
+
+use super::history;
+use super::sales::{self, Delivery, Sale, TENANTS};
+use super::senders::Senders;
+
+pub const NOISY_TENANT: &str = "gadget-barn";
+const PAST_SALES: usize = 1200;
+const FAILED_PAYMENTS: usize = 2400;
+const RECOUNTS: usize = 900;
+
+pub struct Story<'a> {
+    pub postroom: &'a Postroom,
+    pub admin: &'a Admin,
+    pub senders: &'a Senders,
+}
+
+impl Story<'_> {
+    pub async fn ordinary_week(&self) -> Result<()> {
+        let sales = (0..PAST_SALES).map(|_| Sale::random(TENANTS.len()));
+        self.accept_all(sales.flat_map(|sale| [sale.order("order.placed"), sale.payment()])).await?;
+        self.until(|counts| counts.backlog() == 0).await?;
+        history::backdate(self.postroom.pool()).await.context("cannot back-date the charts")
+    }
+
+    pub async fn incidents(&self) -> Result<()> {
+        let acme = self.admin.for_tenant(&TENANTS[0].parse()?)?;
+        self.conflict_and_replays(&acme).await?;
+        self.test_payment(&acme).await?;
+
+        // A payment from an account that is nobody's.
+        let mut stray = Sale::random(1).payment();
+        stray.payload["account"].take();
+        self.senders.send(&stray).await?;
+
+        self.poison_order().await
+    }
+
+    /// Comes while the broken build is out.
+    pub async fn sale_of_the_year(&self) -> Result<()> {
+        self.accept_all((0..FAILED_PAYMENTS).map(|_| Sale::random(6).payment())).await?;
+        // The one that stays waits behind the poison order.
+        self.until(|counts| counts.backlog() <= 1).await
+    }
+
+    /// One tenant floods a slow consumer, and the others' changes of stock still go through at once.
+    pub async fn noisy_tenant(&self) -> Result<()> {
+        self.accept_all((0..RECOUNTS).map(|_| sales::stock(NOISY_TENANT, "stock.recounted"))).await?;
+        let until = Utc::now() + TimeDelta::minutes(30);
+        let moving = self.admin.for_tenant(&"harbor-cycles".parse()?)?;
+        moving.pause(None, "Moving to the new till system", Some(until)).await?;
+        self.senders.send(&sales::stock("harbor-cycles", "stock.changed")).await?;
+        Ok(())
+    }
+
+    async fn conflict_and_replays(&self, acme: &TenantAdmin) -> Result<()> {
+        let order = Sale { tenant: TENANTS[0], number: "order-1001".into() }.order("order.placed");
+        let mut altered = order.clone();
+        altered.payload["quantity"] = json!(12);
+        for delivery in [&order, &order, &order, &altered] {
+            self.senders.send(delivery).await?;
+        }
+
+        let original = self.settled(&order).await?;
+        let first = self.replay(acme, original, "The warehouse lost the picking list").await?;
+        self.replay(acme, first, "The second parcel came back damaged").await?;
+        self.replay(acme, original, "Rebuilding the order report").await?;
+        Ok(())
+    }
+
+    async fn test_payment(&self, acme: &TenantAdmin) -> Result<()> {
+        let mut payment = Sale::random(1).payment();
+        payment.payload["data"]["object"]["amount"] = json!("test");
+        self.senders.send(&payment).await?;
+        let id = self.settled(&payment).await?;
+        acme.discard(id, acme.get(id).await?.version, "A test event from the provider's dashboard").await?;
+        Ok(())
+    }
+
+    /// It fails on every attempt, and holds back the cancellation that shares its ordering key.
+    async fn poison_order(&self) -> Result<()> {
+        let sale = Sale { tenant: TENANTS[0], number: "order-1002".into() };
+        let mut poison = sale.order("order.placed");
+        poison.payload["quantity"] = json!(0);
+        poison.payload["customer_id"] = json!(9_007_199_254_740_993_u64);
+        self.senders.send(&poison).await?;
+        self.settled(&poison).await?;
+        Ok(self.senders.send(&sale.order("order.cancelled")).await?)
+    }
+
+    async fn replay(&self, tenant: &TenantAdmin, id: Id, reason: &str) -> Result<Id> {
+        let version = tenant.get(id).await?.version;
+        let replay = Replay { version, request_id: uuid::Uuid::new_v4().to_string(), reason: reason.into(), to: None };
+        let replayed = tenant.replay(id, &replay).await?;
+        self.until(|counts| counts.backlog() == 0).await?;
+        Ok(replayed.id)
+    }
+
+    async fn accept_all(&self, deliveries: impl Iterator<Item = Delivery>) -> Result<()> {
+        let receipts = deliveries.map(|delivery| delivery.receipt()).collect::<Result<Vec<_>, _>>()?;
+        for batch in receipts.chunks(200) {
+            for accepted in self.postroom.accept_batch(batch.to_vec()).await? {
+                accepted?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn settled(&self, delivery: &Delivery) -> Result<Id> {
+        self.until(|counts| counts.backlog() == 0).await?;
+        Ok(self.admin.search(&delivery.message_id).await?.items.first().context("a receipt is missing")?.id)
+    }
+
+    async fn until(&self, holds_for_every_queue: impl Fn(&Counts) -> bool) -> Result<()> {
+        while !self.admin.counts().await?.iter().all(|queue| holds_for_every_queue(&queue.counts)) {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        Ok(())
+    }
+}
