@@ -1,0 +1,283 @@
+use std::net::IpAddr;
+
+use anyhow::Result;
+use chrono::{TimeDelta, Utc};
+use futures_util::future::join_all;
+use postroom::access::{Attempt, ClientAddr, ExposeSecret, NewKey, SecretString, Session, SignIn, Ticket};
+use postroom::admin::{Admin, AuditFilter, Channel, Grant, Paging, Principal, Role, Scope};
+use postroom::testing::TestDatabase;
+use postroom::{Error, Postroom};
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
+
+const OPS: &str = "ops@example.com";
+const RIGHT: &str = "the right password";
+const WRONG: &str = "the wrong password";
+
+struct Office {
+    database: TestDatabase,
+    postroom: Postroom,
+    root: Admin,
+}
+
+fn scope(tenant: &str) -> Scope {
+    Scope::Tenant(tenant.parse().unwrap())
+}
+
+fn grant(role: Role, tenant: &str) -> Grant {
+    Grant { scope: scope(tenant), role }
+}
+
+impl Office {
+    /// With one account, an operator of acme.
+    async fn new() -> Result<Self> {
+        let database = TestDatabase::create().await?;
+        let postroom = database.postroom().await?;
+        let root = postroom.admin(Principal::trusted("root", Channel::Cli));
+        root.add_operator(OPS, &RIGHT.into(), &grant(Role::Operator, "acme")).await?;
+        Ok(Self { database, postroom, root })
+    }
+
+    fn admin_of(&self, tenant: &str) -> Admin {
+        let grants = vec![grant(Role::Admin, tenant)];
+        self.postroom.admin(Principal {
+            name: format!("admin@{tenant}"),
+            channel: Channel::Console,
+            credential: None,
+            grants,
+        })
+    }
+
+    async fn attempt(&self, email: &str, password: &str, from: &str, device: Option<&SecretString>) -> SignIn {
+        let client = ClientAddr(from.parse::<IpAddr>().unwrap());
+        let attempt =
+            Attempt { email, password: &password.into(), client, device: device.map(ExposeSecret::expose_secret) };
+        loop {
+            // Other tests of this process wait for the same hashes.
+            match self.postroom.access().sign_in(attempt).await {
+                Err(Error::Overloaded) => tokio::time::sleep(std::time::Duration::from_millis(50)).await,
+                answer => return answer.unwrap(),
+            }
+        }
+    }
+
+    async fn sign_in(&self, email: &str, password: &str) -> Option<Ticket> {
+        match self.attempt(email, password, "192.0.2.1", None).await {
+            SignIn::Granted { ticket, .. } => Some(ticket),
+            _ => None,
+        }
+    }
+
+    async fn grants(&self, ticket: &Ticket) -> Option<Vec<Grant>> {
+        self.postroom.access().operator(ticket).await.unwrap().map(|principal| principal.grants)
+    }
+
+    async fn superuser(&self, sql: String) -> Result<()> {
+        sqlx::raw_sql(AssertSqlSafe(sql))
+            .execute(&mut PgConnection::connect(self.database.superuser_url()).await?)
+            .await?;
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn a_wrong_password_and_an_unknown_address_get_the_same_answers() -> Result<()> {
+    let office = Office::new().await?;
+    assert!(office.sign_in(" OPS@Example.com ", RIGHT).await.is_some());
+
+    for email in [OPS, "nobody@example.com"] {
+        let answers = join_all((0..14).map(|_| office.attempt(email, WRONG, "192.0.2.9", None))).await;
+        assert_eq!(answers.iter().filter(|answer| matches!(answer, SignIn::Refused)).count(), 10);
+        assert_eq!(answers.iter().filter(|answer| matches!(answer, SignIn::Throttled { .. })).count(), 4);
+    }
+
+    let failures = AuditFilter { action: Some("sign_in_failed".into()), ..AuditFilter::default() };
+    let actors: Vec<_> =
+        office.root.audit(&failures, Paging::default()).await?.items.into_iter().map(|row| row.actor).collect();
+    assert_eq!(actors, [["unknown"; 10], [OPS; 10]].concat());
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_stranger_cannot_lock_an_operator_out() -> Result<()> {
+    let office = Office::new().await?;
+    let SignIn::Granted { device, .. } = office.attempt(OPS, RIGHT, "2001:db8::1", None).await else {
+        panic!("refused")
+    };
+
+    for network in 0..5 {
+        for host in 1..=10 {
+            office.attempt(OPS, WRONG, &format!("2001:db8:{network}::{host}"), None).await;
+        }
+    }
+
+    assert!(matches!(office.attempt(OPS, RIGHT, "2001:db8::99", None).await, SignIn::Throttled { .. }));
+    assert!(matches!(
+        office.attempt(OPS, RIGHT, "2001:db8::1", Some(&"made up".into())).await,
+        SignIn::Throttled { .. }
+    ));
+    assert!(matches!(office.attempt(OPS, RIGHT, "2001:db8::1", Some(&device)).await, SignIn::Granted { .. }));
+    assert!(matches!(office.attempt(OPS, RIGHT, "198.51.100.1", None).await, SignIn::Granted { .. }));
+    // While the account is under attack, a fresh network gets only two guesses.
+    for _ in 0..2 {
+        assert!(matches!(office.attempt(OPS, WRONG, "198.51.100.2", None).await, SignIn::Refused));
+    }
+    assert!(matches!(office.attempt(OPS, WRONG, "198.51.100.2", None).await, SignIn::Throttled { .. }));
+
+    office.superuser("update postroom.password_attempts set expires_at = now()".into()).await?;
+    assert!(matches!(office.attempt(OPS, RIGHT, "2001:db8::99", None).await, SignIn::Granted { .. }));
+    Ok(())
+}
+
+#[tokio::test]
+async fn one_network_cannot_try_account_after_account() -> Result<()> {
+    let office = Office::new().await?;
+    for n in 0..100 {
+        assert!(matches!(office.attempt(&format!("{n}@example.com"), WRONG, "192.0.2.9", None).await, SignIn::Refused));
+    }
+    assert!(matches!(office.attempt(OPS, RIGHT, "192.0.2.9", None).await, SignIn::Throttled { .. }));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_ticket_follows_the_grants_and_dies_with_the_password_or_the_account() -> Result<()> {
+    let office = Office::new().await?;
+    let access = office.postroom.access();
+    let (here, elsewhere) = (office.sign_in(OPS, RIGHT).await.unwrap(), office.sign_in(OPS, RIGHT).await.unwrap());
+    assert_eq!(office.grants(&here).await, Some(vec![grant(Role::Operator, "acme")]));
+
+    office.root.revoke(OPS, &scope("acme")).await?;
+    assert_eq!(office.grants(&here).await, Some(vec![]));
+
+    let new = "a brand new password".into();
+    let refused = access.change_password(&here, &WRONG.into(), &new).await;
+    assert!(matches!(refused, Err(Error::Invalid { field, .. }) if field == "current_password"));
+    let renewed = access.change_password(&here, &RIGHT.into(), &new).await?;
+    assert_eq!((office.grants(&elsewhere).await, office.grants(&renewed).await), (None, Some(vec![])));
+    assert!(office.sign_in(OPS, RIGHT).await.is_none());
+
+    let mut aged = serde_json::to_value(&renewed)?;
+    aged["issued_at"] = serde_json::to_value(Utc::now() - TimeDelta::days(8))?;
+    assert_eq!(office.grants(&serde_json::from_value(aged)?).await, None);
+
+    office.root.remove_operator(OPS).await?;
+    assert_eq!(office.grants(&renewed).await, None);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_tenants_admin_cannot_reach_another_tenant_through_a_shared_account() -> Result<()> {
+    let office = Office::new().await?;
+    let globex = office.admin_of("globex");
+    assert!(globex.operators().await?.is_empty());
+    globex.grant(OPS, &grant(Role::Viewer, "globex")).await?;
+
+    let seen = serde_json::to_string(&globex.operators().await?)?;
+    assert!(seen.contains(OPS) && !seen.contains("acme"), "{seen}");
+    for refused in [
+        globex.set_password(OPS, &WRONG.into()).await,
+        globex.remove_operator(OPS).await,
+        globex.revoke(OPS, &scope("acme")).await,
+        globex.grant(OPS, &grant(Role::Admin, "acme")).await,
+        globex.grant(OPS, &Grant { scope: Scope::AllTenants, role: Role::Viewer }).await,
+    ] {
+        assert!(matches!(refused, Err(Error::Forbidden(_))), "{refused:?}");
+    }
+    assert!(matches!(
+        globex.add_operator(OPS, &WRONG.into(), &grant(Role::Viewer, "globex")).await,
+        Err(Error::Refused(_))
+    ));
+
+    globex.revoke(OPS, &scope("globex")).await?;
+    let ticket = office.sign_in(OPS, RIGHT).await.unwrap();
+    assert_eq!(office.grants(&ticket).await, Some(vec![grant(Role::Operator, "acme")]));
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_account_whose_password_a_tenants_admin_knows_gains_nothing_elsewhere() -> Result<()> {
+    let office = Office::new().await?;
+    let (globex, boss, more) = (office.admin_of("globex"), "boss@example.com", grant(Role::Admin, "acme"));
+    globex.add_operator(boss, &"planted by globex".into(), &grant(Role::Viewer, "globex")).await?;
+    globex.set_password(boss, &"planted once more".into()).await?;
+    let ticket = office.sign_in(boss, "planted once more").await.unwrap();
+    let ticket = office
+        .postroom
+        .access()
+        .change_password(&ticket, &"planted once more".into(), &"changed by globex".into())
+        .await?;
+    globex.revoke(boss, &scope("globex")).await?;
+
+    for granter in [&office.root, &office.admin_of("acme")] {
+        assert!(matches!(granter.grant(boss, &more).await, Err(Error::Refused(_))));
+    }
+
+    office.root.set_password(boss, &RIGHT.into()).await?;
+    office.root.grant(boss, &more).await?;
+    assert_eq!(office.grants(&ticket).await, None);
+    assert!(office.sign_in(boss, "changed by globex").await.is_none());
+    assert!(matches!(globex.set_password(boss, &WRONG.into()).await, Err(Error::Forbidden(_))));
+    Ok(())
+}
+
+#[tokio::test]
+async fn without_its_audit_row_no_access_changes_and_nobody_signs_in() -> Result<()> {
+    let office = Office::new().await?;
+    office.superuser("alter table postroom.audit add constraint unwritable check (false) not valid".into()).await?;
+    let key = NewKey { name: "k".into(), grant: grant(Role::Viewer, "acme"), sources: vec![], consumers: vec![] };
+    let attempt =
+        Attempt { email: OPS, password: &RIGHT.into(), client: ClientAddr([192, 0, 2, 1].into()), device: None };
+
+    assert!(office.root.add_key(&key).await.is_err());
+    assert!(office.root.grant(OPS, &grant(Role::Admin, "acme")).await.is_err());
+    assert!(office.root.remove_operator(OPS).await.is_err());
+    assert!(office.postroom.access().sign_in(attempt).await.is_err());
+
+    assert!(office.root.keys().await?.is_empty());
+    let operator = office.root.operators().await?.remove(0);
+    assert_eq!((operator.grants[0].role, operator.signed_in_at), (Role::Operator, None));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_session_expires_and_a_late_save_does_not_revive_it() -> Result<()> {
+    let office = Office::new().await?;
+    let sessions = office.postroom.access().sessions();
+    let lasting = |hours| Session { data: b"state".to_vec(), expires_at: Utc::now() + TimeDelta::hours(hours) };
+
+    assert!(sessions.create(b"one", &lasting(1)).await?);
+    assert!(!sessions.create(b"one", &lasting(1)).await?);
+    assert_eq!(sessions.load(b"one").await?.unwrap().data, b"state");
+    sessions.save(b"one", &lasting(-1)).await?;
+    assert!(sessions.load(b"one").await?.is_none());
+
+    sessions.create(b"two", &lasting(1)).await?;
+    sessions.delete(b"two").await?;
+    sessions.save(b"two", &lasting(1)).await?;
+    assert!(sessions.load(b"two").await?.is_none());
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_database_holds_no_password_key_or_device_token() -> Result<()> {
+    let office = Office::new().await?;
+    let key = NewKey { name: "k".into(), grant: grant(Role::Viewer, "acme"), sources: vec![], consumers: vec![] };
+    let key = office.root.add_key(&key).await?.secret;
+    let SignIn::Granted { device, .. } = office.attempt(OPS, RIGHT, "192.0.2.1", None).await else { panic!("refused") };
+    office.attempt("p@ssword-in-the-wrong-field", RIGHT, "192.0.2.1", None).await;
+
+    let mut superuser = PgConnection::connect(office.database.superuser_url()).await?;
+    sqlx::raw_sql("set xmlbinary = hex").execute(&mut superuser).await?;
+    let everything: String = sqlx::query_scalar(
+        "select string_agg(table_to_xml(oid, false, false, '')::text, '')
+         from pg_class where relnamespace = 'postroom'::regnamespace and relkind = 'r'",
+    )
+    .fetch_one(&mut superuser)
+    .await?;
+
+    assert!(everything.contains("$argon2id$"));
+    for secret in [RIGHT, key.expose_secret(), device.expose_secret(), "p@ssword-in-the-wrong-field"] {
+        let hex: String = secret.bytes().map(|byte| format!("{byte:02X}")).collect();
+        assert!(!everything.contains(secret) && !everything.contains(&hex), "{secret}");
+    }
+    Ok(())
+}

@@ -1,0 +1,167 @@
+use postroom::access::{Attempt, ClientAddr, SignIn};
+use postroom::testing::TestDatabase;
+use serde_json::json;
+use sqlx::AssertSqlSafe;
+
+use crate::harness::{Site, postroom, receipt, run};
+
+#[tokio::test]
+async fn serving_needs_a_migration_which_is_safe_to_repeat() {
+    let database = TestDatabase::empty().await.unwrap();
+    let prefix = database.role_prefix();
+    let command = async |args: &[&str]| run(postroom(args).env("DATABASE_URL", database.url()), "").await;
+
+    assert!(command(&["serve", "--listen", "127.0.0.1:0"]).await.failed().contains("migrate"));
+    assert_eq!(command(&["migrate", "--role-prefix", prefix, "--json"]).await.json()["applied"], json!([1]));
+    assert_eq!(command(&["migrate", "--role-prefix", prefix, "--json"]).await.json()["applied"], json!([]));
+    assert_eq!(command(&["tenants", "--json"]).await.json()["total"], 0);
+}
+
+#[tokio::test]
+async fn the_printed_migration_installs_the_schema() {
+    let database = TestDatabase::empty().await.unwrap();
+    let prefix = database.role_prefix();
+
+    let sql = run(&mut postroom(&["migrate", "--print", "--role-prefix", prefix]), "").await.ok();
+
+    sqlx::raw_sql(AssertSqlSafe(sql)).execute(database.pool()).await.unwrap();
+    run(postroom(&["stats"]).env("DATABASE_URL", database.url()), "").await.ok();
+}
+
+#[tokio::test]
+async fn an_added_user_signs_in_with_the_password_from_standard_input() {
+    let site = Site::new().await;
+    let add = async |scope: &[&str], password| {
+        let args = [&["user", "add", "ops@example.com", "--role", "admin", "--password-stdin"], scope].concat();
+        run(&mut site.command(&args), password).await
+    };
+
+    assert!(add(&[], "a long enough password").await.failed().contains("--tenant"));
+    add(&["--tenant", "acme", "--all-tenants"], "a long enough password").await.failed();
+    assert!(add(&["--all-tenants"], "short\n").await.failed().contains("password: must have at least 12"));
+    add(&["--tenant", "acme"], "a long enough password\n").await.ok();
+    add(&["--tenant", "globex"], " with spaces around \r\n").await.ok();
+
+    let client = ClientAddr([127, 0, 0, 1].into());
+    let attempt = Attempt { email: "ops@example.com", password: &" with spaces around ".into(), client, device: None };
+    let answer = site.database.postroom().await.unwrap().access().sign_in(attempt).await.unwrap();
+    assert!(matches!(answer, SignIn::Granted { .. }), "{answer:?}");
+    assert!(site.run("user list").await.ok().contains("admin of acme, admin of globex"));
+    site.run("user revoke ops@example.com --tenant acme").await.ok();
+    site.run("user remove ops@example.com").await.ok();
+    assert!(
+        site.run("user grant ops@example.com --role viewer --tenant acme").await.failed().contains("ops@example.com")
+    );
+}
+
+#[tokio::test]
+async fn key_add_prints_only_the_key() {
+    let site = Site::new().await;
+
+    let printed = site.run("key add till --role sender --tenant acme").await.ok();
+
+    let key = printed.strip_suffix('\n').unwrap();
+    let access = site.database.postroom().await.unwrap().access();
+    assert!(access.key(key).await.unwrap().is_some());
+    assert!(!site.run("key list").await.ok().contains(key));
+    let listed = site.run("key list --json").await.json();
+    site.run(&format!("key revoke {}", listed["items"][0]["id"].as_str().unwrap())).await.ok();
+    assert!(access.key(key).await.unwrap().is_none());
+}
+
+#[tokio::test]
+async fn a_dead_message_is_found_read_requeued_and_replayed() {
+    let (site, replica) = Site::serving().await;
+    let (path, dead) = replica.dead("acme", "evt_1").await;
+    let message = format!("{} --tenant acme", dead["id"].as_str().unwrap());
+    let prints = async |line: &str, expected: &str| {
+        let printed = site.run(line).await.ok();
+        assert!(printed.contains(expected), "{line} printed {printed}");
+        site.run(&format!("{line} --json")).await.json()
+    };
+
+    for line in [
+        "search evt_1",
+        "list --state dead",
+        "list --tenant acme --consumer activity",
+        "search-payloads n --tenant acme --since 1h",
+    ] {
+        assert_eq!(prints(line, "evt_1").await["items"][0]["id"], dead["id"]);
+    }
+    assert_eq!(prints(&format!("show {message}"), "the card 4242 was declined").await, dead);
+    prints(&format!("timeline {message}"), "attempt 1 failed").await;
+    prints("failures", "was declined").await;
+    prints("tenants", "acme").await;
+    prints("stats --tenant acme", "consumer activity").await;
+    prints("history --tenant acme --window week", "consumer activity").await;
+    assert_eq!(site.run(&format!("payload {message}")).await.ok(), r#"{"n":1}"#);
+
+    site.mend().await;
+    let requeue = format!("requeue {message} --version {}", dead["version"]);
+    site.run(&requeue).await.ok();
+    assert!(site.run(&requeue).await.failed().contains("tester"));
+    let completed = replica.admin.until_state(&path, "COMPLETED").await;
+    prints(
+        &format!("replay {message} --version {} --request-id r --reason resend", completed["version"]),
+        "Replayed as",
+    )
+    .await;
+    prints(&format!("lineage {message}"), "resend").await;
+    assert_eq!(prints("audit --action requeue", "tester").await["items"][0]["channel"], "cli");
+    assert_eq!(site.run("audit --action replay --export csv").await.ok().lines().count(), 2);
+}
+
+#[tokio::test]
+async fn a_run_is_followed_to_its_end_and_its_outcome_is_the_exit_code() {
+    let (site, replica) = Site::serving().await;
+    site.count("select count(postroom.accept('acme', 'shop', 'activity', n::text, 'buggy', '1')) from generate_series(1, 60) n").await;
+    site.until_idle().await;
+    let start = async || {
+        let draft = site.run("run preview requeue --all-tenants --consumer activity --json").await.json();
+        site.run(&format!("run start {} --reason fixed --json", draft["id"].as_str().unwrap())).await
+    };
+
+    assert!(site.run("run preview requeue").await.failed().contains("--tenant"));
+    assert!(start().await.failed().contains("did not finish"));
+    site.until_idle().await;
+    site.mend().await;
+    assert_eq!(start().await.json()["totals"]["completed"], 60);
+
+    assert_eq!(site.effects().await, 60);
+    assert_eq!(site.run("run list").await.ok().lines().count(), 1 + replica.admin.items("runs").await.len());
+}
+
+#[tokio::test]
+async fn pauses_and_caps_are_set_shown_and_lifted() {
+    let site = Site::new().await;
+
+    site.run("pause --tenant acme --reason moving --until 30m").await.ok();
+    assert!(site.run("pause --all-tenants --reason everything").await.failed().contains("--consumer"));
+    assert!(site.run("pauses").await.ok().contains("moving"));
+    site.run("resume --tenant acme").await.ok();
+    assert_eq!(site.run("pauses --json").await.json()["items"], json!([]));
+
+    site.run("backlog-cap --tenant acme --set 5").await.ok();
+    assert_eq!(site.run("backlog-cap --tenant acme --json").await.json()["cap"], 5);
+    assert_eq!(site.run("backlog-cap --tenant acme --lift --json").await.json()["cap"], json!(null));
+}
+
+#[tokio::test]
+async fn a_senders_text_cannot_steer_the_terminal() {
+    let (site, replica) = Site::serving().await;
+    let hostile = "\u{1b}[2J\u{9b}31m\r\nforged row\u{202e}";
+    replica.completed("acme", receipt(hostile, "t")).await;
+
+    let (table, json) = (site.run("list").await.ok(), site.run("list --json").await);
+
+    assert_eq!(table.lines().count(), 2, "{table}");
+    for printed in [&table, &json.stdout] {
+        assert!(!printed.contains(['\u{1b}', '\u{9b}', '\r', '\u{202e}']), "{printed:?}");
+    }
+    assert_eq!(json.json()["items"][0]["message_id"], hostile);
+}
+
+#[tokio::test]
+async fn completions_need_no_database() {
+    assert!(run(&mut postroom(&["completions", "bash"]), "").await.ok().contains("--all-tenants"));
+}

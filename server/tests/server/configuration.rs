@@ -1,0 +1,100 @@
+use crate::harness::{CONFIG, Site, postroom, receipt, run};
+
+const SECRET: &str = "hunter2-do-not-print";
+const SOURCE: &str = "[[source]]\nname = \"github\"\nkind = \"github\"\ntenant = \"acme\"\nconsumers = [\"a\"]\n";
+
+/// What `serve` says about a file, before it looks for a database.
+async fn complaint(config: &str) -> String {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, config).unwrap();
+    let mut command = postroom(&["serve", "--config", file.path().to_str().unwrap()]);
+    run(command.env("SECRET", SECRET).env("EMPTY", "").env("GITHUB_SECRET", "x").env("EVENTS_SECRET", "whsec_eA=="), "")
+        .await
+        .failed()
+}
+
+#[tokio::test]
+async fn a_mistake_names_its_line_and_key() {
+    let consumer = "[[consumer]]\nname = \"a\"\nfunction = \"app.f\"\n";
+    let destination =
+        "[[destination]]\nname = \"default\"\nkind = \"webhook\"\nurl = \"http://127.0.0.1:1\"\nsecrets = [\"x\"]\n";
+    for (config, expected) in [
+        ("\n[htp]".into(), "line 2: htp: unknown key"),
+        ("# port\r\n[http]\r\nlisen = \"x\"\r\n".into(), "line 3: http.lisen: unknown key"),
+        ("[http]\nlisten = \"8080\"".into(), "line 2: http.listen: "),
+        ("[http]\nlisten = 127.0.0.1:8080".into(), "line 2: listen: "),
+        ("[http]\nmax_payload = \"1 GiB\"".into(), "line 2: http.max_payload: must be a size"),
+        ("[http]\npublic_url = \"example.com\"".into(), "line 2: http.public_url: must be like"),
+        ("[http]\ntrusted_proxies = [\"nginx\"]".into(), "line 2: http.trusted_proxies: must list"),
+        ("[database]\ningress_connections = 0".into(), "line 2: database.ingress_connections: "),
+        ("[retention]\npurge_after = 30".into(), "line 2: retention.purge_after: must be a time"),
+        ("[consumer]\nname = \"a\"".into(), "line 1: consumer: must be written as [[consumer]]"),
+        ("\n[[consumer]]\nname = \"a\"".into(), "line 2: consumer: missing key `function`"),
+        (format!("{consumer}max_atempts = 3"), "line 4: consumer.max_atempts: unknown key"),
+        (format!("{consumer}max_attempts = 0"), "line 4: consumer.max_attempts: "),
+        (format!("{consumer}{consumer}"), "line 5: consumer.name: is already used"),
+        (format!("{SOURCE}secrets = [\"x\"]\ntennant = \"y\""), "line 7: source.tennant: unknown key"),
+        (format!("{SOURCE}secrets = [\"${{UNSET}}\"]"), "line 6: source.secrets: the environment variable UNSET"),
+        (format!("{SOURCE}secrets = [\"${{EMPTY}}\"]"), "line 6: source.secrets: the environment variable EMPTY"),
+        (SOURCE.replace("kind = \"github\"", "kind = \"gitlab\""), "line 3: source.kind: unknown kind"),
+        (format!("{destination}deadline = \"soon\""), "line 6: destination.deadline: must be a time"),
+        (format!("{destination}retries = 3"), "line 6: destination.retries: unknown key"),
+    ] {
+        let complaint = complaint(&config).await;
+        assert!(complaint.contains(expected), "{config}\ngave {complaint}");
+    }
+}
+
+#[tokio::test]
+async fn no_complaint_shows_a_secret() {
+    for config in [
+        format!("{SOURCE}secrets = \"{SECRET}\""),
+        format!("{SOURCE}secrets = \"${{SECRET}}\""),
+        format!("{SOURCE}secrets = [\"{SECRET}]"),
+        format!("{SOURCE}secrets = [{SECRET}]"),
+        format!("{SOURCE}secret = [\"{SECRET}\"]"),
+        SOURCE.replace("kind = \"github\"", "kind = \"${SECRET}\""),
+        "http.secure_cookies = \"${SECRET}\"".into(),
+    ] {
+        let complaint = complaint(&config).await;
+        assert!(complaint.contains("line ") && !complaint.contains("hunter2"), "{complaint}");
+    }
+    for url in [format!("postgres://shop:{SECRET}@127.0.0.1:port/shop"), format!("shop:{SECRET}")] {
+        let complaint = run(postroom(&["doctor"]).env("DATABASE_URL", url), "").await.failed();
+        assert!(complaint.contains("DATABASE_URL") && !complaint.contains("hunter2"), "{complaint}");
+    }
+}
+
+#[tokio::test]
+async fn the_sample_is_valid_as_it_is_and_with_every_key_switched_on() {
+    let sample = run(&mut postroom(&["sample-config"]), "").await.ok();
+    let is_setting = |line: &&str| line.contains(" = ") || line.starts_with("[[");
+    let switched_on: Vec<_> =
+        sample.lines().map(|line| line.strip_prefix("# ").filter(is_setting).unwrap_or(line)).collect();
+
+    for config in [sample.clone(), switched_on.join("\n")] {
+        let complaint = complaint(&config).await;
+        assert!(complaint.contains("set DATABASE_URL"), "{complaint}");
+    }
+}
+
+#[tokio::test]
+async fn a_file_saved_on_windows_works() {
+    let site = Site::new().await;
+
+    let replica = site.serve(&format!("\u{feff}# Größe\n{CONFIG}").replace('\n', "\r\n")).await;
+
+    replica.stranger.github("github", "ping", "d", b"{}").await.is(202);
+    replica.completed("acme", receipt("m", "t")).await;
+}
+
+#[tokio::test]
+async fn a_consumer_whose_function_is_missing_stops_the_start() {
+    let site = Site::new().await;
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, CONFIG.replace("app.record", "app.recrod")).unwrap();
+
+    let complaint = site.run(&format!("serve --listen 127.0.0.1:0 --config {}", file.path().display())).await.failed();
+
+    assert!(complaint.contains("app.recrod"), "{complaint}");
+}

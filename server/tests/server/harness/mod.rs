@@ -1,0 +1,26 @@
+mod client;
+mod process;
+mod proxy;
+mod site;
+
+use std::time::Duration;
+
+pub use client::{Client, Reply};
+pub use process::{Finished, Running, postroom, run};
+pub use proxy::Proxy;
+pub use site::{CONFIG, GITHUB_SECRET, Replica, Site, receipt};
+
+/// Only a test that is about to fail waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
+    let polling = async {
+        loop {
+            if let Some(found) = check().await {
+                return found;
+            }
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    };
+    tokio::time::timeout(PATIENCE, polling).await.unwrap_or_else(|_| panic!("gave up waiting until {what}"))
+}

@@ -1,0 +1,111 @@
+use std::process::{ExitStatus, Stdio};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::Value;
+use tempfile::NamedTempFile;
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, Command};
+use tokio::time::timeout;
+
+use super::{PATIENCE, eventually};
+
+/// The binary, with none of the caller's settings.
+pub fn postroom(args: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_postroom"));
+    for name in [
+        "DATABASE_URL",
+        "RUST_LOG",
+        "POSTROOM_CONFIG",
+        "POSTROOM_LISTEN",
+        "POSTROOM_LOG_FORMAT",
+        "POSTROOM_ROLE_PREFIX",
+    ] {
+        command.env_remove(name);
+    }
+    command.args(args).env("POSTROOM_ACTOR", "tester").kill_on_drop(true);
+    command
+}
+
+#[derive(Debug)]
+pub struct Finished {
+    pub status: ExitStatus,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub async fn run(command: &mut Command, input: &str) -> Finished {
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // A command that refuses its arguments may be gone already.
+    let _ = child.stdin.take().unwrap().write_all(input.as_bytes()).await;
+    let output = timeout(PATIENCE, child.wait_with_output()).await.expect("the command ends").unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Finished { status: output.status, stdout: text(output.stdout), stderr: text(output.stderr) }
+}
+
+impl Finished {
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert!(self.status.success(), "{self:#?}");
+        self.stdout
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.ok()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn failed(self) -> String {
+        assert!(matches!(self.status.code(), Some(1 | 2)), "{self:#?}");
+        self.stderr
+    }
+}
+
+/// A `serve` or a `demo`, which is killed when dropped.
+pub struct Running {
+    child: Child,
+    log: NamedTempFile,
+    /// What it printed once it was ready.
+    pub greeting: Value,
+}
+
+impl Running {
+    pub async fn start(command: &mut Command) -> Self {
+        let (out, log) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
+        command.args(["--listen", "127.0.0.1:0", "--json"]).stdout(out.reopen().unwrap()).stderr(log.reopen().unwrap());
+        let mut child = command.spawn().unwrap();
+        let greeting = eventually("it listens", async || {
+            assert!(child.try_wait().unwrap().is_none(), "it ended: {}", std::fs::read_to_string(&log).unwrap());
+            serde_json::from_slice(&std::fs::read(&out).unwrap()).ok()
+        })
+        .await;
+        Self { child, log, greeting }
+    }
+
+    pub fn url(&self) -> &str {
+        self.greeting["url"].as_str().unwrap()
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(&self.log).unwrap()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill(Pid::from_raw(self.child.id().unwrap() as i32), signal).unwrap();
+    }
+
+    pub async fn exit_code(&mut self) -> Option<i32> {
+        timeout(PATIENCE, self.child.wait()).await.expect("it exits").unwrap().code()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let log = self.log();
+            let lines: Vec<_> = log.lines().collect();
+            eprintln!("the end of the server's log:\n{}", lines[lines.len().saturating_sub(30)..].join("\n"));
+        }
+    }
+}
