@@ -71,8 +71,8 @@ async fn assigning_makes_a_receipt_and_an_audit_row_for_each_consumer() -> Resul
     let acme = it.admin.for_tenant(&it.acme)?;
     assert!(accepted.iter().map(|receipt| receipt.outcome).eq([Outcome::Accepted; 2]));
     for receipt in accepted {
-        let audit = acme.audit(&AuditFilter { subject: Some(receipt.id), ..Default::default() }, Paging::default());
-        let entry = audit.await?.items.remove(0);
+        let filter = AuditFilter { subject: Some(receipt.id), ..Default::default() };
+        let entry = acme.audit(&filter, Paging::default()).await?.items.remove(0);
         assert_eq!((&*entry.actor, entry.channel, &*entry.action), ("ops", Channel::Cli, "assign_unrouted"));
         assert_eq!(entry.reason.as_deref(), Some("It is theirs"));
         assert_eq!(acme.get(receipt.id).await?.message_id, Some(id.to_string()));
