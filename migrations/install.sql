@@ -7,8 +7,9 @@ declare
     ];
     every constant text[] := runtime || array['postroom_cdc', 'postroom_owner'];
     -- Since PostgreSQL 16, a member of a role may still be unable to become it.
-    can_become constant text :=
-        case when current_setting('server_version_num')::int >= 160000 then 'SET' else 'MEMBER' end;
+    since_16 constant boolean := current_setting('server_version_num')::int >= 160000;
+    can_become constant text := case when since_16 then 'SET' else 'MEMBER' end;
+    options constant text := case when since_16 then 'with set true, inherit true' end;
     fresh boolean;
     role text;
     found_name text;
@@ -68,11 +69,11 @@ begin
     end if;
 
     if not pg_has_role('postroom_owner', can_become) then
-        execute format('grant postroom_owner to %I', current_user);
+        execute format('grant postroom_owner to %I %s', current_user, options);
     end if;
     foreach role in array runtime loop
         if not pg_has_role(login, role, can_become) then
-            execute format('grant %I to %I', role, login);
+            execute format('grant %I to %I %s', role, login, options);
         end if;
     end loop;
 

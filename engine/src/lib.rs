@@ -40,7 +40,7 @@ mod error;
 mod handle;
 mod id;
 mod inbox;
-// INGRESS
+pub mod ingress;
 mod names;
 mod outbox;
 mod payload;
@@ -57,9 +57,7 @@ pub use db::{Transaction, Tx};
 pub use error::{Error, Result};
 pub use handle::Postroom;
 pub use id::{Id, RunId, Version};
-pub use inbox::{
-    Accepted, Consumer, Envelope, Handler, Message, NewReceipt, NewReceiptBuilder, Outcome, accept,
-};
+pub use inbox::{Accepted, Consumer, Envelope, Handler, Message, NewReceipt, NewReceiptBuilder, Outcome, accept};
 pub use names::{ConsumerName, DestinationName, EventType, MessageId, OrderingKey, Source, Tenant};
 pub use outbox::{Destination, Event, NewEvent, NewEventBuilder, Relay, emit, emit_batch};
 pub use payload::Payload;

@@ -3,7 +3,7 @@
 macro_rules! words {
     (
         $(#[$doc:meta])*
-        $name:ident as $field:literal { $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)+ }
+        $name:ident as $field:literal { $($(#[$variant_doc:meta])* $variant:ident = $word:tt,)+ }
     ) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize, sqlx::Type)]
@@ -11,7 +11,12 @@ macro_rules! words {
         #[serde(try_from = "String")]
         #[sqlx(type_name = "text")]
         pub enum $name {
-            $($(#[$variant_doc])* #[serde(rename = $word)] #[sqlx(rename = $word)] $variant,)+
+            $(
+                $(#[$variant_doc])*
+                #[serde(rename = $word)]
+                #[sqlx(rename = $word)]
+                $variant,
+            )+
         }
 
         impl $name {

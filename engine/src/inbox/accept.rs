@@ -87,7 +87,7 @@ impl Postroom {
         Ok(results)
     }
 
-    pub(super) fn wake_consumers(&self, receipts: &[NewReceipt]) {
+    pub(crate) fn wake_consumers(&self, receipts: &[NewReceipt]) {
         let consumers: BTreeSet<_> = receipts.iter().map(|receipt| &receipt.0.consumer).collect();
         for consumer in consumers {
             self.wake(&Queue::Consumer(consumer.clone()));
@@ -103,7 +103,7 @@ struct Answer {
     problem: Option<String>,
 }
 
-pub(super) async fn store(
+pub(crate) async fn store(
     connection: &mut PgConnection,
     receipts: &[NewReceipt],
     max_wait: Option<Duration>,

@@ -8,6 +8,7 @@ mod handling;
 mod message;
 mod new_receipt;
 
+pub(crate) use accept::store;
 pub use accept::{Accepted, Outcome, accept};
 pub(crate) use coalesce::Coalescer;
 pub use consumer::{Consumer, Handler};

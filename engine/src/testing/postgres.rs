@@ -23,7 +23,7 @@ const KEEPER: &str = r#"
 /// A temporary PostgreSQL cluster on loopback, from installed binaries. It stops, and its data is
 /// deleted, when this is dropped or the process ends.
 ///
-/// The binaries are those in `POSTROOM_PG_BIN`, or else on the `PATH` or where packages put them. For
+/// The binaries are those in `POSTROOM_PG_BIN`, or else where packages put them, or on the `PATH`. For
 /// root, the server runs as `postgres` or `nobody`.
 #[derive(Debug)]
 pub struct PrivatePostgres {
@@ -167,7 +167,7 @@ impl Installation {
 }
 
 fn usual_places() -> Vec<PathBuf> {
-    let mut places: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+    let mut places = Vec::new();
     for version in (15..30).rev() {
         places.extend(
             [
@@ -179,5 +179,6 @@ fn usual_places() -> Vec<PathBuf> {
             .map(PathBuf::from),
         );
     }
+    places.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
     places
 }

@@ -1,0 +1,57 @@
+# `make demo` and `make test` need only Rust. The other targets need what .ci/run installs.
+
+CARGO := .ci/with-tools cargo
+WASM := wasm32-unknown-unknown
+PYTHON := examples/python/.venv/bin
+BROKERS := --features postroom-server/kafka,postroom-server/rabbitmq,postroom-server/sqs
+
+# ALL=1 adds the broker connectors, and the tests that need outside tools or POSTROOM_TEST_DATA.
+ifdef ALL
+FEATURES := $(BROKERS)
+IGNORED := --include-ignored
+endif
+
+.PHONY: demo test test-browser test-postgres-18 test-full lint tools examples
+
+demo:
+	$(CARGO) run --locked --bin postroom -- demo $(ARGS)
+
+test:
+	$(CARGO) test --locked --workspace $(FEATURES) -- $(IGNORED) $(ARGS)
+
+# The engine's tests again, on the newest PostgreSQL.
+test-postgres-18:
+	POSTROOM_PG_VERSION=18 $(CARGO) test --locked --workspace $(BROKERS) --test engine -- --include-ignored
+
+test-browser: end2end/node_modules
+	$(CARGO) test --locked --workspace $(FEATURES) --no-run
+	.ci/with-tools npm --prefix end2end test
+
+test-full: tools
+	POSTROOM_TEST_FULL=1 $(MAKE) test test-postgres-18 test-browser ALL=1
+
+lint: examples end2end/node_modules
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --locked --workspace --all-targets $(BROKERS) -- -D warnings
+	$(CARGO) clippy --locked -p postroom-app --features hydrate --target $(WASM) -- -D warnings
+	shellcheck .ci/*
+	connectors/tests/tools/lint
+	cd examples/python && .venv/bin/ruff check && .venv/bin/ruff format --check && .venv/bin/mypy --strict .
+	npm --prefix examples/node run lint
+	npm --prefix end2end run lint
+
+tools: examples end2end/node_modules
+	connectors/tests/tools/install
+
+examples: $(PYTHON)/mypy examples/node/node_modules
+	# Generating the client needs no schema engine, so Prisma is kept from downloading one.
+	CHECKPOINT_DISABLE=1 PRISMA_SCHEMA_ENGINE_BINARY=/bin/false npm --prefix examples/node run build
+
+$(PYTHON)/mypy: examples/python/requirements.txt
+	python3 -m venv examples/python/.venv
+	$(PYTHON)/pip install --quiet --requirement $< mypy==2.5.0 ruff==0.17.8
+	touch $@
+
+%/node_modules: %/package-lock.json
+	npm --prefix $* ci --ignore-scripts --no-audit --no-fund
+	touch $@

@@ -1,0 +1,71 @@
+use chrono::{TimeDelta, Utc};
+use futures_util::TryStreamExt;
+use postroom::admin::{Admin, AuditFilter, Format, Paging, Role};
+
+use crate::kit::*;
+
+async fn export(admin: &Admin, filter: AuditFilter, format: Format) -> Result<String> {
+    let chunks: Vec<_> = admin.export_audit(filter, format).try_collect().await?;
+    Ok(String::from_utf8(chunks.concat())?)
+}
+
+#[tokio::test]
+async fn the_audit_filters_by_tenant_actor_action_and_time() -> Result<()> {
+    let world = World::new().await?;
+    let night = world.admin_with("night shift", Role::Operator, &["acme"]);
+    night.for_tenant(&tenant("acme"))?.pause(None, "first", None).await?;
+    world.tenant("globex").pause(None, "second", None).await?;
+    world.tenant("acme").resume(None).await?;
+    world.admin().pause_queue(&postroom::Queue::Consumer("billing".parse()?), "of no tenant", None).await?;
+    let rows = world.admin().audit(&AuditFilter::default(), Paging::default()).await?.items;
+    let any = AuditFilter::default();
+
+    for (filter, expected) in [
+        (AuditFilter { tenant: Some(tenant("acme")), ..any.clone() }, vec![1, 3]),
+        (AuditFilter { actor: Some("night shift".into()), ..any.clone() }, vec![3]),
+        (AuditFilter { action: Some("pause".into()), ..any.clone() }, vec![0, 2, 3]),
+        (AuditFilter { since: Some(rows[2].at), until: Some(rows[0].at), ..any.clone() }, vec![1, 2]),
+        (AuditFilter { since: Some(Utc::now() + TimeDelta::hours(1)), ..any.clone() }, vec![]),
+    ] {
+        let found = world.admin().audit(&filter, Paging::default()).await?.items;
+        assert_eq!(
+            found.iter().map(|row| row.id).collect::<Vec<_>>(),
+            expected.iter().map(|n| rows[*n].id).collect::<Vec<_>>()
+        );
+    }
+    assert_eq!(night.audit(&any, Paging::default()).await?.items.len(), 2);
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_export_has_every_matching_row_and_is_itself_audited() -> Result<()> {
+    let world = World::new().await?;
+    world.sql("insert into postroom.audit (tenant, action) select t, 'resume' from generate_series(1, 2000), unnest('{acme,globex}'::text[]) t").await?;
+    let viewer = world.admin_with("auditor", Role::Viewer, &["acme"]);
+    let resumes = AuditFilter { action: Some("resume".into()), ..AuditFilter::default() };
+
+    let lines = export(&viewer, resumes.clone(), Format::JsonLines).await?;
+    let rows: Vec<serde_json::Value> = lines.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
+    assert!(rows.len() == 2000 && rows.iter().all(|row| row["tenant"] == "acme"));
+    assert_eq!(export(&world.admin(), resumes, Format::Csv).await?.lines().count(), 4001);
+
+    let noted =
+        "select concat_ws(' ', actor, tenant, detail) from postroom.audit where action = 'export_audit' order by id";
+    assert_eq!(world.column::<String>(noted).await?, ["auditor acme jsonl", "root csv"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_formula_stays_text_in_a_csv_export() -> Result<()> {
+    let world = World::new().await?;
+    world.tenant("@acme").pause(None, "=HYPERLINK(\"x\"),\n1", None).await?;
+
+    let text = export(&world.admin(), AuditFilter::default(), Format::Csv).await?;
+
+    let row = csv::Reader::from_reader(text.as_bytes())
+        .deserialize::<std::collections::HashMap<String, String>>()
+        .next()
+        .unwrap()?;
+    assert_eq!((&*row["tenant"], &*row["reason"], &*row["actor"]), ("'@acme", "'=HYPERLINK(\"x\"),\n1", "root"));
+    Ok(())
+}

@@ -1,0 +1,29 @@
+//! The engine, against a real PostgreSQL and as a login that is no superuser.
+
+mod accept;
+mod access;
+mod actions;
+mod audit;
+mod browse;
+mod content;
+mod crashes;
+mod fairness;
+mod functions;
+mod handlers;
+mod health;
+mod ingress;
+mod isolation;
+mod kit;
+mod migrate;
+mod network;
+mod ordering;
+mod outbox;
+mod probe;
+mod property;
+mod protect;
+mod real_inputs;
+mod replay;
+mod retention;
+mod runs;
+mod sql_worker;
+mod waking;

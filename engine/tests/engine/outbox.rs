@@ -1,0 +1,232 @@
+use std::time::Duration;
+
+use postroom::admin::{Replay, Waiting};
+use postroom::{Destination, Event, Failure, NewReceipt, Payload, Policy, Postroom, Relay, State};
+use tokio::sync::mpsc;
+
+use crate::kit::*;
+
+async fn relay_once(world: &World, sink: &Sink) -> Result<usize> {
+    Ok(world.postroom.worker().relay(Relay::new("default", sink.clone())).run_once().await?)
+}
+
+#[tokio::test]
+async fn an_event_is_sent_only_if_it_commits_and_also_if_it_commits_last() -> Result<()> {
+    let (world, sink) = (World::new().await?, Sink::new());
+    let mut rolled_back = world.pool().begin().await?;
+    postroom::emit(&mut rolled_back, event!("1").tenant("acme").build()?).await?;
+    rolled_back.rollback().await?;
+    let mut slow = world.pool().begin().await?;
+    let first = postroom::emit(&mut slow, event!("2").tenant("acme").build()?).await?;
+    let second = world.emit(event!("3").tenant("acme").build()?).await?;
+
+    let _relay = world.postroom.worker().relay(Relay::new("default", sink.clone())).start().await?;
+    world.wait_for(second, State::Completed).await?;
+    slow.commit().await?;
+    world.wait_for(first, State::Completed).await?;
+
+    assert_eq!(sink.ids(), [second, first]);
+    Ok(())
+}
+
+/// Delivers into an inbox, reports it, and may then hang as a relay does that is about to die.
+struct IntoInbox {
+    postroom: Postroom,
+    delivered: mpsc::UnboundedSender<postroom::Id>,
+    hang: bool,
+}
+
+impl Destination for IntoInbox {
+    async fn publish(&self, event: &Event) -> Result<(), Failure> {
+        let receipt = NewReceipt::builder()
+            .tenant(&event.tenant)
+            .source("outbox")
+            .consumer("billing")
+            .event_type(&event.event_type);
+        self.postroom
+            .accept(receipt.message_id(event.id.to_string()).payload(Payload::raw_json(event.body.clone())).build()?)
+            .await?;
+        self.delivered.send(event.id)?;
+        if self.hang { std::future::pending().await } else { Ok(()) }
+    }
+}
+
+#[tokio::test]
+async fn a_relay_that_dies_after_publishing_sends_the_same_id_again_for_one_effect() -> Result<()> {
+    let world = World::new().await?;
+    let id = world.emit(event!("7").tenant("acme").build()?).await?;
+    let (delivered, mut deliveries) = mpsc::unbounded_channel();
+    let relay = |hang| {
+        Relay::new("default", IntoInbox { postroom: world.postroom.clone(), delivered: delivered.clone(), hang })
+    };
+
+    let dying = world.postroom.worker().relay(relay(true)).start().await?;
+    assert_eq!(deliveries.recv().await, Some(id));
+    drop(dying);
+    world.sql("update postroom.work set leased_until = now() where lease is not null").await?;
+    world.probe("acme").drain(world.postroom.worker().relay(relay(false)), &[id]).await?;
+    world.work().await?;
+
+    assert_eq!(deliveries.recv().await, Some(id));
+    assert_eq!(world.effects().await?, [id.to_string()]);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_aggregates_events_arrive_in_order_through_retries_and_two_relays() -> Result<()> {
+    let world = World::new().await?;
+    let sink = Sink::judging(
+        |event| if event.attempt < 3 && event.body.ends_with(b"3") { Err("busy".into()) } else { Ok(()) },
+    );
+    let relay = Relay::new("default", sink.clone()).policy(eager());
+    let _first = world.postroom.worker().relay(relay.clone()).start().await?;
+    let _second = world.other_process().await?.worker().relay(relay).start().await?;
+
+    for batch in 0..10 {
+        let events =
+            (0..20).map(|n| event!((n % 4).to_string(), (batch * 5 + n / 4).to_string()).tenant("acme").build());
+        let mut tx = world.pool().begin().await?;
+        let ids = postroom::emit_batch(&mut tx, events.collect::<Result<_, _>>()?).await?;
+        tx.commit().await?;
+        assert_eq!(world.get(ids[6]).await?.aggregate_id.as_deref(), Some("2"));
+    }
+    world.wait_until_drained().await?;
+
+    for aggregate in ["0", "1", "2", "3"] {
+        let bodies: Vec<_> =
+            sink.events().into_iter().filter(|event| event.aggregate_id == aggregate).map(|event| event.body).collect();
+        assert_eq!(bodies, (0..50).map(|n| n.to_string()).collect::<Vec<_>>());
+    }
+    Ok(())
+}
+
+struct Stuck;
+
+impl Destination for Stuck {
+    async fn publish(&self, _: &Event) -> Result<(), Failure> {
+        std::future::pending().await
+    }
+}
+
+#[tokio::test]
+async fn a_stuck_or_unserved_destination_delays_no_other() -> Result<()> {
+    let world = World::new().await?;
+    let send = async |destination: &str, order: u32| {
+        world.emit(event!(order.to_string()).tenant("acme").destination(destination).build()?).await
+    };
+    for order in 0..40 {
+        send("stuck", order).await?;
+    }
+    let (unserved, timed_out, fine) = (send("nobody", 1).await?, send("slow", 1).await?, send("default", 1).await?);
+    let with_deadline = |deadline| Policy { deadline: Some(deadline), concurrency: 30, ..one_attempt() };
+
+    let _worker = (world.postroom.worker())
+        .relay(Relay::new("stuck", Stuck).policy(with_deadline(10 * PATIENCE)))
+        .relay(Relay::new("slow", Stuck).policy(with_deadline(Duration::from_millis(50))))
+        .relay(Relay::new("default", Sink::new()))
+        .start()
+        .await?;
+
+    world.wait_for(fine, State::Completed).await?;
+    world.wait_for(timed_out, State::Dead).await?;
+    assert_eq!(world.get(timed_out).await?.cause.as_deref(), Some("deadline exceeded"));
+    assert_eq!(world.get(unserved).await?.waiting, Some(Waiting::NoWorker));
+    assert_eq!(
+        world.admin().health().await?.unserved.iter().map(|queue| queue.queue.name()).collect::<Vec<_>>(),
+        ["nobody"]
+    );
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_idempotency_key_deduplicates_in_a_race_and_after_a_purge_and_refuses_other_content() -> Result<()> {
+    let (world, sink) = (World::new().await?, Sink::new());
+    let keyed =
+        |order: &str, body: &'static str| event!(order, body).tenant("acme").idempotency_key("once").build().unwrap();
+
+    let ids = futures_util::future::try_join_all((0..10).map(|_| world.emit(keyed("7", r#"{"a":1,"b":2}"#)))).await?;
+    assert!(ids.iter().all(|id| *id == ids[0]));
+    assert_eq!(relay_once(&world, &sink).await?, 1);
+
+    for _ in ["before a purge", "after it"] {
+        assert_eq!(world.emit(keyed("7", r#"{"b":2, "a":1}"#)).await?, ids[0]);
+        for other in [keyed("7", "{}"), keyed("8", r#"{"a":1,"b":2}"#)] {
+            assert_says(world.emit(other).await.unwrap_err().to_string(), "idempotency_key was already used");
+        }
+        world.sql("select postroom.purge('0')").await?;
+    }
+    assert_ne!(world.emit(event!("7").tenant("globex").idempotency_key("once").build()?).await?, ids[0]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn events_share_requeue_and_replay_with_receipts() -> Result<()> {
+    let (world, sink) = (World::new().await?, Sink::new());
+    let id =
+        world.emit(event!("7", "[9007199254740993, 1.10]").tenant("acme").idempotency_key("once").build()?).await?;
+    relay_once(&world, &Sink::judging(|_| Err(Failure::permanent("410 Gone")))).await?;
+    let acme = world.tenant("acme");
+
+    acme.requeue(id, world.get(id).await?.version, None).await?;
+    relay_once(&world, &sink).await?;
+    let replay = Replay {
+        version: world.get(id).await?.version,
+        request_id: "r1".into(),
+        reason: "they lost it".into(),
+        to: None,
+    };
+    let replayed = acme.replay(id, &replay).await?.id;
+    relay_once(&world, &sink).await?;
+
+    let sent: Vec<_> = sink.events().into_iter().map(|event| (event.id, event.replay_of, event.body)).collect();
+    assert_eq!(
+        sent,
+        [(id, None, "[9007199254740993, 1.10]".into()), (replayed, Some(id), "[9007199254740993, 1.10]".into())]
+    );
+    world.assert_counts_are_exact().await
+}
+
+#[tokio::test]
+async fn the_event_table_is_never_updated_and_cdc_sees_only_its_own_events() -> Result<()> {
+    let (world, sink) = (World::new().await?, Sink::new());
+    world
+        .sql(
+            "create function refuse() returns trigger language plpgsql as 'begin raise $$updated$$; end';
+             create trigger insert_only before update on postroom.event execute function refuse()",
+        )
+        .await?;
+    world.emit(event!("1").tenant("acme").build()?).await?;
+    let captured = world.emit(event!("2", r#"{"n": 1.10}"#).tenant("acme").destination("cdc").build()?).await?;
+
+    assert_eq!(relay_once(&world, &sink).await?, 1);
+    assert_eq!(world.get(captured).await?.state, State::Completed);
+    let superuser = sqlx::PgPool::connect(world.db.superuser_url()).await?;
+    let mut debezium =
+        superuser.begin_with(sqlx::AssertSqlSafe(format!("begin; set local role {}", world.db.role("cdc")))).await?;
+    let rows = sqlx::query_as("select id, aggregatetype, aggregateid, type, payload::text from postroom.event");
+    let rows: Vec<(postroom::Id, String, String, String, String)> = rows.fetch_all(&mut *debezium).await?;
+    assert_eq!(rows, [(captured, "order".into(), "2".into(), "shipped".into(), r#"{"n": 1.10}"#.into())]);
+
+    drop(debezium);
+    world.sql("select postroom.purge('0')").await?;
+    assert_eq!(world.count("postroom.event").await?, 0);
+    world.assert_counts_are_exact().await
+}
+
+#[tokio::test]
+async fn a_bad_event_is_refused_with_its_field() -> Result<()> {
+    let world = World::new().await?;
+    assert_eq!(field_of(event!("", "{}").build()), "aggregate_id");
+    assert_eq!(field_of(event!("7", "{").build()), "payload");
+    for (field, arguments) in [
+        ("tenant", "null, 'order', '7', 't', '1'"),
+        ("aggregate_type", "'acme', '', '7', 't', '1'"),
+        ("aggregate_id", "'acme', 'order', null, 't', '1'"),
+        ("destination", "'acme', 'order', '7', 't', '1', destination => ''"),
+        ("payload", "'acme', 'order', '7', 't', body => 'x', destination => 'cdc'"),
+        ("not_before", "'acme', 'order', '7', 't', '1', destination => 'cdc', not_before => now()"),
+    ] {
+        assert_eq!(field_of(world.sql(format!("select postroom.emit({arguments})")).await.map_err(Into::into)), field);
+    }
+    Ok(())
+}
