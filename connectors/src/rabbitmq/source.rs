@@ -2,12 +2,13 @@ use std::num::NonZeroU16;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use lapin::Connection;
 use lapin::message::Delivery;
 use lapin::options::{BasicAckOptions, BasicConsumeOptions, BasicQosOptions};
 use lapin::types::{AMQPValue, FieldTable, ShortString};
+use lapin::{Connection, Consumer};
 use secrecy::SecretString;
 use serde::Deserialize;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::server::Server;
@@ -16,6 +17,9 @@ use crate::{Error, Tls, label};
 
 const DEFAULT_PREFETCH: u16 = 100;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// A quorum queue with no leader neither accepts a consumer nor refuses it.
+const SUBSCRIBE_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// The broker's own bookkeeping, which changes from one delivery to the next.
 const VOLATILE: [&str; 2] = ["x-delivery-count", "x-acquired-count"];
@@ -64,22 +68,32 @@ impl Reader {
             Ok(connection) => connection,
             Err(error) => return Some(error),
         };
-        let ended = shutdown.run_until_cancelled(self.pump(&connection, intake)).await;
+        let consuming = async {
+            let consumer = match timeout(SUBSCRIBE_TIMEOUT, self.subscribe(&connection)).await {
+                Ok(Ok(consumer)) => consumer,
+                Ok(Err(error)) => return error.to_string(),
+                Err(_) => return format!("the queue did not answer within {SUBSCRIBE_TIMEOUT:?}"),
+            };
+            tracing::info!(source = %intake.source(), queue = %self.queue, "consuming from RabbitMQ");
+            match self.pump(consumer, intake).await {
+                Ok(()) => "the broker cancelled the subscription".to_owned(),
+                Err(error) => error.to_string(),
+            }
+        };
+        let ended = shutdown.run_until_cancelled(consuming).await;
         // Closing sends the last acknowledgements, and returns what is left to the queue.
-        let _ = tokio::time::timeout(CLOSE_TIMEOUT, connection.close(200, "OK".into())).await;
-        Some(match ended? {
-            Ok(()) => "the broker cancelled the subscription".to_owned(),
-            Err(error) => error.to_string(),
-        })
+        let _ = timeout(CLOSE_TIMEOUT, connection.close(200, "OK".into())).await;
+        ended
     }
 
-    async fn pump(&self, connection: &Connection, intake: &Intake) -> lapin::Result<()> {
+    async fn subscribe(&self, connection: &Connection) -> lapin::Result<Consumer> {
         let channel = connection.create_channel().await?;
         channel.basic_qos(self.prefetch, BasicQosOptions::default()).await?;
         let options = BasicConsumeOptions::default();
-        let consumer = channel.basic_consume(self.queue.clone(), "".into(), options, FieldTable::default()).await?;
-        tracing::info!(source = %intake.source(), queue = %self.queue, "consuming from RabbitMQ");
+        channel.basic_consume(self.queue.clone(), "".into(), options, FieldTable::default()).await
+    }
 
+    async fn pump(&self, consumer: Consumer, intake: &Intake) -> lapin::Result<()> {
         let mut batches = consumer.ready_chunks(self.prefetch.into());
         while let Some(batch) = batches.next().await {
             let mut deliveries = batch.into_iter().collect::<lapin::Result<Vec<_>>>()?;

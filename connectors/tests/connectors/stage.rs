@@ -51,6 +51,11 @@ impl Stage {
     }
 
     pub async fn on(url: &str, superuser_url: &str) -> Result<Self> {
+        let _ = tracing_subscriber::fmt()
+            .with_ansi(false)
+            .with_test_writer()
+            .with_max_level(tracing::Level::INFO)
+            .try_init();
         Ok(Self {
             postroom: Postroom::connect(url).await?,
             observer: PgPool::connect(superuser_url).await?,

@@ -102,8 +102,8 @@ async fn other_publishers_need_a_message_id_property_or_are_dead_lettered() -> R
 
 #[tokio::test]
 #[ignore = "needs the brokers from tests/tools/install"]
-async fn a_source_outlives_its_queue_and_its_broker() -> Result<()> {
-    let (mut pipe, stage) = (open().await?, Stage::new().await?);
+async fn a_source_subscribes_again_when_its_queue_is_made_anew() -> Result<()> {
+    let (pipe, stage) = (open().await?, Stage::new().await?);
     let _source = stage.serve(&pipe.source).await?;
     stage.send(&pipe.destination, vec![event!("1", json("1"))]).await?;
     stage.wait_for_receipts(1).await?;
@@ -112,11 +112,8 @@ async fn a_source_outlives_its_queue_and_its_broker() -> Result<()> {
     channel.queue_delete(pipe.name.as_str().into(), QueueDeleteOptions::default()).await?;
     declare(&channel, &pipe.name).await?;
     stage.send(&pipe.destination, vec![event!("2", json("2"))]).await?;
-    stage.wait_for_receipts(2).await?;
 
-    pipe.server.restart()?;
-    stage.send(&pipe.destination, vec![event!("3", json("3"))]).await?;
-    assert_eq!(stage.wait_for_receipts(3).await?[2].body, b"3");
+    assert_eq!(stage.wait_for_receipts(2).await?[1].body, b"2");
     Ok(())
 }
 

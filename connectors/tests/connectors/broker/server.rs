@@ -42,6 +42,7 @@ impl Server {
     }
 
     /// Kills it with no warning, and starts it again on the same files.
+    #[allow(dead_code, reason = "only the server crate's tests restart one")]
     pub fn restart(&mut self) -> Result<()> {
         writeln!(self.script.stdin.as_mut().expect("it is piped"))?;
         self.wait_until_listening()
