@@ -4,13 +4,15 @@ use leptos::prelude::*;
 use postroom::{Version, admin};
 
 use super::{Done, guard, optional};
+use crate::kit::message_name;
 use crate::request::{Problem, Url, parse_field};
 
 #[server(prefix = "/actions", endpoint = "requeue")]
 pub async fn requeue(tenant: String, id: String, version: i64) -> Result<Done, Problem> {
     let tenant = guard().await?.for_tenant(&tenant)?;
-    tenant.requeue(parse_field("id", &id)?, Version(version), None).await?;
-    Ok(Done::saying("Requeued."))
+    let message = tenant.get(parse_field("id", &id)?).await?;
+    tenant.requeue(message.id, Version(version), None).await?;
+    Ok(Done::saying(format!("Requeued {}.", message_name(&message))))
 }
 
 #[server(prefix = "/actions", endpoint = "discard")]

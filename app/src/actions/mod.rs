@@ -66,7 +66,7 @@ pub async fn answer(request: Request) -> Result<Response, Problem> {
     let back = take(REFERER).and_then(|page| Url::local(&page)).unwrap_or(Url::new("/"));
 
     let form = to_bytes(body, MAX_BYTES).await;
-    let mut form = form.map_err(|_| Problem::invalid("the form", "is too large, or did not arrive"))?.to_vec();
+    let mut form = form.map_err(|_| Problem::invalid("form", "is too large, or did not arrive"))?.to_vec();
     if let Some(fields) = parts.uri.query() {
         form.extend(format!("&{fields}").bytes());
     }

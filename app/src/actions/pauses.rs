@@ -62,5 +62,5 @@ fn parse_queue(field: &str) -> Result<Option<Queue>, Problem> {
 }
 
 fn unscoped() -> Problem {
-    Problem::invalid("tenant", "or queue must be given")
+    Problem::invalid("tenant", "is required unless a queue is given")
 }

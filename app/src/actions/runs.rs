@@ -1,9 +1,7 @@
 //! Recovery runs. A preview freezes the set and changes nothing; the run's page starts it.
 
-use std::collections::BTreeMap;
-
 use leptos::prelude::*;
-use postroom::Version;
+
 use postroom::admin::{RunAction, RunRequest};
 use serde::{Deserialize, Serialize};
 
@@ -47,20 +45,21 @@ pub async fn preview_run(action: String, filter: RunFilter, #[server(default)] t
     Ok(Done::default().at(Url::run(run.id)))
 }
 
-/// `picked` has each ticked row's id, and the version that the row showed.
+/// `picked` has `ID@VERSION` for each ticked row, with the version that the row showed.
 #[server(prefix = "/actions", endpoint = "preview-picked")]
 pub async fn preview_picked(
     action: String,
     filter: RunFilter,
-    #[server(default)] picked: BTreeMap<String, i64>,
+    #[server(default)] picked: Vec<String>,
 ) -> Result<Done, Problem> {
     let visit = guard().await?;
     if picked.is_empty() {
         return Err(Problem::Invalid("Tick at least one row first.".into()));
     }
     let mut ids = Vec::new();
-    for (id, version) in picked {
-        ids.push((parse_field("picked", &id)?, Version(version)));
+    for row in &picked {
+        let (id, version) = row.split_once('@').ok_or(Problem::invalid("picked", "must be ID@VERSION"))?;
+        ids.push((parse_field("picked", id)?, parse_field("picked", version)?));
     }
     let request = RunRequest { ids: Some(ids), ..filter.request(&action)? };
     let run = visit.admin.preview_run(&request).await?;

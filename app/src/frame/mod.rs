@@ -82,8 +82,8 @@ pub fn show(visit: &Visit, around: Surroundings, page: Page) -> Response {
             <Rail section=section.clone() dead=around.dead />
             <TopBar section=section.clone() live=poll.is_some() />
             <main id="page" data-poll=poll.clone() data-every=page.every>
-                {notice.map(|notice| view! { <Announcement notice /> })}
                 <div class="banners" data-live="pauses">{pause_banners(around.pauses)}</div>
+                {notice.map(|notice| view! { <Announcement notice /> })}
                 {(page.view)()}
             </main>
             <ShortcutList />

@@ -41,11 +41,9 @@ fn describe(problem: &Problem) -> (Shape, &'static str, &'static str) {
             "The query timed out",
             "That says nothing about what is there. Narrow it to one tenant, or try again.",
         ),
-        Problem::Unavailable => (
-            Shape::DATABASE,
-            "The database is unreachable",
-            "Accepted messages are safe in it. Check PostgreSQL and the network to it.",
-        ),
+        Problem::Unavailable => {
+            (Shape::DATABASE, "The database is unreachable", " Check PostgreSQL and the network to it.")
+        }
         _ => (Shape::ALERT, "This page could not be shown", ""),
     }
 }

@@ -14,7 +14,7 @@ use super::dom;
 pub fn CopyButton(
     /// The id of the element.
     of: String,
-    /// What that is, for those who cannot see what the button stands beside.
+    /// What that is, such as "payload".
     what: String,
 ) -> impl IntoView {
     let label = RwSignal::new("Copy");
@@ -27,8 +27,7 @@ pub fn CopyButton(
     };
     view! {
         <button class="button small copy" type="button" on:click=copy>
-            <span aria-live="polite">{label}</span>
-            <span class="unseen">{format!(" {what}")}</span>
+            <span aria-live="polite">{move || format!("{} {what}", label.get())}</span>
         </button>
     }
 }

@@ -52,7 +52,7 @@ pub fn Freshness(live: bool) -> impl IntoView {
     let alarm = Memo::new(move |_| match miss.get() {
         Some(Miss::SignedOut) => "Signed out",
         _ if overdue.get() => "Stale",
-        Some(Miss::Failed) => "Retrying",
+        Some(Miss::Failed) => "Reconnecting",
         None => "",
     });
     let age = Memo::new(move |_| {

@@ -41,7 +41,7 @@ pub fn SelectionBar(
 
     let scope = Memo::new(move |_| picked.get().map_or("the ticked rows".into(), describe));
     let button = move |(action, verb): (String, String)| {
-        let class = if action == "discard" { "button apart" } else { "button primary" };
+        let class = if action == "discard" { "button quiet apart" } else { "button primary" };
         view! {
             <button class=class name="action" value=action>
                 {move || format!("{verb} {}", scope.get())}

@@ -11,7 +11,7 @@ const TEXT_FIELDS: &str = "input:not([type=checkbox]), textarea, select";
 /// The key code that every key reports while an input method holds it.
 const COMPOSING: u32 = 229;
 
-/// Listens for the keys, and shows the button that lists them once they work.
+/// Listens for the keys, and enables the button that lists them once they work.
 #[island]
 pub fn Shortcuts() -> impl IntoView {
     let listening = RwSignal::new(false);

@@ -67,6 +67,18 @@ pub fn StateBadge(state: State) -> impl IntoView {
     view! { <Badge text=words::state(state) tone=Tone::of(state) shape=Shape::of(state) /> }
 }
 
+/// The most pressing word for a tenant or a queue.
+#[component]
+pub fn Standing(paused: bool, late: bool, dead: i64) -> impl IntoView {
+    let (text, tone, shape) = match (paused, late, dead) {
+        (true, ..) => ("Paused", Tone::Warning, Shape::PAUSE),
+        (_, true, _) => ("Late", Tone::Warning, Shape::CLOCK),
+        (.., 1..) => ("Has dead", Tone::Dead, Shape::CROSS),
+        _ => return view! { <span class="muted">"On time"</span> }.into_any(),
+    };
+    view! { <Badge text tone shape /> }.into_any()
+}
+
 #[component]
 pub fn RunBadge(state: RunState) -> impl IntoView {
     let (text, tone, shape) = match state {

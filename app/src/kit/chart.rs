@@ -100,7 +100,8 @@ fn readouts(points: &[Point], window: Window) -> AnyView {
 
 #[component]
 pub fn Sparkline(accepted: Vec<i64>, completed: Vec<i64>) -> impl IntoView {
-    let top = accepted.iter().chain(&completed).copied().max().unwrap_or(0).max(1);
+    // With no floor, one message a minute would look like a storm.
+    let top = accepted.iter().chain(&completed).copied().max().unwrap_or(0).max(6);
     let label = format!(
         "{} accepted, {} completed",
         words::number(accepted.iter().sum()),
@@ -159,10 +160,9 @@ fn bars(values: &[i64], top: i64) -> String {
     path
 }
 
-/// Leaves out the last value: its period is not over, so the line would always end in a fall.
 fn line(values: &[i64], top: i64) -> String {
     let mut path = String::new();
-    for (x, &value) in values.iter().enumerate().take(values.len().saturating_sub(1)) {
+    for (x, &value) in values.iter().enumerate() {
         let pen = if x == 0 { 'M' } else { 'L' };
         _ = write!(path, "{pen}{x}.5 {:.1}", 100.0 - height(value, top));
     }

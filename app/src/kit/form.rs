@@ -1,3 +1,5 @@
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use leptos::prelude::*;
 use postroom::access::MIN_PASSWORD_CHARS;
 
@@ -47,6 +49,12 @@ pub fn Dialog(#[prop(into)] id: String, #[prop(into)] title: String, children: C
             {children()}
         </dialog>
     }
+}
+
+/// An id for a dialog in a live table. It follows what the row is about and not its place, since a
+/// poll may update some rows and leave others.
+pub fn dialog_id(about: &str) -> String {
+    format!("dialog-{:x}", BuildHasherDefault::<DefaultHasher>::default().hash_one(about))
 }
 
 /// The button that opens a dialog.

@@ -1,4 +1,5 @@
 use leptos::prelude::*;
+use postroom::admin::Role;
 
 use super::{Icon, Shape, Tone, words};
 use crate::islands::CopyButton;
@@ -65,7 +66,9 @@ pub fn Empty(shape: Shape, #[prop(into)] title: String, children: Children) -> i
 /// Shown until there is a message: how to send one.
 #[component]
 pub fn FirstMessage(#[prop(optional)] outbox: bool) -> impl IntoView {
-    let tenant = Visit::current().tenant.map_or("acme".into(), |name| name.as_str().replace('\'', "''"));
+    let visit = Visit::current();
+    let own = visit.tenant.as_ref().or(visit.named_tenants(Role::Viewer).first().copied());
+    let tenant = own.map_or("acme".into(), |name| name.as_str().replace('\'', "''"));
     let (how, statement) = if outbox {
         (
             "Emit an event inside one of your own transactions. It exists only if that commits.",
@@ -90,7 +93,7 @@ pub fn FirstMessage(#[prop(optional)] outbox: bool) -> impl IntoView {
             <p>{how}</p>
             <div class="snippet">
                 <pre id="first-message" tabindex="0">{statement}</pre>
-                <CopyButton of="first-message".into() what="statement".into() />
+                <CopyButton of="first-message".into() what="SQL".into() />
             </div>
         </Empty>
     }

@@ -14,6 +14,9 @@ pub fn MessageTable(
     /// `None` where receipts and events are mixed.
     kind: Option<Kind>,
     show_tenant: bool,
+    /// Whether a tab already says what state the rows are in.
+    #[prop(optional)]
+    one_state: bool,
     /// Whether rows get a checkbox in the form `selection`.
     #[prop(optional)]
     selectable: bool,
@@ -23,6 +26,7 @@ pub fn MessageTable(
 ) -> impl IntoView {
     let visit = Visit::current();
     let requeue = requeue && rows.iter().any(|row| can_requeue(&visit, row));
+    let detailed = rows.iter().any(|row| !detail(row).is_empty());
     let name = match kind {
         Some(Kind::Receipt) => "Sender's id",
         Some(Kind::Event) => "Aggregate",
@@ -30,12 +34,12 @@ pub fn MessageTable(
     };
     let columns = [
         selectable.then_some(("Select", "tick")),
-        Some((name, "name")),
-        Some(("State", "w-7")),
-        Some(("Detail", "wide")),
-        Some(("Type", "w-10 wide")),
-        show_tenant.then_some(("Tenant", "w-7 wide")),
-        Some((kind.map_or("Queue", words::queue), "w-7 wide")),
+        Some((name, if detailed { "name" } else { "" })),
+        (!one_state).then_some(("State", "w-7")),
+        detailed.then_some(("Detail", "")),
+        Some(("Type", if detailed { "w-10 wide" } else { "wide" })),
+        show_tenant.then_some(("Tenant", if detailed { "w-7" } else { "w-10" })),
+        Some((kind.map_or("Queue", words::queue), if detailed { "w-7 wide" } else { "w-10 wide" })),
         Some(("Tries", "w-3 end wide")),
         Some(("Changed", "w-7 end wide")),
         requeue.then_some(("Actions", "w-6")),
@@ -46,10 +50,10 @@ pub fn MessageTable(
             <tr id=message.id.to_string() data-row data-key=message.id.to_string()>
                 {selectable.then(|| view! { <td class="tick">{may_act.then(|| checkbox(message))}</td> })}
                 {name_cell(&visit, message)}
-                <td><StateBadge state=message.state /></td>
-                {detail_cell(message)}
+                {(!one_state).then(|| view! { <td class="state"><StateBadge state=message.state /></td> })}
+                {detailed.then(|| clipped(if message.state == State::Dead { "below" } else { "below muted" }, detail(message)))}
                 {clipped("wide", &message.event_type)}
-                {show_tenant.then(|| clipped("wide", &message.tenant))}
+                {show_tenant.then(|| clipped("below tenant", &message.tenant))}
                 {clipped("wide", message.queue.name())}
                 <td class="end wide muted">{message.attempts}</td>
                 <td class="end wide muted"><Time at=message.changed_at /></td>
@@ -60,14 +64,15 @@ pub fn MessageTable(
         }
     };
     let rows = rows.iter().map(row).collect_view();
-    view! { <Table label="Messages" columns=columns.into_iter().flatten().collect()>{rows}</Table> }
+    let columns = columns.into_iter().flatten().collect();
+    view! { <Table label="Messages" class="stacks" columns>{rows}</Table> }
 }
 
 fn name_cell(visit: &Visit, message: &Summary) -> AnyView {
     let name = message_name(message);
     let back = visit.url.without("newest");
     view! {
-        <td title=name.clone()>
+        <td class="main" title=name.clone()>
             <div class="beside">
                 <a class="mono lead" data-open href=Url::message(&message.tenant, message.id).with("back", back)>
                     {name.clone()}
@@ -79,9 +84,9 @@ fn name_cell(visit: &Visit, message: &Summary) -> AnyView {
     .into_any()
 }
 
-fn detail_cell(message: &Summary) -> AnyView {
+fn detail(message: &Summary) -> String {
     let error = message.error.clone().or(message.cause.clone());
-    let mut detail = match (message.state, &message.waiting) {
+    let detail = match (message.state, &message.waiting) {
         (State::Completed | State::Processing, _) => String::new(),
         (State::Retryable, Some(waiting)) => {
             format!("{} {}", why_waiting(waiting), error.unwrap_or_default())
@@ -90,9 +95,9 @@ fn detail_cell(message: &Summary) -> AnyView {
         (_, None) => error.unwrap_or_default(),
     };
     if message.state == State::Dead && message.held_behind > 0 {
-        detail = format!("Holds up {} · {detail}", words::number(message.held_behind));
+        return format!("Holds up {} · {detail}", words::number(message.held_behind));
     }
-    clipped(if message.state == State::Dead { "wide" } else { "wide muted" }, detail)
+    detail
 }
 
 fn checkbox(message: &Summary) -> AnyView {
@@ -100,8 +105,8 @@ fn checkbox(message: &Summary) -> AnyView {
         <input
             type="checkbox"
             form="selection"
-            name=format!("picked[{}]", message.id)
-            value=message.version.0
+            name="picked[]"
+            value=format!("{}@{}", message.id, message.version)
             data-pick=message.tenant.to_string()
             aria-label=format!("Select {}", message_name(message))
         />

@@ -15,10 +15,10 @@ mod time;
 mod tree;
 pub mod words;
 
-pub use badge::{Badge, RunBadge, StateBadge, Tone};
+pub use badge::{Badge, RunBadge, Standing, StateBadge, Tone};
 pub use chart::{Chart, Legend, Progress, Sparkline};
 pub use diff::Diff;
-pub use form::{Dialog, Field, Fields, Form, FormDialog, NewPassword, Opener, Reason, Select, fields};
+pub use form::{Dialog, Field, Fields, Form, FormDialog, NewPassword, Opener, Reason, Select, dialog_id, fields};
 pub use icon::{Icon, Shape};
 pub use layout::{Callout, Empty, FirstMessage, Heading, Panel, Tab, Tabs, fact};
 pub use message_table::{MessageTable, message_fields, message_name, why_waiting};

@@ -8,6 +8,9 @@ use crate::request::{Url, Visit};
 #[component]
 pub fn Table(
     label: &'static str,
+    /// With `stacks`, a phone shows each row on several lines: see `style/phone.css`.
+    #[prop(optional)]
+    class: Option<&'static str>,
     /// Each column's heading and classes. A row's cells repeat `wide` and `end`.
     columns: Vec<(&'static str, &'static str)>,
     children: Children,
@@ -25,7 +28,7 @@ pub fn Table(
         view! { <th scope="col" class=class>{name}</th> }
     };
     view! {
-        <table aria-label=label>
+        <table class=class aria-label=label>
             <thead>
                 <tr>{columns.into_iter().map(heading).collect_view()}</tr>
             </thead>
@@ -36,9 +39,8 @@ pub fn Table(
 
 /// A cell of text that may be cut short, and then shows whole under the pointer.
 pub fn clipped(class: &'static str, text: impl ToString) -> AnyView {
-    let text = text.to_string();
-    let title = (!text.is_empty()).then(|| text.clone());
-    view! { <td class=class title=title>{text}</td> }.into_any()
+    let title = Some(text.to_string()).filter(|text| !text.is_empty());
+    view! { <td class=class title=title.clone()>{title.clone()}</td> }.into_any()
 }
 
 /// A count that opens its rows. Zero stays quiet.

@@ -24,18 +24,18 @@ pub fn ReplayTree(tenant: Tenant, members: Vec<Ancestor>, current: Id) -> impl I
             _ => "Replay of a replay",
         };
         let by = member.actor.as_ref().map(|actor| format!(" by {actor}"));
-        let story = format!("to {}{}", member.queue.name(), by.unwrap_or_default());
+        let story = format!("To {}{}", member.queue.name(), by.unwrap_or_default());
         view! {
             <li aria-current=(member.id == current).then_some("true")>
                 {connectors(&branch)}
                 <div>
-                    <p>
+                    <p class="beside">
                         <a href=Url::message(&tenant, member.id)>{name}</a>
-                        <span class="muted">" " {story} " · " <Time at=member.created_at /></span>
+                        <StateBadge state=member.state />
                     </p>
+                    <p class="muted">{story} " · " <Time at=member.created_at /></p>
                     {member.reason.clone().map(|reason| view! { <q>{reason}</q> })}
                 </div>
-                <StateBadge state=member.state />
             </li>
         }
     };

@@ -29,12 +29,12 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
         let export = visit.url.without("cursor").at("/audit/export");
         let columns = vec![
             ("Time", "w-7"),
-            ("Actor", "w-14"),
+            ("Actor", "w-12"),
             ("Action", "w-10"),
-            ("Tenant", "w-7 wide"),
-            ("Subject", "wide"),
-            ("Reason", "wide"),
-            ("Channel", "w-7 wide"),
+            ("Tenant", "w-7"),
+            ("Subject", "name"),
+            ("Reason", ""),
+            ("Channel", "w-6 wide"),
             ("Version", "w-5 end wide"),
         ];
         let content = if entries.items.is_empty() {
@@ -47,7 +47,8 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
             .into_any()
         } else {
             let rows = entries.items.iter().map(row).collect_view();
-            view! { <Table label="Audit trail" columns>{rows}</Table> <Pager next=entries.next /> }.into_any()
+            view! { <Table label="Audit trail" class="stacks" columns>{rows}</Table> <Pager next=entries.next /> }
+                .into_any()
         };
         view! {
             <Heading title="Audit" note="An export has every matching row">
@@ -89,12 +90,12 @@ fn row(entry: &AuditEntry) -> AnyView {
     view! {
         <tr data-row>
             <td class="muted"><Time at=entry.at /></td>
-            {clipped("", &entry.actor)}
-            {clipped("strong", words::action(&entry.action))}
-            {clipped("wide", entry.tenant.as_ref().map_or("", |tenant| tenant.as_str()))}
+            {clipped("main", &entry.actor)}
+            {clipped("below strong", words::action(&entry.action))}
+            {clipped("below tenant", entry.tenant.as_ref().map_or("", |tenant| tenant.as_str()))}
             {subject(entry)}
-            {clipped("wide", entry.reason.as_deref().unwrap_or_default())}
-            <td class="wide muted">{words::channel(entry.channel)}</td>
+            {clipped("below wraps", entry.reason.as_deref().unwrap_or_default())}
+            {clipped("wide muted", words::channel(entry.channel))}
             <td class="end wide muted">{versions}</td>
         </tr>
     }
@@ -109,11 +110,11 @@ fn subject(entry: &AuditEntry) -> AnyView {
             (Url::message(tenant, id), entry.message_id.clone().unwrap_or(id.to_string()), "mono")
         }
         (_, _, Some(run)) => (Url::run(run), "Run".to_owned(), ""),
-        _ => return clipped("wide muted", context),
+        _ => return clipped("below muted", context),
     };
     let (url, name, class) = link;
     view! {
-        <td class="wide" title=format!("{name} {context}")>
+        <td class="below" title=format!("{name} {context}")>
             <a class=class data-open href=url>{name.clone()}</a>
             <span class="muted">{format!(" {context}")}</span>
         </td>

@@ -3,11 +3,11 @@
 use leptos::prelude::*;
 use leptos::server_fn::ServerFn;
 use postroom::admin::{FailureGroup, Role};
-use postroom::{Queue, State};
+use postroom::{Kind, Queue, State, Tenant};
 
 use crate::actions::runs::PreviewRun;
 use crate::frame::Page;
-use crate::kit::{Empty, Form, Heading, Opener, PauseDialog, Shape, Table, Time, clipped, fields, words};
+use crate::kit::{Empty, Form, Heading, Opener, PauseDialog, Shape, Table, Time, dialog_id, fields, words};
 use crate::request::{Problem, Url, Visit};
 
 pub async fn page(visit: Visit) -> Result<Page, Problem> {
@@ -19,14 +19,31 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
             0 => String::new(),
             _ => format!("{} dead, from {}", words::number(dead), words::counted(groups.len() as i64, "cause")),
         };
+        let all = [Kind::Receipt, Kind::Event].map(|kind| requeue_all(&visit, &groups, kind)).collect_view();
         view! {
             <div data-live="failures">
-                <Heading title="Failures" note />
+                <Heading title="Failures" note>{all}</Heading>
                 {if groups.is_empty() { nothing_dead(&visit) } else { table(&visit, &groups) }}
             </div>
         }
     };
     Ok(Page::new("Failures", view).live(8))
+}
+
+/// One bad deploy often fails in several ways.
+fn requeue_all(visit: &Visit, groups: &[FailureGroup], kind: Kind) -> Option<AnyView> {
+    let counts: Vec<i64> = groups.iter().filter(|group| group.kind == kind).map(|group| group.count).collect();
+    let tenant = visit.tenant.as_ref();
+    let label = format!(
+        "Requeue all {} in {}",
+        words::counted(counts.iter().sum(), kind.as_str()),
+        tenant.map_or("all tenants", Tenant::as_str)
+    );
+    let hidden = fields([("filter[kind]", &kind), ("filter[tenant]", &tenant.map_or("", Tenant::as_str))]);
+    (counts.len() > 1 && visit.may(Role::Operator, tenant)).then(|| {
+        view! { <Form to=PreviewRun::PATH hidden><button class="button" name="action" value="requeue">{label}</button></Form> }
+            .into_any()
+    })
 }
 
 fn nothing_dead(visit: &Visit) -> AnyView {
@@ -44,16 +61,19 @@ fn table(visit: &Visit, groups: &[FailureGroup]) -> AnyView {
     let columns = vec![
         ("Dead", "w-5 end"),
         ("Cause", ""),
-        ("Tenants", "w-8 wide"),
         ("First seen", "w-7 end wide"),
         ("Last seen", "w-7 end wide"),
         ("Actions", "w-26"),
     ];
-    let rows = groups.iter().enumerate().map(|(index, group)| row(visit, index, group)).collect_view();
-    view! { <div class="failures"><Table label="Causes" columns>{rows}</Table></div> }.into_any()
+    let rows = groups.iter().map(|group| row(visit, group)).collect_view();
+    view! {
+        <Table label="Causes" class="failures stacks" columns>{rows}</Table>
+        <p class="footnote">"In a cause, # stands for a number or an id, and … for a quoted value."</p>
+    }
+    .into_any()
 }
 
-fn row(visit: &Visit, index: usize, group: &FailureGroup) -> AnyView {
+fn row(visit: &Visit, group: &FailureGroup) -> AnyView {
     let rows = Url::list(group.kind)
         .maybe("tenant", visit.tenant.as_ref())
         .with("state", State::Dead)
@@ -69,21 +89,21 @@ fn row(visit: &Visit, index: usize, group: &FailureGroup) -> AnyView {
     view! {
         <tr data-row data-key=rows.to_string()>
             <td class="end figure tone-dead">{words::number(group.count)}</td>
-            <td>
+            <td class="below">
                 <a class="strong" data-open href=rows.clone()>{group.cause.clone()}</a>
                 <p class="muted">{whereabouts}</p>
+                <p class="muted">{format!("In {tenants}")}</p>
             </td>
-            {clipped("wide muted names", tenants)}
             <td class="end wide muted"><Time at=group.first_seen /></td>
             <td class="end wide muted"><Time at=group.last_seen /></td>
-            <td class="actions"><div class="controls">{pause(visit, index, group)} {recover(visit, group)}</div></td>
+            <td class="actions below"><div class="controls">{pause(visit, dialog_id(&rows.to_string()), group)} {recover(visit, group)}</div></td>
         </tr>
     }
     .into_any()
 }
 
 /// Offered where the group has one queue, which is then surely the one to stop.
-fn pause(visit: &Visit, index: usize, group: &FailureGroup) -> Option<AnyView> {
+fn pause(visit: &Visit, id: String, group: &FailureGroup) -> Option<AnyView> {
     let [name] = group.queues.as_slice() else { return None };
     let queue = Queue::new(group.kind, name).ok()?;
     let tenant = match (&visit.tenant, group.tenants.as_slice()) {
@@ -91,7 +111,7 @@ fn pause(visit: &Visit, index: usize, group: &FailureGroup) -> Option<AnyView> {
         (None, [only]) if !visit.may(Role::Operator, None) => Some(only.clone()),
         _ => None,
     };
-    let id = format!("pause-{index}");
+
     visit.may(Role::Operator, tenant.as_ref()).then(|| {
         view! {
             <Opener dialog=id.clone() label="Pause" class="button small" />
@@ -109,7 +129,7 @@ fn recover(visit: &Visit, group: &FailureGroup) -> Option<AnyView> {
     may_act.then(|| {
         view! {
             <Form to=PreviewRun::PATH hidden class="controls">
-                <button class="button small primary recover" name="action" value="requeue" data-requeue>
+                <button class="button small tinted recover" name="action" value="requeue" data-requeue>
                     <span class="lead">{format!("Requeue {scope}")}</span>
                 </button>
                 <button class="button small quiet apart" name="action" value="discard">

@@ -13,10 +13,10 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
     let runs = visit.admin.runs(visit.paging()?).await?;
     let view = move || {
         let columns = vec![
-            ("Run", "name"),
+            ("Run", "w-16"),
             ("State", "w-8"),
             ("Progress", "w-10 wide"),
-            ("Reason", "wide"),
+            ("Reason", ""),
             ("By", "w-14 wide"),
             ("Created", "w-7 end wide"),
         ];
@@ -24,7 +24,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
             no_runs(visit.link("/failures"))
         } else {
             let rows = runs.items.iter().map(row).collect_view();
-            view! { <Table label="Runs" columns>{rows}</Table> <Pager next=runs.next /> }.into_any()
+            view! { <Table label="Runs" class="stacks" columns>{rows}</Table> <Pager next=runs.next /> }.into_any()
         };
         view! {
             <Heading title="Runs" note="Bulk requeues, replays and discards, in every tenant that you may see" />
@@ -47,10 +47,10 @@ fn no_runs(failures: Url) -> AnyView {
 fn row(run: &Run) -> AnyView {
     view! {
         <tr data-row data-key=run.id.to_string()>
-            <td><a class="strong" data-open href=Url::run(run.id)>{run_name(run)}</a></td>
+            <td class="main"><a class="strong" data-open href=Url::run(run.id)>{run_name(run)}</a></td>
             <td><RunBadge state=run.state /></td>
             <td class="wide"><Progress totals=run.totals frozen=run.frozen /></td>
-            {clipped("wide", run.reason.as_deref().unwrap_or_default())}
+            {clipped("below", run.reason.as_deref().unwrap_or_default())}
             {clipped("wide muted", &run.actor)}
             <td class="end wide muted"><Time at=run.created_at /></td>
         </tr>

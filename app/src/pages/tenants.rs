@@ -6,7 +6,7 @@ use postroom::admin::{TenantQuery, TenantRow, Tenants};
 
 use crate::frame::Page;
 use crate::kit::{
-    Badge, Callout, Clock, Empty, FirstMessage, Heading, Shape, Sparkline, Table, Time, Tone, figure, words,
+    Callout, Clock, Empty, FirstMessage, Heading, Shape, Sparkline, Standing, Table, Time, Tone, figure, words,
 };
 use crate::request::{Problem, Url, Visit};
 
@@ -42,29 +42,26 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
 
 fn headline(tenants: &Tenants) -> AnyView {
     let counts = &tenants.counts;
-    let rest = format!(
-        "{} waiting, {} retrying and {} completed in {}",
-        words::number(counts.pending),
-        words::number(counts.retryable),
-        words::number(counts.completed),
-        words::counted(tenants.total, "tenant")
-    );
-    if counts.dead == 0 {
-        return view! {
-            <Callout shape=Shape::CHECK>
-                <p><span class="headline"><strong>"Nothing is dead."</strong></span><span class="aside">{rest}</span></p>
-            </Callout>
-        }
-        .into_any();
-    }
-    let dead = format!("{} DEAD", words::number(counts.dead));
-    let place = format!(" in {}", words::counted(tenants.dead_tenants, "tenant"));
-    let since = tenants.dead_since.map(|at| view! { ", since " <Time at /> });
-    view! {
-        <Callout tone=Tone::Dead shape=Shape::ALERT>
-            <p><span class="headline"><strong>{dead}</strong>{place}{since}</span><span class="aside">{rest}</span></p>
+    let totals = [State::Pending, State::Retryable, State::Completed].map(|state| {
+        view! { <div><dt>{words::state(state)}</dt><dd>{words::number(counts.of(state))}</dd></div> }
+    });
+    let (tone, shape, line) = if counts.dead == 0 {
+        (Tone::Plain, Shape::CHECK, view! { <p class="headline"><strong>"Nothing is dead"</strong></p> }.into_any())
+    } else {
+        let dead = format!("{} DEAD", words::number(counts.dead));
+        let place = format!(" in {}", words::counted(tenants.dead_tenants, "tenant"));
+        let since = tenants.dead_since.map(|at| view! { ", since " <Time at /> });
+        let line = view! {
+            <p class="headline"><strong>{dead}</strong>{place}{since}</p>
             <a class="button" href="/failures">"Review failures"</a>
-        </Callout>
+        };
+        (Tone::Dead, Shape::ALERT, line.into_any())
+    };
+    view! {
+        <div class="overview">
+            <Callout tone shape>{line}</Callout>
+            <dl class="panel">{totals.collect_view()}</dl>
+        </div>
     }
     .into_any()
 }
@@ -83,7 +80,7 @@ fn table(tenants: &Tenants, here: &Url, offset: u32) -> AnyView {
     let columns = vec![
         ("Tenant", ""),
         ("Status", "w-7 wide"),
-        ("Oldest due", "w-7 end"),
+        ("Oldest due", "w-6 end"),
         ("Backlog", "w-6 end"),
         ("Retrying", "w-6 end wide"),
         ("Dead", "w-6 end"),
@@ -111,11 +108,7 @@ fn table(tenants: &Tenants, here: &Url, offset: u32) -> AnyView {
 fn row(row: &TenantRow) -> AnyView {
     let clock = Clock::current();
     let late = row.oldest_due.is_some_and(|due| clock.is_late(due));
-    let status = match (row.paused, late) {
-        (true, _) => view! { <Badge text="Paused" tone=Tone::Warning shape=Shape::PAUSE /> }.into_any(),
-        (_, true) => view! { <Badge text="Late" tone=Tone::Warning shape=Shape::CLOCK /> }.into_any(),
-        _ => view! { <span class="muted">"On time"</span> }.into_any(),
-    };
+    let status = view! { <Standing paused=row.paused late dead=row.counts.dead /> };
     let waited = row.oldest_due.map_or("–".into(), |due| words::span(clock.now - due));
     // The counts are of inbox and outbox together, so they open the pages that show both.
     let own_page = Url::tenant(&row.tenant);

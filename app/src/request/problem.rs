@@ -29,7 +29,7 @@ pub enum Problem {
 
 impl Problem {
     pub fn invalid(field: &str, problem: &str) -> Self {
-        Self::Invalid(format!("{field} {problem}"))
+        Self::Invalid(format!("{field}: {problem}"))
     }
 
     pub fn status(&self) -> StatusCode {

@@ -6,7 +6,7 @@ use axum::http::request::Parts;
 use leptos::prelude::expect_context;
 use postroom::Tenant;
 use postroom::access::Ticket;
-use postroom::admin::{Admin, Paging, Role, TenantAdmin};
+use postroom::admin::{Admin, Paging, Role, Scope, TenantAdmin};
 
 use super::{Browser, Problem, Url, parse_field};
 
@@ -73,8 +73,16 @@ impl Visit {
 
     /// Whether the operator holds the role on any tenant.
     pub fn may_somewhere(&self, role: Role) -> bool {
-        let held = |wanted: Role| self.admin.principal().grants.iter().any(|g| g.role == wanted);
-        held(role) || held(Role::Admin)
+        self.may(role, None) || !self.named_tenants(role).is_empty()
+    }
+
+    /// The tenants on which the operator holds the role by name, rather than as one of all.
+    pub fn named_tenants(&self, role: Role) -> Vec<&Tenant> {
+        let named = self.admin.principal().grants.iter().filter_map(|grant| match &grant.scope {
+            Scope::Tenant(tenant) => Some(tenant),
+            Scope::AllTenants => None,
+        });
+        named.filter(|tenant| self.may(role, Some(tenant))).collect()
     }
 
     /// The id in an address such as `/runs/{id}`.

@@ -20,7 +20,7 @@ pub fn Keys(keys: Vec<ApiKey>) -> impl IntoView {
         view! { <p class="remark">"There are no keys yet. A key lets a program use the HTTP API."</p> }.into_any()
     } else {
         let rows = keys.iter().map(row).collect_view();
-        view! { <Table label="API keys" columns>{rows}</Table> }.into_any()
+        view! { <Table label="API keys" class="stacks" columns>{rows}</Table> }.into_any()
     };
     let aside = view! { <Opener dialog="add-key" label="Add a key" class="button small primary" /> };
     view! {
@@ -48,9 +48,9 @@ fn row(key: &ApiKey) -> AnyView {
     let id = format!("revoke-{}", key.id);
     view! {
         <tr>
-            {clipped("strong", &key.name)}
+            {clipped("main strong", &key.name)}
             {clipped("mono wide muted", &key.hint)}
-            {clipped("", role)}
+            {clipped("below", role)}
             {clipped("wide muted", &key.created_by)}
             <td class="end wide muted">{used}</td>
             <td class="actions">

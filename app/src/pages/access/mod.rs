@@ -5,7 +5,7 @@ mod operators;
 
 use leptos::prelude::*;
 use postroom::Tenant;
-use postroom::admin::{Role, Scope};
+use postroom::admin::Role;
 
 use crate::frame::Page;
 use crate::kit::{Field, Heading, Select, words};
@@ -55,13 +55,8 @@ fn GrantFields(#[prop(optional)] for_key: bool) -> impl IntoView {
         }
         .into_any()
     } else {
-        let administered = visit.admin.principal().grants.iter().filter(|grant| grant.role == Role::Admin);
-        let options = administered
-            .filter_map(|grant| match &grant.scope {
-                Scope::Tenant(tenant) => Some((tenant.to_string(), tenant.to_string())),
-                Scope::AllTenants => None,
-            })
-            .collect();
+        let options =
+            visit.named_tenants(Role::Admin).iter().map(|name| (name.to_string(), name.to_string())).collect();
         view! {
             <input type="hidden" name="scope" value="one" />
             <Field label="Tenant"><Select name="tenant" options /></Field>

@@ -16,7 +16,7 @@ pub fn Operators(operators: Vec<Operator>) -> impl IntoView {
     };
     view! {
         <Panel title="Operators" aside=aside.into_any()>
-            <div class="operators"><Table label="Operators" columns>{rows}</Table></div>
+            <Table label="Operators" class="stacks" columns>{rows}</Table>
         </Panel>
         <FormDialog id="add-operator" title="Add an operator" to=AddOperator::PATH confirm="Add">
             <Field label="Email"><input name="email" inputmode="email" autocomplete="off" required autofocus /></Field>
@@ -36,10 +36,10 @@ fn row(index: usize, operator: &Operator) -> AnyView {
     let grants = grants.map(|(number, grant)| held(format!("revoke-{index}-{number}"), &operator.email, grant));
     view! {
         <tr>
-            {clipped("strong", &operator.email)}
-            <td><div class="grants">{grants.collect_view()}</div></td>
+            {clipped("main strong", &operator.email)}
+            <td class="below"><div class="grants">{grants.collect_view()}</div></td>
             <td class="end wide muted">{operator.signed_in_at.map(|at| view! { <Time at /> })}</td>
-            <td class="actions"><div class="controls">{operator.manageable.then(|| manage(index, &operator.email))}</div></td>
+            <td class="actions below"><div class="controls">{operator.manageable.then(|| manage(index, &operator.email))}</div></td>
         </tr>
     }
     .into_any()

@@ -38,7 +38,7 @@ pub fn UnroutedDeliveries(unrouted: Page<Unrouted>) -> impl IntoView {
         ("Sender's id", ""),
         ("Source", "w-7 wide"),
         ("Type", "w-10 wide"),
-        ("Why", "wide"),
+        ("Why", ""),
         ("Received", "w-7 end wide"),
         ("Actions", "w-16"),
     ];
@@ -46,12 +46,12 @@ pub fn UnroutedDeliveries(unrouted: Page<Unrouted>) -> impl IntoView {
         let name = delivery.message_id.as_deref().or(delivery.origin.as_deref()).unwrap_or("–");
         view! {
             <tr data-key=delivery.id.to_string()>
-                {clipped("mono", name)}
+                {clipped("main mono", name)}
                 {clipped("wide", &delivery.source)}
                 {clipped("wide", delivery.event_type.as_deref().unwrap_or_default())}
-                {clipped("wide muted", &delivery.detail)}
+                {clipped("below muted", &delivery.detail)}
                 <td class="end wide muted"><Time at=delivery.received_at /></td>
-                <td class="actions"><div class="controls">{may_act.then(|| controls(delivery))}</div></td>
+                <td class="actions below"><div class="controls">{may_act.then(|| controls(delivery))}</div></td>
             </tr>
         }
     };
@@ -59,7 +59,8 @@ pub fn UnroutedDeliveries(unrouted: Page<Unrouted>) -> impl IntoView {
         view! { <p class="remark">"Every authentic delivery has found its tenant."</p> }.into_any()
     } else {
         let rows = unrouted.items.iter().map(row).collect_view();
-        view! { <div class="unrouted"><Table label="Unrouted deliveries" columns>{rows}</Table></div> <Pager next=unrouted.next /> }.into_any()
+        view! { <Table label="Unrouted deliveries" class="stacks" columns>{rows}</Table> <Pager next=unrouted.next /> }
+            .into_any()
     };
     view! { <Panel title="Unrouted deliveries">{content}</Panel> }
 }

@@ -4,28 +4,28 @@ use postroom::admin::{Check, Topic};
 use crate::kit::{Badge, Callout, Panel, Shape, Tone, words};
 
 pub fn verdict(checks: &[Check]) -> AnyView {
-    let failing = checks.iter().filter(|check| !check.passed).count() as i64;
-    let isolated = checks.iter().all(|check| check.passed || check.topic != Topic::Isolation);
-    let (tone, shape, headline) = match failing {
+    let failing: Vec<&Check> = checks.iter().filter(|check| !check.passed).collect();
+    let (tone, shape, headline) = match failing.len() {
         0 => (Tone::Plain, Shape::CHECK, format!("All {} checks pass.", checks.len())),
-        _ => (Tone::Warning, Shape::ALERT, format!("{failing} of {} checks failing.", checks.len())),
+        count => (Tone::Warning, Shape::ALERT, format!("{count} of {} checks failing.", checks.len())),
     };
-    let isolation = if isolated {
-        " The console's role cannot bypass row-level security."
-    } else {
-        " Tenants may not be isolated from each other."
+    let isolation = match failing.iter().find(|check| check.topic == Topic::Isolation) {
+        Some(_) => " Tenants may not be isolated from each other.",
+        None => " Isolation holds: the console's role cannot bypass row-level security.",
     };
     view! { <Callout tone shape><p><strong>{headline}</strong>{isolation}</p></Callout> }.into_any()
 }
 
 #[component]
 pub fn Checks(checks: Vec<Check>) -> impl IntoView {
-    let topics = [
+    let mut topics = [
         (Topic::Isolation, "Tenant isolation"),
         (Topic::Durability, "Durability"),
         (Topic::Service, "Service"),
         (Topic::Storage, "Storage"),
     ];
+    let fails = |topic: Topic| checks.iter().any(|check| check.topic == topic && !check.passed);
+    topics.sort_by_key(|(topic, _)| !fails(*topic));
     let panel = |(topic, title): (Topic, &'static str)| {
         let items: Vec<_> = checks.iter().filter(|check| check.topic == topic).map(item).collect();
         (!items.is_empty()).then(|| view! { <Panel title><ul class="checks">{items}</ul></Panel> })
@@ -43,7 +43,7 @@ fn item(check: &Check) -> AnyView {
         <li>
             <div>
                 <p class="strong">{words::capitalized(&check.name)}</p>
-                <p class="muted">{words::sentence(&check.finding)}</p>
+                <p class="muted">{check.finding.clone()}</p>
                 {fix.map(|fix| view! { <p><strong>"To fix: "</strong>{fix}</p> })}
             </div>
             <Badge text tone shape />

@@ -23,7 +23,8 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
                 {verdict(&checks)}
                 {unserved.iter().map(unserved_queue).collect_view()}
                 <div class="sections">
-                    <div class="split">
+                    <UnroutedDeliveries unrouted />
+                    <div class="split even">
                         <div class="sections"><Checks checks /></div>
                         <div class="sections">
                             {live_workers(&workers)}
@@ -32,7 +33,6 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
                             {table_sizes(&tables)}
                         </div>
                     </div>
-                    <UnroutedDeliveries unrouted />
                 </div>
             </div>
         }
@@ -48,7 +48,7 @@ fn unserved_queue(counts: &QueueCounts) -> AnyView {
     view! {
         <Callout tone=Tone::Warning shape=Shape::CLOCK>
             <p><strong>{what}</strong>{waiting}</p>
-            <a class="button small" href=list>"Show them"</a>
+            <a class="button small" href=list>"Show the backlog"</a>
         </Callout>
     }
     .into_any()
@@ -59,7 +59,7 @@ fn live_workers(workers: &[LiveWorker]) -> AnyView {
         return view! { <Panel title="Live workers"><p class="remark">"No worker is running."</p></Panel> }.into_any();
     }
     let clock = Clock::current();
-    let columns = vec![("Serves", ""), ("Worker", "wide"), ("Build", "w-5"), ("Up", "w-6 end")];
+    let columns = vec![("Serves", ""), ("Worker", "wide"), ("Build", ""), ("Up", "w-6 end")];
     let row = |worker: &LiveWorker| {
         view! {
             <tr>

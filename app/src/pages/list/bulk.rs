@@ -28,7 +28,7 @@ fn may_act(visit: &Visit) -> bool {
 }
 
 #[component]
-pub fn BulkActions(filter: Filter, matching: Option<i64>, queues: Vec<String>) -> impl IntoView {
+pub fn BulkActions(filter: Filter, matching: Option<i64>, targets: Vec<String>) -> impl IntoView {
     let visit = Visit::current();
     // A run cannot be narrowed by these two, and a button must not reach past the rows shown.
     if !may_act(&visit) || matching == Some(0) || filter.message_id.is_some() || filter.ordering_key.is_some() {
@@ -51,19 +51,19 @@ pub fn BulkActions(filter: Filter, matching: Option<i64>, queues: Vec<String>) -
         .into_any(),
         Some(State::Completed) => {
             hidden.push(("action", "replay".into()));
-            let others = if visit.may(Role::Operator, None) { queues } else { Vec::new() };
+
             let noun = words::queue(filter.kind);
-            view! { <ReplayRange place hidden noun others /> }.into_any()
+            view! { <ReplayRange place hidden noun targets /> }.into_any()
         }
         _ => ().into_any(),
     }
 }
 
 #[component]
-fn ReplayRange(place: String, hidden: Fields, noun: &'static str, others: Vec<String>) -> impl IntoView {
+fn ReplayRange(place: String, hidden: Fields, noun: &'static str, targets: Vec<String>) -> impl IntoView {
     let title = format!("Replay a time range in {place}");
     let mut options = vec![(String::new(), "The one that each had".to_owned())];
-    options.extend(others.into_iter().map(|name| (name.clone(), name)));
+    options.extend(targets.into_iter().map(|name| (name.clone(), name)));
     view! {
         <Opener dialog="replay-range" label=title.clone() class="button small" />
         <FormDialog id="replay-range" title to=PreviewRun::PATH hidden confirm="Preview">

@@ -4,8 +4,8 @@ mod bulk;
 mod filters;
 
 use leptos::prelude::*;
-use postroom::admin::{self, Filter, QueueCounts, Summary};
-use postroom::{Id, Kind, State};
+use postroom::admin::{self, Filter, QueueCounts, Role, Summary};
+use postroom::{Id, Kind, State, Tenant};
 
 use crate::frame::Page;
 use crate::kit::{Empty, FirstMessage, Heading, Icon, MessageTable, Pager, Shape, Tab, Tabs, Tone, words};
@@ -45,6 +45,8 @@ struct Listing {
     newer: i64,
     /// How many messages match, where that is known.
     matching: Option<i64>,
+    /// The queues that a replay may go to, besides each message's own.
+    targets: Vec<String>,
 }
 
 impl Listing {
@@ -76,13 +78,20 @@ impl Listing {
             }
             _ => None,
         };
-        Ok(Self { queues, rows, newer, matching })
+        let mut targets = Vec::new();
+        if filter.state == Some(State::Completed) && visit.may(Role::Operator, None) {
+            // Queues are registered for all tenants alike, so any tenant's handle lists them.
+            let registered = visit.admin.for_tenant(&Tenant::global())?.queues().await?;
+            let of_kind = registered.iter().filter(|queue| queue.kind() == filter.kind);
+            targets.extend(of_kind.map(|queue| queue.name().to_owned()));
+        }
+        Ok(Self { queues, rows, newer, matching, targets })
     }
 
     fn view(self, visit: &Visit, filter: &Filter) -> AnyView {
         let here = visit.url.without("newest").without("cursor");
         let names: Vec<String> = self.queues.iter().map(|counts| counts.queue.name().to_owned()).collect();
-        let form = view! { <FilterForm filter=filter.clone() queues=names.clone() /> };
+        let form = view! { <FilterForm filter=filter.clone() queues=names /> };
         let selection = Selection::of(visit, filter, &self.rows.items);
         let content = if !self.rows.items.is_empty() {
             view! {
@@ -90,6 +99,7 @@ impl Listing {
                     rows=self.rows.items
                     kind=Some(filter.kind)
                     show_tenant=visit.tenant.is_none()
+                    one_state=filter.state.is_some()
                     selectable=selection.is_some()
                     requeue=true
                 />
@@ -107,7 +117,7 @@ impl Listing {
                 <Tabs label="State" tabs=tabs(&self.queues, filter, &here) />
                 <div class="controls">
                     <div>{new_rows(self.newer, &here)}</div>
-                    <BulkActions filter=filter.clone() matching=self.matching queues=names />
+                    <BulkActions filter=filter.clone() matching=self.matching targets=self.targets />
                 </div>
             </div>
             <FilterChips filter=filter.clone() />

@@ -22,9 +22,10 @@ pub fn Situation(message: Summary) -> impl IntoView {
     });
     if message.state == State::Dead {
         let after = format!("Dead after {}.", words::counted(message.attempts.into(), "attempt"));
+        let why = message.error.and_then(|error| error.lines().next().map(str::to_owned)).or(message.cause);
         return view! {
             <Callout tone=Tone::Dead shape=Shape::CROSS>
-                <p><strong>{after}</strong>" "{message.cause}</p>
+                <p><strong>{after}</strong>" "{why}</p>
                 {held}
             </Callout>
         }

@@ -7,7 +7,7 @@ mod timeline;
 use std::collections::BTreeMap;
 
 use leptos::prelude::*;
-use postroom::admin::{Ancestor, Body, Moment, Role, Summary, TenantAdmin, What};
+use postroom::admin::{Ancestor, Body, Moment, Role, Summary, TenantAdmin, Waiting, What};
 use postroom::{Queue, State, Version};
 
 use crate::frame::Page;
@@ -39,9 +39,11 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
     let at_rest = matches!(message.state, State::Completed | State::Dead | State::Discarded);
     let poll = visit.url.maybe("seen", at_rest.then_some(message.version.0));
 
+    let imminent = !at_rest && matches!(message.waiting, None | Some(Waiting::Turn));
+
     let story = Story::load(&visit, &tenant, message, moments).await?;
     let page = Page::new(title, move || story.view(&visit)).under(list.path());
-    Ok(page.live(if at_rest { 5 } else { 1 }).polled_at(poll))
+    Ok(page.live(if imminent { 1 } else { 4 }).polled_at(poll))
 }
 
 struct Story {

@@ -13,7 +13,9 @@ pub type Diffs = BTreeMap<i32, (String, String)>;
 /// From arrival, through every attempt and action, to the delivery of the events that it caused.
 #[component]
 pub fn Timeline(message: Summary, moments: Vec<Moment>, diffs: Diffs) -> impl IntoView {
-    let entry = |moment: Moment| {
+    let entry = |alike: &[Moment]| {
+        let (moment, earlier) = alike.split_last()?;
+        let moment = moment.clone();
         let (tone, shape, words) = match moment.what {
             What::Stored => (Tone::Plain, Shape::INBOX, stored(&message)),
             What::Duplicates { count, last_at } => {
@@ -32,21 +34,44 @@ pub fn Timeline(message: Summary, moments: Vec<Moment>, diffs: Diffs) -> impl In
                 let what = format!("Attempt {attempt} {}", if crashed { "crashed" } else { "failed" });
                 let on = build.map(|build| format!(" on build {build}"));
                 let text = view! { <pre class="error" tabindex="0">{error.unwrap_or(cause)}</pre> };
-                (Tone::Warning, Shape::AGAIN, view! { {line(what, on)} {text} }.into_any())
+                (Tone::Warning, Shape::AGAIN, view! { {line(what, on)} {text} {earlier_attempts(earlier)} }.into_any())
             }
             What::Action(entry) => (Tone::Active, Shape::PERSON, action(&message, entry)),
             What::Ended { state } => (Tone::of(state), Shape::of(state), ended(&message, state)),
             What::Caused(child) => (Tone::Plain, Shape::OUTBOX, caused(&child)),
         };
-        view! {
+        Some(view! {
             <li>
                 <span class=format!("dot {}", tone.class())><Icon shape /></span>
                 <div>{words}</div>
                 <Time at=moment.at />
             </li>
-        }
+        })
     };
-    view! { <ol class="timeline">{moments.into_iter().map(entry).collect_view()}</ol> }
+    view! { <ol class="timeline">{moments.chunk_by(failed_alike).map(entry).collect_view()}</ol> }
+}
+
+/// Such attempts share an entry: thirty-six in full would bury the rest of the story.
+fn failed_alike(one: &Moment, next: &Moment) -> bool {
+    match (&one.what, &next.what) {
+        (What::Failed { cause, .. }, What::Failed { cause: same, .. }) => cause == same,
+        _ => false,
+    }
+}
+
+fn earlier_attempts(moments: &[Moment]) -> Option<AnyView> {
+    let attempt = |moment: &Moment| {
+        let What::Failed { attempt, cause, error, build, .. } = moment.what.clone() else { return None };
+        let on = build.map(|build| format!(", on build {build}"));
+        Some(view! {
+            <p class="muted">{format!("Attempt {attempt} at ")}<Time at=moment.at />{on}</p>
+            <pre class="error" tabindex="0">{error.unwrap_or(cause)}</pre>
+        })
+    };
+    let summary = format!("{} with the same cause", words::counted(moments.len() as i64, "earlier attempt"));
+    (!moments.is_empty()).then(|| {
+        view! { <details><summary>{summary}</summary>{moments.iter().map(attempt).collect_view()}</details> }.into_any()
+    })
 }
 
 fn line(what: impl Into<String>, rest: impl IntoView + 'static) -> AnyView {

@@ -3,7 +3,7 @@
 mod steering;
 
 use leptos::prelude::*;
-use postroom::admin::{ItemStatus, Run, RunState};
+use postroom::admin::{ItemStatus, Run, RunAction, RunState};
 
 use crate::frame::Page;
 use crate::kit::{Empty, MessageTable, Pager, Progress, RunBadge, Shape, Time, fact, words};
@@ -24,7 +24,10 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
             view! { <Empty shape=Shape::SEARCH title="No match"><p>"No message of this run is in that total."</p></Empty> }
                 .into_any()
         } else {
-            view! { <MessageTable rows kind=Some(run.kind) show_tenant=true /> <Pager next=items.next /> }.into_any()
+            let originals = (run.action == RunAction::Replay)
+                .then(|| view! { <p class="footnote">"These are the originals. The lineage of each shows how its replay fared."</p> });
+            view! { <MessageTable rows kind=Some(run.kind) show_tenant=true /> {originals} <Pager next=items.next /> }
+                .into_any()
         };
         // Apart from the live regions, so that a poll never takes the reason that is being typed.
         let confirmation = (run.state == RunState::Draft).then(|| view! { <Confirmation run=run.clone() /> });

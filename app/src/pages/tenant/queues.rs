@@ -2,7 +2,7 @@ use leptos::prelude::*;
 use postroom::admin::{Pause, QueueCounts, Role};
 use postroom::{State, Tenant};
 
-use crate::kit::{Badge, Clock, Opener, PauseDialog, Shape, Table, Tone, figure, words};
+use crate::kit::{Clock, Opener, PauseDialog, Standing, Table, Tone, dialog_id, figure, words};
 use crate::request::{Url, Visit};
 
 /// A tenant's consumers and destinations. Every count opens its rows.
@@ -11,7 +11,7 @@ pub fn Queues(tenant: Tenant, counts: Vec<QueueCounts>, pauses: Vec<Pause>) -> i
     let clock = Clock::current();
     let may_pause = Visit::current().may(Role::Operator, Some(&tenant));
     let columns = vec![
-        ("Consumer or destination", ""),
+        ("Queue", ""),
         ("Status", "w-7 wide"),
         ("Oldest due", "w-7 end wide"),
         ("Pending", "w-6 end"),
@@ -21,19 +21,15 @@ pub fn Queues(tenant: Tenant, counts: Vec<QueueCounts>, pauses: Vec<Pause>) -> i
         ("Completed", "w-7 end wide"),
         ("Actions", "w-6"),
     ];
-    let row = |(index, row): (usize, &QueueCounts)| {
+    let row = |row: &QueueCounts| {
         let queue = &row.queue;
         let paused = pauses.iter().any(|pause| pause.queue.as_ref().is_none_or(|other| other == queue));
         let late = row.oldest_due.is_some_and(|due| clock.is_late(due));
         let list = Url::list(queue.kind()).with("tenant", &tenant).with("queue", queue.name());
         let count = |state| figure(row.counts.of(state), Tone::of(state), list.with("state", state));
-        let status = match (paused, late) {
-            (true, _) => view! { <Badge text="Paused" tone=Tone::Warning shape=Shape::PAUSE /> }.into_any(),
-            (_, true) => view! { <Badge text="Late" tone=Tone::Warning shape=Shape::CLOCK /> }.into_any(),
-            _ => view! { <span class="muted">"On time"</span> }.into_any(),
-        };
+        let status = view! { <Standing paused late dead=row.counts.dead /> };
         let pause = (may_pause && !paused).then(|| {
-            let id = format!("pause-{index}");
+            let id = dialog_id(&list.to_string());
             view! {
                 <Opener dialog=id.clone() label="Pause" class="button small" />
                 <PauseDialog id tenant=Some(tenant.clone()) queue=Some(queue.clone()) />
@@ -58,6 +54,6 @@ pub fn Queues(tenant: Tenant, counts: Vec<QueueCounts>, pauses: Vec<Pause>) -> i
             </tr>
         }
     };
-    let rows = counts.iter().enumerate().map(row).collect_view();
+    let rows = counts.iter().map(row).collect_view();
     view! { <Table label="Consumers and destinations" columns>{rows}</Table> }
 }

@@ -30,8 +30,9 @@ pub fn Traffic(history: Vec<Series>, window: Window) -> impl IntoView {
             total(|point| point.failed)
         );
         let name = format!("{} {}", words::queue(series.queue.kind()), series.queue.name());
+        let title = format!("{} · {}", series.queue.name(), words::list(series.queue.kind()).to_lowercase());
         view! {
-            <Panel title=name.clone() aside=view! { <span class="muted">{totals}</span> }.into_any()>
+            <Panel title aside=view! { <span class="muted">{totals}</span> }.into_any()>
                 <Chart name points=series.points window />
             </Panel>
         }
