@@ -6,10 +6,9 @@ use sqlx::PgPool;
 use sqlx::postgres::PgPoolOptions;
 use tokio::time::timeout;
 
-use crate::db::{Connection, literal};
-use crate::inbox::Coalescer;
+use crate::db::{Coalescer, Connection, literal};
 use crate::wake::Wake;
-use crate::{DbRole, Queue, Result, Tx, schema};
+use crate::{DbRole, NewReceipt, Queue, Result, Tx, schema};
 
 /// The longest that one of Postroom's own calls waits for a database that has gone silent.
 pub(crate) const CALL_LIMIT: Duration = Duration::from_secs(10);
@@ -24,7 +23,7 @@ pub struct Postroom {
 struct Shared {
     pool: PgPool,
     role_prefix: String,
-    coalescer: Coalescer,
+    coalescer: Coalescer<NewReceipt>,
     wake: Wake,
 }
 
@@ -92,7 +91,7 @@ impl Postroom {
         &self.shared.wake
     }
 
-    pub(crate) fn coalescer(&self) -> &Coalescer {
+    pub(crate) fn coalescer(&self) -> &Coalescer<NewReceipt> {
         &self.shared.coalescer
     }
 

@@ -39,32 +39,29 @@ end $$;
 -- Called when a key's head is completed or discarded: the next in line becomes the head.
 create function postroom.pass_key(tenant text, kind text, queue text, key text) returns void
 language plpgsql strict as $$
-declare
-    line postroom.ordering;
 begin
-    -- Lock first: a writer that is adding a successor must commit before we look for one.
-    select * into line
-    from postroom.ordering o
+    -- This waits for a writer that is adding a successor, and then finds that the line is not empty.
+    delete from postroom.ordering o
     where (o.key, o.tenant, o.kind, o.queue) = (pass_key.key, pass_key.tenant, pass_key.kind, pass_key.queue)
-    for update;
-
-    if line.head_place = line.last_place then
-        delete from postroom.ordering o
-        where (o.key, o.tenant, o.kind, o.queue) = (line.key, line.tenant, line.kind, line.queue);
+      and o.head_place = o.last_place;
+    if found then
         return;
     end if;
 
     with next as (
         update postroom.work w
         set place = null, due_at = greatest(w.due_at, clock_timestamp())
-        where (w.ordering_key, w.tenant, w.kind, w.queue, w.place)
-            = (line.key, line.tenant, line.kind, line.queue, line.head_place + 1)
+        where (w.ordering_key, w.tenant, w.kind, w.queue) = (pass_key.key, pass_key.tenant, pass_key.kind, pass_key.queue)
+          and w.place = (
+              select o.head_place + 1 from postroom.ordering o
+              where (o.key, o.tenant, o.kind, o.queue) = (pass_key.key, pass_key.tenant, pass_key.kind, pass_key.queue)
+          )
         returning w.id
     )
     update postroom.ordering o
     set head = next.id, head_place = o.head_place + 1
     from next
-    where (o.key, o.tenant, o.kind, o.queue) = (line.key, line.tenant, line.kind, line.queue);
+    where (o.key, o.tenant, o.kind, o.queue) = (pass_key.key, pass_key.tenant, pass_key.kind, pass_key.queue);
 end $$;
 
 grant execute on function postroom.enqueue, postroom.pass_key to postroom_console;

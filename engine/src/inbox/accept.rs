@@ -6,12 +6,15 @@ use sqlx::PgConnection;
 use tokio::time::timeout;
 
 use super::NewReceipt;
+use crate::db::{Batched, tell_cause};
 use crate::handle::CALL_LIMIT;
 use crate::words::words;
 use crate::{Error, Id, Postroom, Queue, Result, State, Transaction, Tx};
 
 /// How long an accept waits for a transaction that holds the same identity or ordering key.
 const LOCK_WAIT: Duration = Duration::from_secs(5);
+/// A shared commit that meets one breaks up much sooner, so that only the message concerned waits.
+const SHARED_LOCK_WAIT: Duration = Duration::from_millis(250);
 
 words! {
     /// What became of a delivery. Each of the three is stored, so each may be acknowledged.
@@ -48,6 +51,7 @@ pub struct Accepted {
 /// # Ok(()) }
 /// ```
 pub async fn accept(tx: &mut impl Transaction, receipt: NewReceipt) -> Result<Accepted> {
+    tell_cause(tx).await?;
     only(store(tx, &[receipt], None).await?)
 }
 
@@ -92,6 +96,20 @@ impl Postroom {
         for consumer in consumers {
             self.wake(&Queue::Consumer(consumer.clone()));
         }
+    }
+}
+
+impl Batched for NewReceipt {
+    type Answer = Result<Accepted>;
+
+    fn bytes(&self) -> usize {
+        self.0.body.len()
+    }
+
+    async fn write(postroom: &Postroom, receipts: &[Self]) -> Result<Vec<Self::Answer>> {
+        let answers = store(&mut *postroom.connection().await?, receipts, Some(SHARED_LOCK_WAIT)).await?;
+        postroom.wake_consumers(receipts);
+        Ok(answers)
     }
 }
 

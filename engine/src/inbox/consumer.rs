@@ -58,6 +58,7 @@ pub(super) type Call = Arc<dyn for<'tx> Fn(&'tx mut Tx, Leased) -> BoxFuture<'tx
 pub struct Consumer {
     pub(crate) name: String,
     pub(crate) policy: Policy,
+    pub(crate) per_transaction: usize,
     pub(super) routes: Vec<Route>,
     pub(super) otherwise: Option<Call>,
     pub(super) function: Option<String>,
@@ -80,6 +81,7 @@ impl Consumer {
         Self {
             name: name.into(),
             policy: Policy::default(),
+            per_transaction: 1,
             routes: Vec::new(),
             otherwise: None,
             function: None,
@@ -133,6 +135,17 @@ impl Consumer {
     /// bound by `postroom.protect`.
     pub fn cross_tenant(mut self, allowed: bool) -> Self {
         self.cross_tenant = allowed;
+        self
+    }
+
+    /// Lets up to this many of one tenant's messages, at most 256, share a transaction. That is several
+    /// times faster where handlers are quick and seldom touch the same rows.
+    ///
+    /// If one of them fails, is slow or has to wait for a lock, they are all rolled back and run in a
+    /// transaction each, at no cost in attempts. A handler then sees the uncommitted writes, and the
+    /// `SET LOCAL`s, of those before it, and a constraint that is deferred is checked for them together.
+    pub fn share_transactions(mut self, messages: usize) -> Self {
+        self.per_transaction = messages.clamp(1, 256);
         self
     }
 

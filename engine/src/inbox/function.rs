@@ -20,7 +20,9 @@ pub(super) async fn resolve(tx: &mut Tx, function: &str) -> Result<Call> {
     .await;
 
     let statement: Arc<str> = match found.map_err(Error::from) {
-        Ok(Some((name, true))) => format!("select from {name}($1)").into(),
+        Ok(Some((name, true))) => {
+            format!("select {name}($1) is null from set_config('postroom.handling', ($1).id::text, true)").into()
+        }
         Ok(Some((name, false))) => {
             return Err(Error::Setup(format!("its role may not execute {name}; GRANT EXECUTE to it")));
         }

@@ -1,22 +1,27 @@
-//! One attempt at a receipt: the handler's transaction, from its context to its commit.
+//! A handler's transaction, from its context to its commit.
+//!
+//! Each commit travels with the next transaction's BEGIN and context, so a message costs one round trip
+//! more than its handler's own.
 
-use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use tokio::time::timeout;
-use uuid::Uuid;
 
 use super::consumer::Call;
-use super::{Consumer, function};
+use super::{Consumer, checks};
 use crate::db::literal;
 use crate::error::{code, has_code};
 use crate::handle::CALL_LIMIT;
 use crate::wake::Wake;
-use crate::worker::{Attempt, Ending, Interrupted, Leased};
-use crate::{Error, EventType, Failure, Id, Postroom, Result, Tx};
+use crate::worker::{Attempt, Ending, Held, Interrupted, Leased};
+use crate::{Failure, Postroom, Result, Tx};
 
 /// A busy slot keeps its connection this long, then queues for it again like everybody else.
-const KEEP_CONNECTION: Duration = Duration::from_millis(100);
+const KEEP_CONNECTION: Duration = Duration::from_millis(200);
+/// A shared transaction has no one cause. It holds many messages' locks, so it must not wait for more:
+/// on hot rows that deadlocks.
+const SHARED: &str = "set local postroom.handling = '00000000-0000-0000-0000-000000000000'";
+const SHARED_LOCK_TIMEOUT: &str = "set local lock_timeout = 10";
 
 /// A consumer that has passed its start-up checks.
 pub(crate) struct Handling {
@@ -25,14 +30,16 @@ pub(crate) struct Handling {
     settings: String,
 }
 
-/// A slot's connection between two messages, in a fresh transaction that has done nothing yet.
-#[derive(Default)]
-pub(crate) struct Session(Option<(Tx, Instant)>);
+/// A slot's connection, in a transaction.
+pub(crate) struct Session {
+    tx: Tx,
+    acquired_at: Instant,
+    /// The messages whose context the transaction has. Empty if it has done nothing yet.
+    held: Vec<Held>,
+}
 
 impl Handling {
     pub async fn prepare(postroom: &Postroom, mut consumer: Consumer, lease: Duration) -> Result<Self> {
-        check_routes(&consumer)?;
-
         // The time-outs free the locks of a worker that has stalled, or lost its network.
         let limit = lease.as_millis();
         let mut settings =
@@ -43,19 +50,7 @@ impl Handling {
         if let Some(role) = &consumer.role {
             settings += &format!("; set local role {}", literal(role));
         }
-
-        let mut tx = Tx::begin(postroom.pool(), format!("begin; {settings}")).await.map_err(|error| match error {
-            Error::Database(error) => {
-                Error::Setup(format!("cannot become its role ({error}); create the role, and GRANT it to the login"))
-            }
-            other => other,
-        })?;
-        if !consumer.cross_tenant {
-            check_confined(&mut tx).await?;
-        }
-        if let Some(function) = &consumer.function {
-            consumer.otherwise = Some(function::resolve(&mut tx, function).await?);
-        }
+        checks::check(postroom, &mut consumer, &settings).await?;
         Ok(Self { consumer, settings })
     }
 
@@ -64,38 +59,58 @@ impl Handling {
         self.consumer.otherwise.is_none().then(|| serde_json::json!(self.consumer.routes))
     }
 
-    pub async fn run(&self, attempt: &Attempt<'_>, message: Leased, session: &mut Session) -> Ending {
-        let Some(call) = self.route(&message) else {
-            return Ending::Declined;
-        };
-        let (id, lease) = (message.id, message.lease);
-        let Ok(Ok((mut tx, held_since))) = timeout(CALL_LIMIT, self.enter(attempt.postroom, &message, session)).await
-        else {
-            return Ending::Unstarted;
-        };
-        if !attempt.has_time() {
-            return Ending::Unstarted;
-        }
+    /// Runs the handlers of one tenant's messages, and returns their transaction ready to commit.
+    pub async fn handle(
+        &self,
+        attempt: &Attempt<'_>,
+        messages: Vec<Leased>,
+        session: Option<Session>,
+    ) -> Result<Session, Ending> {
+        let calls: Vec<_> =
+            messages.iter().map(|message| self.route(message)).collect::<Option<_>>().ok_or(Ending::Declined)?;
+        let entered = timeout(CALL_LIMIT, self.enter(attempt.postroom, &messages, session)).await;
+        let mut session = entered.ok().and_then(Result::ok).filter(|_| attempt.has_time()).ok_or(Ending::Unstarted)?;
 
-        let committed = match attempt.guard(async { call(&mut tx, message).await }).await {
-            Ok(Ok(())) => timeout(CALL_LIMIT, tx.run(self.completion(lease))).await.map_err(|_| Interrupted::Deadline),
-            Ok(Err(failure)) => return Ending::Failed(failure),
-            Err(interrupted) => Err(interrupted),
+        let (tx, shared) = (&mut session.tx, messages.len() > 1);
+        let handlers = async {
+            for (call, message) in calls.into_iter().zip(messages) {
+                tx.untold_cause = shared.then_some(message.id);
+                call(tx, message).await?;
+                if shared && tx.untold_cause.take().is_none() {
+                    tx.run(SHARED.into()).await?;
+                }
+            }
+            Ok(())
         };
-        match committed {
+        match attempt.guard(handlers).await {
+            Ok(Ok(())) => Ok(session),
+            Ok(Err(failure)) => Err(Ending::Failed(failure)),
+            Err(interrupted) => Err(session.abandon(attempt, interrupted).await),
+        }
+    }
+
+    /// Completes the messages and commits. Returns the session for the `next` ones, if it is kept.
+    pub async fn commit(
+        &self,
+        attempt: &Attempt<'_>,
+        mut session: Session,
+        next: &[&Leased],
+    ) -> Result<Option<Session>, Ending> {
+        let keep = session.acquired_at.elapsed() < KEEP_CONNECTION;
+        let mut statements = self.completion(&session.held);
+        if keep && !next.is_empty() {
+            statements += &self.context(next[0], next.len() > 1);
+        }
+        match timeout(CALL_LIMIT, session.tx.run(statements)).await {
             Ok(Ok(())) => {
-                if std::mem::take(&mut tx.emitted) {
+                if std::mem::take(&mut session.tx.emitted) {
                     attempt.postroom.waker().ring(Wake::EVENTS.into());
                 }
-                session.0 = (held_since.elapsed() < KEEP_CONNECTION).then_some((tx, held_since));
-                Ending::Completed
+                session.held = next.iter().map(|message| message.held()).collect();
+                Ok(keep.then_some(session))
             }
-            Ok(Err(error)) => Ending::Failed(explain(error)),
-            Err(interrupted) => {
-                drop(tx);
-                terminate(attempt.postroom, id, lease).await;
-                attempt.ending_of(interrupted)
-            }
+            Ok(Err(error)) => Err(Ending::Failed(explain(error))),
+            Err(_) => Err(session.abandon(attempt, Interrupted::Deadline).await),
         }
     }
 
@@ -106,69 +121,82 @@ impl Handling {
         own.map(|route| &route.call).or(self.consumer.otherwise.as_ref())
     }
 
-    async fn enter(&self, postroom: &Postroom, message: &Leased, session: &mut Session) -> Result<(Tx, Instant)> {
-        let context = format!(
-            "set local postroom.tenant = {}; set local postroom.handling = '{}'; set local application_name = '{}'; {}",
-            literal(message.tenant.as_str()),
-            message.id,
-            application_name(message.id, message.lease),
-            self.settings,
-        );
-        match session.0.take() {
-            Some((mut tx, held_since)) => {
-                tx.run(context).await?;
-                Ok((tx, held_since))
+    async fn enter(&self, postroom: &Postroom, messages: &[Leased], session: Option<Session>) -> Result<Session> {
+        let held: Vec<_> = messages.iter().map(Leased::held).collect();
+        let context = || self.context(&messages[0], messages.len() > 1);
+        match session {
+            Some(session) if session.held == held => Ok(session),
+            Some(mut session) if session.held.is_empty() => {
+                session.tx.run(context()).await?;
+                Ok(Session { held, ..session })
             }
-            None => Ok((Tx::begin(postroom.pool(), format!("begin; {context}")).await?, Instant::now())),
+            other => {
+                drop(other);
+                let tx = Tx::begin(postroom.pool(), format!("begin; {}", context())).await?;
+                Ok(Session { tx, acquired_at: Instant::now(), held })
+            }
         }
     }
 
-    /// The id comes from the transaction's own context, which is gone if the handler ended the
-    /// transaction itself. And if it swallowed an error, the first statement fails and COMMIT is skipped.
-    fn completion(&self, lease: Uuid) -> String {
+    fn context(&self, first: &Leased, shared: bool) -> String {
+        let handling = match shared {
+            true => format!("{SHARED}; {SHARED_LOCK_TIMEOUT}"),
+            false => format!("set local postroom.handling = '{}'", first.id),
+        };
+        format!(
+            "set local postroom.tenant = {}; {handling}; set local application_name = '{}'; {}",
+            literal(first.tenant.as_str()),
+            application_name(first.held()),
+            self.settings,
+        )
+    }
+
+    /// It completes only while the transaction has its context, which is gone if a handler ended the
+    /// transaction itself. And if one swallowed an error, the first statement fails and COMMIT is skipped.
+    fn completion(&self, held: &[Held]) -> String {
         // Deferred triggers fire while the handler's role is still in force.
         let leave_role = if self.consumer.role.is_some() {
             "set constraints all immediate; set local role to default; "
         } else {
             ""
         };
-        format!(
-            "{leave_role}select postroom.complete(nullif(current_setting('postroom.handling'), '')::uuid, '{lease}'); \
-             commit and chain"
-        )
+        let handling = "nullif(current_setting('postroom.handling'), '')";
+        let complete = match held {
+            [only] => format!("complete({handling}::uuid, '{}')", only.lease),
+            many => {
+                let (ids, leases): (Vec<_>, Vec<_>) =
+                    many.iter().map(|held| (held.id.to_string(), held.lease.to_string())).unzip();
+                format!(
+                    "complete_all(case when {handling} is not null then '{{{}}}'::uuid[] end, '{{{}}}')",
+                    ids.join(","),
+                    leases.join(",")
+                )
+            }
+        };
+        format!("{leave_role}select postroom.{complete}; commit and chain; ")
     }
 }
 
-fn check_routes(consumer: &Consumer) -> Result<()> {
-    if consumer.routes.is_empty() && consumer.otherwise.is_none() && consumer.function.is_none() {
-        return Err(Error::Setup("it has no handler; add one with `on`".into()));
-    }
-    let mut seen = HashSet::new();
-    for route in &consumer.routes {
-        route.event_type.parse::<EventType>()?;
-        if !seen.insert((&route.event_type, route.version)) {
-            return Err(Error::Setup(format!(
-                "it has two handlers for \"{}\" at schema version {}; remove one",
-                route.event_type, route.version
-            )));
+impl Session {
+    /// Dropping a future does not stop its query, which would keep its locks until the statement time-out.
+    async fn abandon(self, attempt: &Attempt<'_>, interrupted: Interrupted) -> Ending {
+        let name = application_name(self.held[0]);
+        drop(self);
+        let terminate = async {
+            let query =
+                sqlx::query("select pg_terminate_backend(pid, 1000) from pg_stat_activity where application_name = $1");
+            Result::<_>::Ok(query.bind(name).execute(&mut *attempt.postroom.connection().await?).await?)
+        };
+        if !matches!(timeout(CALL_LIMIT, terminate).await, Ok(Ok(_))) {
+            tracing::warn!("could not end an overdue handler's transaction; its time-out will");
         }
+        attempt.ending_of(interrupted)
     }
-    Ok(())
 }
 
-async fn check_confined(tx: &mut Tx) -> Result<()> {
-    let (role, tables): (String, Option<String>) = sqlx::query_as(
-        "select current_user::text, string_agg(t::text, ', ') from postroom.unprotected_from(current_user) t",
-    )
-    .fetch_one(&mut **tx)
-    .await?;
-    match tables {
-        None => Ok(()),
-        Some(tables) => Err(Error::Setup(format!(
-            "its handlers run as \"{role}\", which bypasses the tenant policy on {tables}; give it a role that \
-             postroom.protect binds and that has neither SUPERUSER nor BYPASSRLS, or mark it cross_tenant"
-        ))),
-    }
+/// Names the attempt in `pg_stat_activity`, for an operator who looks at locks, and to end it by.
+fn application_name(Held { id, lease }: Held) -> String {
+    format!("postroom {id} {:08x}", lease.as_fields().0)
 }
 
 fn explain(error: sqlx::Error) -> Failure {
@@ -181,24 +209,5 @@ fn explain(error: sqlx::Error) -> Failure {
             .cause("handler ended its transaction")
     } else {
         error.into()
-    }
-}
-
-/// Names the attempt in `pg_stat_activity`, for an operator who looks at locks, and for [`terminate`].
-fn application_name(id: Id, lease: Uuid) -> String {
-    format!("postroom {id} {:08x}", lease.as_fields().0)
-}
-
-/// Dropping a future does not stop its query, which would keep its locks until the statement time-out.
-async fn terminate(postroom: &Postroom, id: Id, lease: Uuid) {
-    let terminate = async {
-        sqlx::query("select pg_terminate_backend(pid) from pg_stat_activity where application_name = $1")
-            .bind(application_name(id, lease))
-            .execute(&mut *postroom.connection().await?)
-            .await?;
-        Result::<()>::Ok(())
-    };
-    if !matches!(timeout(CALL_LIMIT, terminate).await, Ok(Ok(()))) {
-        tracing::warn!(%id, "could not end an overdue handler's transaction; its time-out will");
     }
 }

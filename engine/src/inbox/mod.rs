@@ -1,7 +1,7 @@
 //! Receiving messages, and handling them.
 
 mod accept;
-mod coalesce;
+mod checks;
 mod consumer;
 mod function;
 mod handling;
@@ -10,7 +10,6 @@ mod new_receipt;
 
 pub(crate) use accept::store;
 pub use accept::{Accepted, Outcome, accept};
-pub(crate) use coalesce::Coalescer;
 pub use consumer::{Consumer, Handler};
 pub(crate) use handling::{Handling, Session};
 pub use message::{Envelope, Message};

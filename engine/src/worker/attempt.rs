@@ -1,7 +1,7 @@
 //! What handlers and destinations have in common: a deadline, and the ways in which an attempt ends.
 
 use std::panic::AssertUnwindSafe;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use tokio::time::timeout;
@@ -14,6 +14,7 @@ pub(crate) struct Attempt<'a> {
     pub postroom: &'a Postroom,
     pub(super) timing: Timing,
     pub(super) leased_at: Instant,
+    pub(super) deadline: Duration,
     /// Cancelled when the drain limit is up.
     pub(super) abandon: &'a CancellationToken,
 }
@@ -46,7 +47,7 @@ impl Attempt<'_> {
         &self,
         work: impl Future<Output = Result<(), Failure>>,
     ) -> Result<Result<(), Failure>, Interrupted> {
-        let work = timeout(self.timing.deadline, AssertUnwindSafe(work).catch_unwind());
+        let work = timeout(self.deadline, AssertUnwindSafe(work).catch_unwind());
         match self.abandon.run_until_cancelled(work).await {
             Some(Ok(Ok(result))) => Ok(result),
             Some(Ok(Err(panic))) => {
@@ -61,7 +62,7 @@ impl Attempt<'_> {
     pub fn ending_of(&self, interrupted: Interrupted) -> Ending {
         match interrupted {
             Interrupted::Deadline => Ending::Failed(
-                Failure::retry(format!("it did not finish within its deadline of {:?}", self.timing.deadline))
+                Failure::retry(format!("it did not finish within its deadline of {:?}", self.deadline))
                     .cause("deadline exceeded"),
             ),
             Interrupted::Shutdown => Ending::Unstarted,

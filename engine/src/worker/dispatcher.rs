@@ -158,14 +158,14 @@ impl Dispatcher {
         {
             let suspect = self.lease_suspect(&mut tx).await?;
             self.seek_suspect = suspect.is_some();
-            jobs.extend(suspect.map(|message| Job { message, leased_at, suspect: Some(permit) }));
+            jobs.extend(suspect.map(|message| Job::new(message, leased_at, Some(permit))));
         }
         if jobs.is_empty() {
             *shares = service.lanes().plan();
         }
         if !shares.is_empty() {
             let messages = self.lease_shares(&mut tx, shares, max_bytes).await?;
-            jobs.extend(messages.into_iter().map(|message| Job { message, leased_at, suspect: None }));
+            jobs.extend(messages.into_iter().map(|message| Job::new(message, leased_at, None)));
         }
         tx.commit().await?;
         Ok(jobs)

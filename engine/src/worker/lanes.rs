@@ -13,15 +13,20 @@ use crate::{Policy, Tenant};
 /// Claiming ahead saves a transaction per message, but hides messages from other workers. So it is
 /// done only for tenants whose messages take less than this.
 const QUICK: Duration = Duration::from_millis(20);
-const MAX_AHEAD: usize = 96;
+const MAX_AHEAD: usize = 1024;
+/// After a shared transaction has broken up, there are none for this long.
+const SHARING_PAUSE: Duration = Duration::from_millis(300);
 const MAX_READY_BYTES: usize = 16 << 20;
 
 pub(super) struct Lanes {
     concurrency: usize,
     tenant_limit: usize,
+    per_transaction: usize,
+    share_from: Instant,
     lanes: HashMap<Tenant, Lane>,
     ring: VecDeque<Tenant>,
     ready: VecDeque<Job>,
+    /// Busy slots.
     running: usize,
     last_quick: Option<Instant>,
 }
@@ -43,10 +48,12 @@ pub(super) struct Share {
 }
 
 impl Lanes {
-    pub fn new(policy: &Policy) -> Self {
+    pub fn new(policy: &Policy, per_transaction: usize) -> Self {
         Self {
             concurrency: policy.concurrency,
             tenant_limit: policy.tenant_limit(),
+            per_transaction,
+            share_from: Instant::now(),
             lanes: HashMap::new(),
             ring: VecDeque::new(),
             ready: VecDeque::new(),
@@ -76,7 +83,7 @@ impl Lanes {
             });
         }
         let usable: usize = seen.values().sum();
-        let low = usable < free || usable <= ahead / 3;
+        let low = usable < free || usable <= ahead / 2;
         if low && self.spare_bytes() > 0 { (free + ahead).saturating_sub(usable) } else { 0 }
     }
 
@@ -100,7 +107,7 @@ impl Lanes {
             .cloned()
             .collect();
         next.sort_by_key(|tenant| self.lanes[tenant].ready + self.lanes[tenant].running);
-        next.truncate(wanted);
+        next.truncate(wanted.div_ceil(self.group_size().min(ahead).max(1)));
 
         let mut shares = Vec::with_capacity(next.len());
         for (left, tenant) in (1..=next.len()).rev().zip(next) {
@@ -131,26 +138,42 @@ impl Lanes {
         shares.iter().for_each(|share| self.forget_if_idle(&share.tenant));
     }
 
-    /// The oldest ready message of the tenant that has the fewest running.
-    pub fn start(&mut self) -> Option<Job> {
+    /// Fills a slot with the oldest ready message of the tenant that has the fewest running, and with
+    /// those that may share its transaction.
+    pub fn start(&mut self) -> Option<Vec<Job>> {
         let mut best = (self.tenant_limit, None);
         for (place, job) in self.ready.iter().enumerate() {
             let running = self.lanes[&job.message.tenant].running;
             if running < best.0 {
                 best = (running, Some(place));
             }
-            if running == 0 {
+            if running == 0 || self.lanes.len() == 1 {
                 break;
             }
         }
-        let job = self.ready.remove(best.1?)?;
-        let lane = self.lane(&job.message.tenant);
-        lane.ready -= 1;
+        let mut jobs = vec![self.ready.remove(best.1?)?];
+        let tenant = jobs[0].message.tenant.clone();
+
+        let size = if self.lanes[&tenant].quick && !jobs[0].alone { self.group_size() } else { 1 };
+        let mut place = best.1?;
+        while jobs.len() < size
+            && let Some(job) = self.ready.get(place)
+        {
+            if job.message.tenant == tenant && !job.alone {
+                jobs.extend(self.ready.remove(place));
+            } else {
+                place += 1;
+            }
+        }
+
+        let lane = self.lane(&tenant);
+        lane.ready -= jobs.len();
         lane.running += 1;
         self.running += 1;
-        Some(job)
+        Some(jobs)
     }
 
+    /// Frees a slot. `took` is the time for each of its messages.
     pub fn finish(&mut self, tenant: &Tenant, took: Duration) {
         let lane = self.lane(tenant);
         lane.running -= 1;
@@ -160,6 +183,34 @@ impl Lanes {
             self.last_quick = Some(Instant::now());
         }
         self.forget_if_idle(tenant);
+    }
+
+    /// Moves a slot straight on to its next messages. If none is ready, the slot stays as it is.
+    pub fn advance(&mut self, tenant: &Tenant, took: Duration) -> Option<Vec<Job>> {
+        if self.ready.is_empty() {
+            return None;
+        }
+        self.finish(tenant, took);
+        let next = self.start();
+        if next.is_none() {
+            self.lane(tenant).running += 1;
+            self.running += 1;
+        }
+        next
+    }
+
+    /// Takes back the messages of a shared transaction that failed, to run in one each.
+    pub fn break_up(&mut self, jobs: Vec<Job>) {
+        self.share_from = Instant::now() + SHARING_PAUSE;
+        for job in jobs.into_iter().rev() {
+            self.lane(&job.message.tenant).ready += 1;
+            self.ready.push_front(Job { alone: true, ..job });
+        }
+    }
+
+    /// Whether the dispatcher should think about another claim. It is cheap enough to ask each time.
+    pub fn runs_low(&self) -> bool {
+        self.ready.len() <= self.ahead() / 2
     }
 
     /// Removes the ready messages that have waited at least this long, to be given back.
@@ -185,7 +236,11 @@ impl Lanes {
 
     fn ahead(&self) -> usize {
         let quick = self.last_quick.is_some_and(|at| at.elapsed() < 5 * QUICK);
-        if quick { MAX_AHEAD.min(12 * self.concurrency) } else { 0 }
+        if quick { MAX_AHEAD.min(self.concurrency * (2 * self.group_size()).max(12)) } else { 0 }
+    }
+
+    fn group_size(&self) -> usize {
+        if self.per_transaction > 1 && Instant::now() >= self.share_from { self.per_transaction } else { 1 }
     }
 
     /// How many ready messages a lane can use.

@@ -9,7 +9,7 @@ use uuid::Uuid;
 use crate::{EventType, Id, MessageId, OrderingKey, Source, Tenant};
 
 /// Field for field, the SQL type of this name.
-#[derive(sqlx::FromRow, sqlx::Type)]
+#[derive(Clone, sqlx::FromRow, sqlx::Type)]
 #[sqlx(type_name = "postroom.message")]
 pub(crate) struct Leased {
     pub id: Id,
@@ -44,4 +44,25 @@ pub(super) struct Job {
     pub leased_at: Instant,
     /// Held by the one crash suspect that this worker runs at a time.
     pub suspect: Option<OwnedSemaphorePermit>,
+    /// Whether it must have a transaction to itself.
+    pub alone: bool,
+}
+
+impl Job {
+    pub fn new(message: Leased, leased_at: Instant, suspect: Option<OwnedSemaphorePermit>) -> Self {
+        Self { message, leased_at, alone: suspect.is_some(), suspect }
+    }
+}
+
+impl Leased {
+    pub fn held(&self) -> Held {
+        Held { id: self.id, lease: self.lease }
+    }
+}
+
+/// What settling a message takes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Held {
+    pub id: Id,
+    pub lease: Uuid,
 }

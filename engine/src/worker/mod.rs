@@ -17,7 +17,7 @@ mod upkeep;
 pub(crate) use attempt::{Attempt, Ending, Interrupted};
 pub use builder::Worker;
 pub use failure::Failure;
-pub(crate) use leased::Leased;
+pub(crate) use leased::{Held, Leased};
 pub use policy::Policy;
 pub use retention::Retention;
 pub use running::RunningWorker;

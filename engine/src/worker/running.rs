@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::dispatcher::Dispatcher;
-use super::slot;
+use super::slot::Slot;
 use super::upkeep::{Chore, Upkeep};
 use crate::Result;
 use crate::wake::Wake;
@@ -98,7 +98,7 @@ impl Prepared {
         let mut draining = JoinSet::new();
         for service in &self.upkeep.services {
             for _ in 0..service.policy.concurrency {
-                draining.spawn(slot::run(service.clone(), stop.child_token(), abandon.child_token()));
+                draining.spawn(Slot::new(service.clone(), stop.child_token(), abandon.child_token()).run());
             }
         }
         let upkeep = self.upkeep.clone();

@@ -3,8 +3,10 @@ use std::sync::{Mutex, MutexGuard};
 
 use tokio::sync::Notify;
 
+use super::Held;
 use super::lanes::Lanes;
 use super::policy::Timing;
+use crate::db::Coalescer;
 use crate::inbox::Handling;
 use crate::{Consumer, Error, Kind, Policy, Postroom, Queue, Relay, Result};
 
@@ -20,6 +22,8 @@ pub(super) struct Service {
     /// Tells the dispatcher that a slot has come free.
     pub freed: Notify,
     pub attempts: AtomicUsize,
+    /// Published events, whose completions share a commit.
+    pub published: Coalescer<Held>,
     lanes: Mutex<Lanes>,
 }
 
@@ -32,9 +36,10 @@ impl Service {
     pub async fn for_consumer(postroom: &Postroom, consumer: Consumer) -> Result<Self> {
         let (queue, policy) = (Queue::new(Kind::Receipt, &consumer.name)?, consumer.policy);
         policy.check().map_err(|error| about(&queue, error))?;
+        let per_transaction = consumer.per_transaction;
         let handling = Handling::prepare(postroom, consumer, policy.timing(Kind::Receipt).lease()).await;
         let work = Work::Handle(handling.map_err(|error| about(&queue, error))?);
-        Ok(Self::new(postroom, queue, policy, work))
+        Ok(Self::new(postroom, queue, policy, per_transaction, work))
     }
 
     pub fn for_relay(postroom: &Postroom, relay: Relay) -> Result<Self> {
@@ -46,17 +51,18 @@ impl Service {
                 Error::Setup("change data capture carries it, and no relay; choose another name".into()),
             ));
         }
-        Ok(Self::new(postroom, queue, policy, Work::Publish(relay)))
+        Ok(Self::new(postroom, queue, policy, 1, Work::Publish(relay)))
     }
 
-    fn new(postroom: &Postroom, queue: Queue, policy: Policy, work: Work) -> Self {
+    fn new(postroom: &Postroom, queue: Queue, policy: Policy, per_transaction: usize, work: Work) -> Self {
         Self {
             postroom: postroom.clone(),
             timing: policy.timing(queue.kind()),
-            lanes: Mutex::new(Lanes::new(&policy)),
+            lanes: Mutex::new(Lanes::new(&policy, per_transaction)),
             ready: Notify::new(),
             freed: Notify::new(),
             attempts: AtomicUsize::new(0),
+            published: Coalescer::default(),
             queue,
             policy,
             work,

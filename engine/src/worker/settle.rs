@@ -3,34 +3,31 @@
 use std::time::{Duration, Instant};
 
 use tokio::time::{sleep, timeout};
-use uuid::Uuid;
 
-use super::Ending;
 use super::leased::Job;
 use super::policy::interval;
 use super::service::Service;
-use crate::error::{code, has_code};
+use super::{Ending, Held};
+use crate::db::Batched;
 use crate::handle::CALL_LIMIT;
-use crate::{DbRole, Error, Failure, Id, Result, State};
+use crate::{DbRole, Error, Failure, Postroom, Result, State};
+
+const RELEASE: &str = "select postroom.release(id, lease) from unnest($1, $2) m (id, lease)";
+const DECLINE: &str = "select postroom.decline(id, lease) from unnest($1, $2) m (id, lease)";
+const COMPLETE: &str = "select postroom.complete_all($1, $2)";
+/// A writer's open transaction can hold one aggregate's key, and must not hold up the others.
+const COMPLETE_TOGETHER: &str = "select postroom.complete_all($1, $2) from set_config('lock_timeout', '100ms', true)";
 
 /// Keeps trying for as long as the lease lasts. After that, its expiry brings the message back.
-pub(super) async fn record(service: &Service, id: Id, lease: Uuid, leased_at: Instant, ending: &Ending) {
+pub(super) async fn record(service: &Service, held: Held, leased_at: Instant, ending: &Ending) {
     loop {
         let write = async {
             match ending {
                 Ending::Completed => Ok(()),
-                Ending::Published => complete(service, id, lease).await,
-                Ending::Failed(failure) => fail(service, id, lease, failure).await,
-                Ending::Declined => {
-                    call(
-                        service,
-                        "select postroom.decline(id, lease) from unnest($1, $2) m (id, lease)",
-                        &[id],
-                        &[lease],
-                    )
-                    .await
-                }
-                Ending::Unstarted => call(service, RELEASE, &[id], &[lease]).await,
+                Ending::Published => complete(service, held).await,
+                Ending::Failed(failure) => fail(service, held, failure).await,
+                Ending::Declined => call(&service.postroom, DECLINE, &[held]).await,
+                Ending::Unstarted => call(&service.postroom, RELEASE, &[held]).await,
             }
         };
         let Err(error) = timeout(CALL_LIMIT, write).await.unwrap_or(Err(Error::Timeout)) else {
@@ -44,14 +41,13 @@ pub(super) async fn record(service: &Service, id: Id, lease: Uuid, leased_at: In
     }
 }
 
-const RELEASE: &str = "select postroom.release(id, lease) from unnest($1, $2) m (id, lease)";
-
 pub(super) async fn release_all(service: &Service, jobs: Vec<Job>) {
     if jobs.is_empty() {
         return;
     }
-    let (ids, leases): (Vec<_>, Vec<_>) = jobs.iter().map(|job| (job.message.id, job.message.lease)).unzip();
-    if let Err(error) = timeout(CALL_LIMIT, call(service, RELEASE, &ids, &leases)).await.unwrap_or(Err(Error::Timeout))
+    let held: Vec<_> = jobs.iter().map(|job| job.message.held()).collect();
+    if let Err(error) =
+        timeout(CALL_LIMIT, call(&service.postroom, RELEASE, &held)).await.unwrap_or(Err(Error::Timeout))
     {
         tracing::warn!(queue = %service.queue, %error, "could not give back unstarted messages; their leases will expire");
     }
@@ -59,22 +55,33 @@ pub(super) async fn release_all(service: &Service, jobs: Vec<Job>) {
     jobs.iter().for_each(|job| lanes.offer(&job.message.tenant, job.message.due_at));
 }
 
-async fn call(service: &Service, statement: &'static str, ids: &[Id], leases: &[Uuid]) -> Result<()> {
-    let mut tx = service.postroom.begin_as(DbRole::Worker).await?;
+async fn call(postroom: &Postroom, statement: &'static str, held: &[Held]) -> Result<()> {
+    let (ids, leases): (Vec<_>, Vec<_>) = held.iter().map(|held| (held.id, held.lease)).unzip();
+    let mut tx = postroom.begin_as(DbRole::Worker).await?;
     sqlx::query(statement).bind(ids).bind(leases).execute(&mut *tx).await?;
     Ok(tx.commit().await?)
 }
 
-async fn complete(service: &Service, id: Id, lease: Uuid) -> Result<()> {
-    let mut connection = service.postroom.connection().await?;
-    match sqlx::query("select postroom.complete($1, $2)").bind(id).bind(lease).execute(&mut *connection).await {
-        // Another relay has it now, and sends it again under the same id.
-        Err(error) if has_code(&error, code::LEASE_LOST) => Ok(()),
-        other => Ok(other.map(drop)?),
+impl Batched for Held {
+    type Answer = ();
+
+    async fn write(postroom: &Postroom, held: &[Self]) -> Result<Vec<()>> {
+        call(postroom, COMPLETE_TOGETHER, held).await.map(|()| vec![(); held.len()])
     }
 }
 
-async fn fail(service: &Service, id: Id, lease: Uuid, failure: &Failure) -> Result<()> {
+async fn complete(service: &Service, held: Held) -> Result<()> {
+    if service.published.submit(&service.postroom, held)?.await.is_ok() {
+        return Ok(());
+    }
+    match call(&service.postroom, COMPLETE, &[held]).await {
+        // The lease is lost. Another relay has the event now, and sends it again under the same id.
+        Err(Error::Refused(_)) => Ok(()),
+        other => other,
+    }
+}
+
+async fn fail(service: &Service, Held { id, lease }: Held, failure: &Failure) -> Result<()> {
     let mut tx = service.postroom.begin_as(DbRole::Worker).await?;
     let state: Option<State> = sqlx::query_scalar("select postroom.fail($1, $2, $3, $4, $5, $6, $7, $8, $9)")
         .bind(id)

@@ -25,5 +25,6 @@ mod real_inputs;
 mod replay;
 mod retention;
 mod runs;
+mod sharing;
 mod sql_worker;
 mod waking;

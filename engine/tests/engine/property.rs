@@ -20,7 +20,7 @@ fn roll(of: impl Hash) -> u64 {
     hasher.finish() % 100
 }
 
-async fn start_worker(world: &World, sink: &Sink, seed: Option<u64>) -> Result<RunningWorker> {
+async fn start_worker(world: &World, sink: &Sink, seed: Option<u64>, shares: bool) -> Result<RunningWorker> {
     let handler = async move |tx: &mut Tx, message: Envelope| {
         let luck = seed.map_or(99, |seed| roll((seed, &message.message_id, message.attempt)));
         let aggregate = message.ordering_key.as_ref().map_or(message.id.to_string(), ToString::to_string);
@@ -35,6 +35,7 @@ async fn start_worker(world: &World, sink: &Sink, seed: Option<u64>) -> Result<R
     };
     let consumer =
         Consumer::new("billing").on_any(handler).policy(Policy { max_attempts: 3, concurrency: 4, ..eager() });
+    let consumer = consumer.share_transactions(if shares { 4 } else { 1 });
     let worker = world.other_process().await?.worker().poll_interval(Duration::from_millis(20));
     Ok(worker.consumer(consumer).relay(Relay::new("default", sink.clone()).policy(eager())).start().await?)
 }
@@ -49,7 +50,7 @@ async fn storm(world: &World, sink: &Sink, seed: u64, steps: usize) -> Result<i6
     let mut rng = StdRng::seed_from_u64(seed);
     let mut workers = Vec::new();
     for _ in 0..3 {
-        workers.push(start_worker(world, sink, Some(seed)).await?);
+        workers.push(start_worker(world, sink, Some(seed), rng.random()).await?);
     }
 
     let mut actions = 0;
@@ -73,7 +74,7 @@ async fn storm(world: &World, sink: &Sink, seed: u64, steps: usize) -> Result<i6
                 continue;
             }
             73 => {
-                workers[rng.random_range(0..3)] = start_worker(world, sink, Some(seed)).await?;
+                workers[rng.random_range(0..3)] = start_worker(world, sink, Some(seed), rng.random()).await?;
                 continue;
             }
             74..84 => (State::Dead, "requeue"),
@@ -102,7 +103,7 @@ async fn storm(world: &World, sink: &Sink, seed: u64, steps: usize) -> Result<i6
 
 /// Requeues what is DEAD, with handlers that no longer fail, until nothing is left.
 async fn calm(world: &World, sink: &Sink) -> Result<i64> {
-    let _worker = start_worker(world, sink, None).await?;
+    let _worker = start_worker(world, sink, None, false).await?;
     world.sql("update postroom.work set leased_until = now() where lease is not null").await?;
     let (mut rng, mut actions) = (StdRng::seed_from_u64(0), 0);
     until("everything has ended", async || {

@@ -1,0 +1,102 @@
+//! Concurrent callers share a commit. There is no timer: a batch is whatever arrived while the last one
+//! was being written, so a lone caller waits for nothing.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use tokio::sync::oneshot;
+use tokio::time::timeout;
+
+use crate::handle::CALL_LIMIT;
+use crate::{Error, Postroom, Result};
+
+/// Two, so that one batch is written while the other waits for its flush to disk.
+const WRITERS: usize = 2;
+const BATCH_COUNT: usize = 128;
+const BATCH_BYTES: usize = 4 << 20;
+const QUEUE_COUNT: usize = 10_000;
+const QUEUE_BYTES: usize = 256 << 20;
+
+/// Something that can be written together with others of its kind.
+pub(crate) trait Batched: Sized + Send + Sync + 'static {
+    type Answer: Send;
+
+    fn bytes(&self) -> usize {
+        0
+    }
+
+    /// Commits them all, and answers each in order.
+    fn write(postroom: &Postroom, batch: &[Self]) -> impl Future<Output = Result<Vec<Self::Answer>>> + Send;
+}
+
+pub(crate) struct Coalescer<T: Batched>(Arc<Mutex<Waiting<T>>>);
+
+struct Waiting<T: Batched> {
+    callers: VecDeque<(T, Reply<T>)>,
+    bytes: usize,
+    writers: usize,
+}
+
+type Reply<T> = oneshot::Sender<<T as Batched>::Answer>;
+
+impl<T: Batched> Default for Coalescer<T> {
+    fn default() -> Self {
+        Self(Arc::new(Mutex::new(Waiting { callers: VecDeque::new(), bytes: 0, writers: 0 })))
+    }
+}
+
+impl<T: Batched> Coalescer<T> {
+    /// If the shared commit fails, no answer comes. The fault may be another caller's, so write the item
+    /// alone then.
+    pub fn submit(&self, postroom: &Postroom, item: T) -> Result<oneshot::Receiver<T::Answer>> {
+        let mut waiting = self.waiting();
+        if waiting.callers.len() >= QUEUE_COUNT || waiting.bytes >= QUEUE_BYTES {
+            return Err(Error::Overloaded);
+        }
+        let (reply, answer) = oneshot::channel();
+        waiting.bytes += item.bytes();
+        waiting.callers.push_back((item, reply));
+        if waiting.writers < WRITERS {
+            waiting.writers += 1;
+            tokio::spawn(Self(self.0.clone()).write_until_empty(postroom.clone()));
+        }
+        Ok(answer)
+    }
+
+    async fn write_until_empty(self, postroom: Postroom) {
+        while let Some((items, replies)) = self.next_batch() {
+            if let Ok(Ok(answers)) = timeout(CALL_LIMIT / 2, T::write(&postroom, &items)).await {
+                for (reply, answer) in replies.into_iter().zip(answers) {
+                    // A caller that has given up knows that it may have been written.
+                    let _ = reply.send(answer);
+                }
+            }
+        }
+    }
+
+    /// An empty result retires the writer that asked.
+    fn next_batch(&self) -> Option<(Vec<T>, Vec<Reply<T>>)> {
+        let mut waiting = self.waiting();
+        let (mut items, mut replies, mut bytes) = (Vec::new(), Vec::new(), 0);
+        while items.len() < BATCH_COUNT
+            && bytes < BATCH_BYTES
+            && let Some((item, reply)) = waiting.callers.pop_front()
+        {
+            waiting.bytes -= item.bytes();
+            if !reply.is_closed() {
+                bytes += item.bytes();
+                items.push(item);
+                replies.push(reply);
+            }
+        }
+        if items.is_empty() {
+            waiting.writers -= 1;
+            return None;
+        }
+        Some((items, replies))
+    }
+
+    fn waiting(&self) -> MutexGuard<'_, Waiting<T>> {
+        self.0.lock().expect("nothing panics under this lock")
+    }
+}

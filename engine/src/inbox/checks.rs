@@ -1,0 +1,56 @@
+//! What a consumer has to pass before it handles anything.
+
+use std::collections::HashSet;
+
+use super::{Consumer, function};
+use crate::{Error, EventType, Postroom, Result, Tx};
+
+/// `settings` are those of its handlers' transactions, role included. This also resolves its function.
+pub(super) async fn check(postroom: &Postroom, consumer: &mut Consumer, settings: &str) -> Result<()> {
+    check_routes(consumer)?;
+    let mut tx = Tx::begin(postroom.pool(), format!("begin; {settings}")).await.map_err(|error| match error {
+        Error::Database(error) => {
+            Error::Setup(format!("cannot become its role ({error}); create the role, and GRANT it to the login"))
+        }
+        other => other,
+    })?;
+    if !consumer.cross_tenant {
+        check_confined(&mut tx).await?;
+    }
+    if let Some(function) = &consumer.function {
+        consumer.otherwise = Some(function::resolve(&mut tx, function).await?);
+    }
+    Ok(())
+}
+
+fn check_routes(consumer: &Consumer) -> Result<()> {
+    if consumer.routes.is_empty() && consumer.otherwise.is_none() && consumer.function.is_none() {
+        return Err(Error::Setup("it has no handler; add one with `on`".into()));
+    }
+    let mut seen = HashSet::new();
+    for route in &consumer.routes {
+        route.event_type.parse::<EventType>()?;
+        if !seen.insert((&route.event_type, route.version)) {
+            return Err(Error::Setup(format!(
+                "it has two handlers for \"{}\" at schema version {}; remove one",
+                route.event_type, route.version
+            )));
+        }
+    }
+    Ok(())
+}
+
+async fn check_confined(tx: &mut Tx) -> Result<()> {
+    let (role, tables): (String, Option<String>) = sqlx::query_as(
+        "select current_user::text, string_agg(t::text, ', ') from postroom.unprotected_from(current_user) t",
+    )
+    .fetch_one(&mut **tx)
+    .await?;
+    match tables {
+        None => Ok(()),
+        Some(tables) => Err(Error::Setup(format!(
+            "its handlers run as \"{role}\", which bypasses the tenant policy on {tables}; give it a role that \
+             postroom.protect binds and that has neither SUPERUSER nor BYPASSRLS, or mark it cross_tenant"
+        ))),
+    }
+}
