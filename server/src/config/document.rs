@@ -10,6 +10,13 @@ use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::environment::Substitutions;
 
+const PLAIN_WORDS: [(&str, &str); 4] = [
+    (" field `", " key `"),
+    ("a sequence", "a list in square brackets"),
+    ("a nonzero u16", "a whole number from 1 to 65535"),
+    ("a nonzero u32", "a whole number above zero"),
+];
+
 #[derive(Debug, thiserror::Error)]
 #[error("line {line}: {key}{}{problem}", if key.is_empty() { "" } else { ": " })]
 pub struct Mistake {
@@ -97,11 +104,8 @@ impl<'a> Document<'a> {
             Some((_, expected)) => format!("wrong type, expected {expected}"),
             None => self.substitutions.conceal(problem),
         };
-        Mistake {
-            line: self.line_of(offset),
-            key,
-            problem: problem.replace(" field `", " key `").replace("a sequence", "a list in square brackets"),
-        }
+        let problem = PLAIN_WORDS.iter().fold(problem, |problem, (rust, plain)| problem.replace(rust, plain));
+        Mistake { line: self.line_of(offset), key, problem }
     }
 
     fn line_of(&self, offset: usize) -> usize {

@@ -28,7 +28,8 @@ impl Substitutions {
     pub fn conceal(&self, message: &str) -> String {
         self.0.iter().fold(message.into(), |message, (name, value)| {
             let placeholder = format!("${{{name}}}");
-            message.replace(value, &placeholder).replace(&value.escape_debug().to_string(), &placeholder)
+            let message = replace_whole(&message, value, &placeholder);
+            replace_whole(&message, &value.escape_debug().to_string(), &placeholder)
         })
     }
 
@@ -71,4 +72,17 @@ impl Substitutions {
         }
         Ok(expanded + rest)
     }
+}
+
+/// Leaves longer words alone, in which a short value may occur by chance.
+fn replace_whole(text: &str, value: &str, placeholder: &str) -> String {
+    let (mut replaced, mut end) = (String::new(), 0);
+    for (start, _) in text.match_indices(value) {
+        let (before, after) = (&text[..start], &text[start + value.len()..]);
+        if !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric) {
+            replaced.extend([&text[end..start], placeholder]);
+            end = start + value.len();
+        }
+    }
+    replaced + &text[end..]
 }

@@ -4,6 +4,7 @@ mod document;
 mod environment;
 mod queues;
 mod settings;
+mod values;
 
 use std::collections::HashSet;
 use std::path::Path;

@@ -7,7 +7,7 @@ use postroom_connectors::DestinationConfig;
 use serde::Deserialize;
 
 use super::document::{Document, Mistake, Table};
-use super::settings::Span;
+use super::values::Span;
 
 #[derive(Debug)]
 pub struct ConsumerConfig {

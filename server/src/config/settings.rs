@@ -1,12 +1,10 @@
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroU16;
-use std::time::Duration;
 
-use bytesize::ByteSize;
 use ipnet::IpNet;
-use serde::de::Error;
-use serde::{Deserialize, Deserializer};
-use url::Url;
+use serde::Deserialize;
+
+use super::values::{Age, Span, networks, origin, size};
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -94,69 +92,19 @@ impl Default for Worker {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {
-    purge_after: Option<Span>,
-    drop_receipts_after: Option<Span>,
-    drop_events_after: Option<Span>,
-    drop_history_after: Option<Span>,
+    purge_after: Option<Age>,
+    drop_receipts_after: Option<Age>,
+    drop_events_after: Option<Age>,
+    drop_history_after: Option<Age>,
 }
 
 impl From<&Retention> for postroom::Retention {
     fn from(config: &Retention) -> Self {
         Self {
-            purge_after: config.purge_after.map(Span::get),
-            drop_receipts_after: config.drop_receipts_after.map(Span::get),
-            drop_events_after: config.drop_events_after.map(Span::get),
-            drop_history_after: config.drop_history_after.map(Span::get),
+            purge_after: config.purge_after.map(Age::get),
+            drop_receipts_after: config.drop_receipts_after.map(Age::get),
+            drop_events_after: config.drop_events_after.map(Age::get),
+            drop_history_after: config.drop_history_after.map(Age::get),
         }
     }
-}
-
-/// A length of time written with its unit, such as "30s" or "90 days".
-#[derive(Clone, Copy, Debug)]
-pub struct Span(Duration);
-
-impl Span {
-    const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
-
-    const fn seconds(seconds: u64) -> Self {
-        Self(Duration::from_secs(seconds))
-    }
-
-    pub fn get(self) -> Duration {
-        self.0
-    }
-}
-
-impl<'de> Deserialize<'de> for Span {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        humantime_serde::deserialize(deserializer)
-            .ok()
-            .filter(|length| (Duration::from_millis(1)..Self::LONGEST).contains(length))
-            .map(Self)
-            .ok_or_else(|| D::Error::custom(r#"must be a time above zero with its unit, such as "30s" or "90 days""#))
-    }
-}
-
-fn size<'de, D: Deserializer<'de>, const MAX_MIB: usize>(deserializer: D) -> Result<usize, D::Error> {
-    ByteSize::deserialize(deserializer)
-        .ok()
-        .and_then(|size| usize::try_from(size.as_u64()).ok())
-        .filter(|bytes| (1..=MAX_MIB << 20).contains(bytes))
-        .ok_or_else(|| D::Error::custom(format!(r#"must be a size such as "4 MiB", at most {MAX_MIB} MiB"#)))
-}
-
-fn origin<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    Url::parse(&String::deserialize(deserializer)?)
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https") && url.path() == "/")
-        .map(|url| Some(url.origin().ascii_serialization()))
-        .ok_or_else(|| D::Error::custom(r#"must be like "https://postroom.example.com", with no path"#))
-}
-
-fn networks<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<IpNet>, D::Error> {
-    Vec::<String>::deserialize(deserializer)?
-        .iter()
-        .map(|text| text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)))
-        .collect::<Result<_, _>>()
-        .map_err(|_| D::Error::custom(r#"must list addresses or networks, such as "10.0.0.0/8""#))
 }

@@ -28,6 +28,7 @@ async fn a_mistake_names_its_line_and_key() {
         ("[http]\ntrusted_proxies = [\"nginx\"]".into(), "line 2: http.trusted_proxies: must list"),
         ("[database]\ningress_connections = 0".into(), "line 2: database.ingress_connections: "),
         ("[retention]\npurge_after = 30".into(), "line 2: retention.purge_after: must be a time"),
+        ("[retention]\npurge_after = \"6m\"".into(), "line 2: retention.purge_after: the unit \"m\" is ambiguous"),
         ("[consumer]\nname = \"a\"".into(), "line 1: consumer: must be written as [[consumer]]"),
         ("\n[[consumer]]\nname = \"a\"".into(), "line 2: consumer: missing key `function`"),
         (format!("{consumer}max_atempts = 3"), "line 4: consumer.max_atempts: unknown key"),

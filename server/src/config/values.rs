@@ -1,0 +1,81 @@
+//! Values that are written as text, each with an error that shows the right form.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use ipnet::IpNet;
+use serde::de::{Error, IntoDeserializer};
+use serde::{Deserialize, Deserializer};
+use url::Url;
+
+/// A length of time written with its unit, such as "30s" or "90 days".
+#[derive(Clone, Copy, Debug)]
+pub struct Span(Duration);
+
+impl Span {
+    const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+
+    pub const fn seconds(seconds: u64) -> Self {
+        Self(Duration::from_secs(seconds))
+    }
+
+    pub fn get(self) -> Duration {
+        self.0
+    }
+}
+
+impl<'de> Deserialize<'de> for Span {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        humantime_serde::deserialize(deserializer)
+            .ok()
+            .filter(|length| (Duration::from_millis(1)..Self::LONGEST).contains(length))
+            .map(Self)
+            .ok_or_else(|| D::Error::custom(r#"must be a time above zero with its unit, such as "30s" or "90 days""#))
+    }
+}
+
+/// A [`Span`] after which something is deleted. Here a bare "6m" is refused: whoever means months by
+/// it would lose their data within minutes.
+#[derive(Clone, Copy, Debug)]
+pub struct Age(Span);
+
+impl Age {
+    pub fn get(self) -> Duration {
+        self.0.get()
+    }
+}
+
+impl<'de> Deserialize<'de> for Age {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer).unwrap_or_default();
+        if text.split(|letter: char| !letter.is_alphabetic()).any(|unit| unit.eq_ignore_ascii_case("m")) {
+            return Err(D::Error::custom(r#"the unit "m" is ambiguous; write "minutes" or "months""#));
+        }
+        Span::deserialize(text.into_deserializer()).map(Self)
+    }
+}
+
+pub fn size<'de, D: Deserializer<'de>, const MAX_MIB: usize>(deserializer: D) -> Result<usize, D::Error> {
+    ByteSize::deserialize(deserializer)
+        .ok()
+        .and_then(|size| usize::try_from(size.as_u64()).ok())
+        .filter(|bytes| (1..=MAX_MIB << 20).contains(bytes))
+        .ok_or_else(|| D::Error::custom(format!(r#"must be a size such as "4 MiB", at most {MAX_MIB} MiB"#)))
+}
+
+pub fn origin<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Url::parse(&String::deserialize(deserializer)?)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https") && url.path() == "/")
+        .map(|url| Some(url.origin().ascii_serialization()))
+        .ok_or_else(|| D::Error::custom(r#"must be like "https://postroom.example.com", with no path"#))
+}
+
+pub fn networks<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<IpNet>, D::Error> {
+    Vec::<String>::deserialize(deserializer)?
+        .iter()
+        .map(|text| text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)))
+        .collect::<Result<_, _>>()
+        .map_err(|_| D::Error::custom(r#"must list addresses or networks, such as "10.0.0.0/8""#))
+}
