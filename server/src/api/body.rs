@@ -42,10 +42,6 @@ impl BodyLimits {
         }
     }
 
-    pub fn timeout(&self) -> Duration {
-        self.timeout
-    }
-
     pub async fn with_payload(&self, body: Body) -> Result<Received, Problem> {
         self.read(body, self.max_payload + SMALL, Some(&self.budget)).await
     }

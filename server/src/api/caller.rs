@@ -1,14 +1,17 @@
 //! Extractors that check the key. Each comes first among its handler's arguments, so that nothing
 //! else is read from a caller who has none.
 
+use std::sync::Arc;
+
 use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use postroom::access::KeyHolder;
-use postroom::admin::{Admin, Role, TenantAdmin};
+use postroom::admin::{Admin, Role, Summary, TenantAdmin};
 use postroom::{Error, Id, Kind, Postroom, Tenant};
 use secrecy::{ExposeSecret, SecretString};
+use sha2::{Digest, Sha256};
 
 use super::parameters::from_path;
 use super::{Api, Problem};
@@ -21,6 +24,10 @@ impl Bearer {
     pub async fn holder(&self, postroom: &Postroom) -> Result<KeyHolder, Problem> {
         let holder = postroom.access().key(self.0.expose_secret()).await?;
         holder.ok_or_else(|| unauthorized("the key is unknown or revoked"))
+    }
+
+    pub fn digest(&self) -> [u8; 32] {
+        Sha256::digest(self.0.expose_secret()).into()
     }
 }
 
@@ -77,7 +84,7 @@ impl FromRequestParts<Api> for InTenant {
 pub struct Subject {
     pub tenant: TenantAdmin,
     pub id: Id,
-    pub summary: postroom::admin::Summary,
+    pub summary: Summary,
 }
 
 impl FromRequestParts<Api> for Subject {
@@ -97,7 +104,7 @@ impl FromRequestParts<Api> for Subject {
 /// A sender key for the tenant in the path. It is checked on the ingress pool, so that a busy
 /// console cannot hold up a post.
 pub struct Sender {
-    pub key: KeyHolder,
+    pub key: Arc<KeyHolder>,
     pub tenant: Tenant,
 }
 
@@ -105,7 +112,7 @@ impl FromRequestParts<Api> for Sender {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self, Problem> {
-        let key = Bearer::from_request_parts(parts, api).await?.holder(&api.ingress).await?;
+        let key = api.senders.check(&Bearer::from_request_parts(parts, api).await?, &api.ingress).await?;
         let tenant = from_path(parts, "tenant").await?;
         key.may_post_to(&tenant)?;
         Ok(Self { key, tenant })

@@ -5,6 +5,7 @@ mod actions;
 mod audit;
 mod body;
 mod caller;
+mod key_checks;
 mod keys;
 mod lists;
 mod messages;
@@ -33,20 +34,34 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 
-pub use body::BodyLimits;
+use crate::config::Config;
+use body::BodyLimits;
 #[cfg(feature = "console")]
 pub use body::read_form;
+use key_checks::KeyChecks;
 pub use problem::Problem;
 
 #[derive(Clone)]
 pub struct Api {
-    /// For posting receipts.
-    pub ingress: Postroom,
-    /// For everything else.
-    pub operations: Postroom,
-    pub bodies: BodyLimits,
-    /// How long a request may take, apart from sending its body.
-    pub patience: Duration,
+    ingress: Postroom,
+    operations: Postroom,
+    senders: KeyChecks,
+    bodies: BodyLimits,
+    /// How long a request may take. The other time-outs end it first, unless the database is silent.
+    patience: Duration,
+}
+
+impl Api {
+    /// `ingress` is for posting receipts, and `operations` for everything else.
+    pub fn new(ingress: Postroom, operations: Postroom, Config { http, database, .. }: &Config) -> Self {
+        Self {
+            ingress,
+            operations,
+            senders: KeyChecks::default(),
+            bodies: BodyLimits::new(http),
+            patience: http.body_timeout.get() + database.acquire_timeout.get() + database.statement_timeout.get(),
+        }
+    }
 }
 
 type Routes = OpenApiRouter<Api>;
@@ -110,7 +125,7 @@ pub async fn no_such_route() -> Problem {
 }
 
 async fn bound(State(api): State<Api>, request: Request, next: Next) -> Response {
-    let mut response = tokio::time::timeout(api.patience + api.bodies.timeout(), next.run(request))
+    let mut response = tokio::time::timeout(api.patience, next.run(request))
         .await
         .unwrap_or_else(|_| Problem::from(Error::Timeout).into_response());
     let headers = response.headers_mut();

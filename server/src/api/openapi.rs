@@ -28,6 +28,13 @@ pub fn document(routes: OpenApi) -> OpenApi {
         .build();
     for (path, item) in &mut document.paths.paths {
         for operation in operations(item) {
+            for response in operation.responses.responses.values_mut() {
+                if let RefOr::T(response) = response
+                    && response.description.is_empty()
+                {
+                    response.description = "Success".into();
+                }
+            }
             operation.responses.responses.insert("default".into(), problem.clone().into());
             let in_path = path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
             operation

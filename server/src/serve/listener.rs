@@ -24,7 +24,7 @@ use super::client_addr;
 use crate::config::Http;
 
 const MAX_HEADER_BYTES: usize = 64 << 10;
-const LINGER: Duration = Duration::from_secs(2);
+const LINGER: Duration = Duration::from_secs(5);
 /// Connections past the limit that may be told so at one time. Further ones are just closed.
 const MAX_REFUSALS: usize = 256;
 const BUSY: &[u8] =

@@ -21,12 +21,11 @@ impl Pools {
             settings.worker_connections.map_or(slots + SPARE_WORKER_CONNECTIONS, |count| count.get().into());
         let open =
             |purpose, connections| Postroom::new(database.pool(purpose, connections, settings.acquire_timeout.get()));
+        let limit = settings.statement_timeout.get();
         Ok(Self {
-            ingress: open("ingress", settings.ingress_connections.get().into()).await?,
+            ingress: open("ingress", settings.ingress_connections.get().into()).await?.with_statement_timeout(limit),
             worker: open("worker", for_worker).await?,
-            console: open("console", settings.console_connections.get().into())
-                .await?
-                .with_statement_timeout(settings.statement_timeout.get()),
+            console: open("console", settings.console_connections.get().into()).await?.with_statement_timeout(limit),
         })
     }
 }

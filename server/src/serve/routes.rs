@@ -3,18 +3,12 @@ use axum::{Router, middleware};
 use super::metrics::{self, Metrics};
 use super::pools::Pools;
 use super::probes;
-use crate::api::{self, Api, BodyLimits};
+use crate::api::{self, Api};
 use crate::config::Config;
 
 pub fn router(pools: &Pools, config: &Config, hooks: Router) -> Router {
     let metrics = Metrics::new(pools);
-    let api = Api {
-        ingress: pools.ingress.clone(),
-        operations: pools.console.clone(),
-        bodies: BodyLimits::new(&config.http),
-        // The database's own time-outs end a request first, unless the database has gone silent.
-        patience: config.database.acquire_timeout.get() + config.database.statement_timeout.get(),
-    };
+    let api = Api::new(pools.ingress.clone(), pools.console.clone(), config);
     Router::new()
         .merge(hooks)
         .merge(probes::router(pools.ingress.clone()))
@@ -30,6 +24,9 @@ fn console(pools: &Pools, config: &Config, api: Api) -> Router {
         secure_cookies: config.http.secure_cookies(),
         public_origin: config.http.public_url.clone(),
     };
+    if options.secure_cookies && options.public_origin.is_none() {
+        tracing::info!("signing in needs HTTPS; to allow plain HTTP, set http.secure_cookies = false");
+    }
     crate::console::router(pools.console.clone(), options).layer(middleware::from_fn_with_state(api, api::read_form))
 }
 

@@ -1,3 +1,4 @@
+use futures_util::future::join_all;
 use reqwest::Method;
 use serde_json::json;
 
@@ -13,10 +14,14 @@ async fn a_revoked_key_stops_working_on_every_replica_at_once() {
     let till = Client::new(other.process.url(), key["secret"].as_str());
     till.post(ACME, receipt("before", "t")).await.is(202);
     assert!(!replica.admin.get("keys").await.text().contains(key["secret"].as_str().unwrap()));
+    let busy = join_all((0..8).map(async |_| while till.post(ACME, receipt("busy", "t")).await.status != 401 {}));
 
-    replica.admin.send(Method::DELETE, &format!("keys/{}", key["id"].as_str().unwrap()), "").await.is(204);
+    let revoking = async {
+        replica.admin.send(Method::DELETE, &format!("keys/{}", key["id"].as_str().unwrap()), "").await.is(204);
+        till.post(ACME, receipt("after", "t")).await.problem(401);
+    };
 
-    till.post(ACME, receipt("after", "t")).await.problem(401);
+    tokio::join!(busy, revoking);
 }
 
 #[tokio::test]

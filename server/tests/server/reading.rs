@@ -132,6 +132,7 @@ async fn the_openapi_document_holds_together() {
     let dangling: Vec<_> = references.iter().filter(|pointer| document.pointer(pointer).is_none()).collect();
     assert!(!references.is_empty() && dangling.is_empty(), "{dangling:?}");
     assert_eq!(names.iter().collect::<HashSet<_>>().len(), names.len());
+    assert_eq!(document["components"]["schemas"]["State"]["enum"], json!(postroom::State::ALL));
     let receipts = &document["paths"]["/api/v1/tenants/{tenant}/receipts"];
     assert!(receipts["get"].is_object() && receipts["post"].is_object(), "{receipts}");
 }
