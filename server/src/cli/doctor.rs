@@ -4,6 +4,8 @@ use postroom::admin::{Admin, Health};
 
 use super::output::{Output, blank, queue, row, time};
 
+const LARGEST_TABLES: usize = 8;
+
 pub async fn run(admin: &Admin, output: Output) -> anyhow::Result<()> {
     let health = admin.health().await?;
     let unrouted: i64 = admin.unrouted_counts().await?.iter().map(|group| group.count).sum();
@@ -31,6 +33,10 @@ fn describe(health: &Health, unrouted: i64, output: Output) -> anyhow::Result<()
         output.table(["queue", "worker", "build", "seen"], workers)?;
     }
     output.line("")?;
-    let tables = health.tables.iter().map(|table| row![table.name, ByteSize(table.bytes.unsigned_abs()), table.rows]);
+    let tables = health
+        .tables
+        .iter()
+        .take(LARGEST_TABLES)
+        .map(|table| row![table.name, ByteSize(table.bytes.unsigned_abs()), table.rows]);
     output.table(["table", "size", "rows (estimate)"], tables)
 }

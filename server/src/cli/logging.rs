@@ -9,9 +9,10 @@ pub enum LogFormat {
 }
 
 pub fn start(format: LogFormat, level: &str) {
-    // sqlx relays PostgreSQL's notices, in which a handler may have quoted a payload.
-    let filter = EnvFilter::try_from_default_env()
-        .unwrap_or_else(|_| EnvFilter::new(format!("{level},sqlx=error,sqlx::postgres::notice=off")));
+    // sqlx relays PostgreSQL's notices, in which a handler may have quoted a payload. Only a filter
+    // that names them turns them on.
+    let wanted = std::env::var("RUST_LOG").ok().filter(|filter| !filter.is_empty()).unwrap_or(level.into());
+    let filter = EnvFilter::new(format!("sqlx=error,sqlx::postgres::notice=off,{wanted}"));
     let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(stderr);
     match format {
         LogFormat::Text => logger.with_ansi(stderr().is_terminal()).init(),

@@ -31,9 +31,14 @@ use crate::database::Database;
 use logging::LogFormat;
 use output::Output;
 
-/// A transactional inbox and outbox on PostgreSQL. The database is DATABASE_URL.
+/// A transactional inbox and outbox on PostgreSQL
 #[derive(Parser)]
-#[command(name = "postroom", version, after_help = "To look around first: postroom demo")]
+#[command(
+    name = "postroom",
+    bin_name = "postroom",
+    version,
+    after_help = "The database is DATABASE_URL. To look around without one: postroom demo"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -41,7 +46,14 @@ struct Cli {
     #[arg(long, global = true, display_order = 100)]
     json: bool,
     /// The form of the log on standard error; RUST_LOG sets its level
-    #[arg(long, global = true, env = "POSTROOM_LOG_FORMAT", default_value = "text", display_order = 100)]
+    #[arg(
+        long,
+        global = true,
+        env = "POSTROOM_LOG_FORMAT",
+        value_name = "FORMAT",
+        default_value = "text",
+        display_order = 100
+    )]
     log_format: LogFormat,
 }
 
@@ -116,6 +128,9 @@ pub fn main() -> ExitCode {
 
 /// The chain of causes, without those that their parent already quotes.
 fn explain(error: &anyhow::Error) -> String {
+    if let Some(postroom::Error::NotFound) = error.chain().next().and_then(|outermost| outermost.downcast_ref()) {
+        return "not found; check the id, and the tenant if there is one".into();
+    }
     error
         .chain()
         .skip(1)

@@ -121,7 +121,7 @@ pub fn joined(values: impl IntoIterator<Item = impl Display>) -> String {
 }
 
 pub fn tenant_or_all(tenant: Option<impl Display>) -> String {
-    tenant.map_or("(all tenants)".into(), |tenant| tenant.to_string())
+    tenant.map_or("all tenants".into(), |tenant| tenant.to_string())
 }
 
 /// A consumer and a destination may have the same name.

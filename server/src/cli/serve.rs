@@ -6,7 +6,7 @@ use clap::Args;
 use super::output::Output;
 use crate::config::Config;
 use crate::database::Database;
-use crate::demo;
+use crate::demo::{self, Stage, Welcome};
 use crate::serve::{Server, stop_on_signal};
 
 #[derive(Args)]
@@ -45,8 +45,12 @@ pub struct Demo {
 
 impl Demo {
     pub async fn run(self, output: Output) -> anyhow::Result<()> {
-        let ready = |welcome: &demo::Welcome| output.either(welcome, || output.bytes(welcome.to_string().as_bytes()));
-        demo::run(self.listen, stop_on_signal()?, ready).await
+        let tell = |stage, welcome: &Welcome| match stage {
+            Stage::Listening if output.json => Ok(()),
+            Stage::Listening => output.bytes(welcome.to_string().as_bytes()),
+            Stage::Played => output.either(welcome, || output.bytes(demo::SIGNPOSTS.as_bytes())),
+        };
+        demo::run(self.listen, stop_on_signal()?, tell).await
     }
 }
 

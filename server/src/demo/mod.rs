@@ -27,13 +27,20 @@ use senders::Senders;
 use shop::Build;
 use site::Site;
 use story::Story;
-pub use welcome::Welcome;
+pub use welcome::{SIGNPOSTS, Welcome};
 
-/// Runs until `stop`, and calls `ready` once the story so far has been played.
+pub enum Stage {
+    /// Visitors can sign in, and watch the story being played.
+    Listening,
+    /// From here on there is only a trickle of live traffic.
+    Played,
+}
+
+/// Runs until `stop`, and calls `tell` at each stage.
 pub async fn run(
     listen: Option<SocketAddr>,
     stop: CancellationToken,
-    ready: impl FnOnce(&Welcome) -> anyhow::Result<()>,
+    tell: impl Fn(Stage, &Welcome) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     // Declared first, so that a private PostgreSQL outlives everything that uses it.
     let Some(site) = stop.run_until_cancelled(Site::prepare()).await.transpose()? else { return Ok(()) };
@@ -51,6 +58,7 @@ pub async fn run(
         let admin = postroom.admin(Principal::trusted("demo", Channel::Library));
         let welcome = Welcome::issue(&admin, server.address(), site.private_url.clone()).await?;
         let senders = Senders::new(&welcome, signing_secret)?;
+        tell(Stage::Listening, &welcome)?;
 
         if !site.has_history {
             eprintln!("Playing a week of sales...");
@@ -61,11 +69,11 @@ pub async fn run(
             eprintln!("Playing a bad deploy...");
             deploy(&mut worker, &postroom, Build::Broken).await?;
             story.sale_of_the_year().await?;
-            story.noisy_tenant().await?;
+            story.paused_tenant().await?;
         }
         deploy(&mut worker, &postroom, Build::Mended).await?;
         partners.break_warehouse();
-        ready(&welcome)?;
+        tell(Stage::Played, &welcome)?;
         senders.keep_selling().await;
         Ok(())
     };

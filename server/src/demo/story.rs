@@ -6,14 +6,15 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use chrono::{TimeDelta, Utc};
-use postroom::admin::{Admin, Counts, Replay, TenantAdmin};
+use chrono::{DateTime, TimeDelta, Utc};
+use postroom::admin::{Admin, Channel, Counts, Principal, Replay, TenantAdmin};
 use postroom::{Id, Postroom};
 use serde_json::json;
 
 use super::history;
 use super::sales::{self, Delivery, Sale, TENANTS};
 use super::senders::Senders;
+use super::welcome::{ADMIN, OPERATOR};
 
 pub const NOISY_TENANT: &str = "gadget-barn";
 const PAST_SALES: usize = 1200;
@@ -28,14 +29,17 @@ pub struct Story<'a> {
 
 impl Story<'_> {
     pub async fn ordinary_week(&self) -> Result<()> {
+        let began = self.now().await?;
         let sales = (0..PAST_SALES).map(|_| Sale::random(TENANTS.len()));
         self.accept_all(sales.flat_map(|sale| [sale.order("order.placed"), sale.payment()])).await?;
         self.until(|counts| counts.backlog() == 0).await?;
-        history::backdate(self.postroom.pool()).await.context("cannot back-date the charts")
+        history::backdate(self.postroom.pool(), began, 7.0 * 24.0 * 60.0, 15.0)
+            .await
+            .context("cannot back-date the charts")
     }
 
     pub async fn incidents(&self) -> Result<()> {
-        let acme = self.admin.for_tenant(&TENANTS[0].parse()?)?;
+        let acme = self.acting_as(OPERATOR).for_tenant(&TENANTS[0].parse()?)?;
         self.conflict_and_replays(&acme).await?;
         self.test_payment(&acme).await?;
 
@@ -49,19 +53,27 @@ impl Story<'_> {
 
     /// Comes while the broken build is out.
     pub async fn sale_of_the_year(&self) -> Result<()> {
+        let began = self.now().await?;
         self.accept_all((0..FAILED_PAYMENTS).map(|_| Sale::random(6).payment())).await?;
         // The one that stays waits behind the poison order.
-        self.until(|counts| counts.backlog() <= 1).await
+        self.until(|counts| counts.backlog() <= 1).await?;
+        // One tenant floods a slow consumer. The others' changes of stock still go through at once.
+        self.accept_all((0..RECOUNTS).map(|_| sales::stock(NOISY_TENANT, "stock.recounted"))).await?;
+        history::backdate(self.postroom.pool(), began, 12.0, 60.0).await.context("cannot back-date the charts")
     }
 
-    /// One tenant floods a slow consumer, and the others' changes of stock still go through at once.
-    pub async fn noisy_tenant(&self) -> Result<()> {
-        self.accept_all((0..RECOUNTS).map(|_| sales::stock(NOISY_TENANT, "stock.recounted"))).await?;
-        let until = Utc::now() + TimeDelta::minutes(30);
-        let moving = self.admin.for_tenant(&"harbor-cycles".parse()?)?;
-        moving.pause(None, "Moving to the new till system", Some(until)).await?;
-        self.senders.send(&sales::stock("harbor-cycles", "stock.changed")).await?;
-        Ok(())
+    pub async fn paused_tenant(&self) -> Result<()> {
+        let moving = self.acting_as(ADMIN).for_tenant(&"harbor-cycles".parse()?)?;
+        moving.pause(None, "Moving to the new till system", Some(self.now().await? + TimeDelta::minutes(30))).await?;
+        Ok(self.senders.send(&sales::stock("harbor-cycles", "stock.changed")).await?)
+    }
+
+    fn acting_as(&self, email: &str) -> Admin {
+        self.postroom.admin(Principal::trusted(email, Channel::Library))
+    }
+
+    async fn now(&self) -> Result<DateTime<Utc>> {
+        Ok(sqlx::query_scalar("select now()").fetch_one(self.postroom.pool()).await?)
     }
 
     async fn conflict_and_replays(&self, acme: &TenantAdmin) -> Result<()> {

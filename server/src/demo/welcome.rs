@@ -9,6 +9,14 @@ use serde::Serialize;
 use super::sales::TENANTS;
 use super::secret;
 
+pub const SIGNPOSTS: &str = "
+A bad deploy has left thousands of payments DEAD, and the fix is out: start at Failures.
+Search for order-1001 (a conflict and replays) and order-1002 (a poison message).
+Ctrl-C stops everything.
+";
+
+pub const ADMIN: &str = "admin@demo.example";
+pub const OPERATOR: &str = "operator@acme.example";
 const KEY_NAME: &str = "demo storefront";
 
 /// What a visitor needs. Every secret in it is new at each start.
@@ -45,9 +53,8 @@ impl Welcome {
             admin.add_key(&NewKey { name: KEY_NAME.into(), grant, sources: Vec::new(), consumers: Vec::new() }).await?;
         Ok(Self {
             url: format!("http://{address}"),
-            admin: SignIn::issue(admin, "admin@demo.example", Scope::AllTenants, Role::Admin).await?,
-            operator: SignIn::issue(admin, "operator@acme.example", Scope::Tenant(TENANTS[0].parse()?), Role::Operator)
-                .await?,
+            admin: SignIn::issue(admin, ADMIN, Scope::AllTenants, Role::Admin).await?,
+            operator: SignIn::issue(admin, OPERATOR, Scope::Tenant(TENANTS[0].parse()?), Role::Operator).await?,
             sender_key: key.secret.expose_secret().into(),
             database_url,
         })
@@ -78,8 +85,6 @@ impl fmt::Display for Welcome {
         if let Some(url) = &self.database_url {
             writeln!(f, "  {:<22}DATABASE_URL={url}", "For other commands")?;
         }
-        writeln!(f, "\nA bad deploy has left thousands of payments DEAD, and the fix is out: start at Failures.")?;
-        writeln!(f, "Search for order-1001 (a conflict and replays) and order-1002 (a poison message).")?;
-        writeln!(f, "Ctrl-C stops everything.")
+        writeln!(f)
     }
 }
