@@ -19,6 +19,9 @@ static CORES: LazyLock<Semaphore> =
 
 static STRANGERS: Semaphore = Semaphore::const_new(32);
 
+/// New passwords line up here, so that an admin who sets thousands cannot crowd out sign-ins.
+static NEW_PASSWORDS: Semaphore = Semaphore::const_new(1);
+
 /// A place among the bounded number of unknown callers who may wait for a hash.
 pub(super) fn admit_stranger() -> Result<SemaphorePermit<'static>> {
     STRANGERS.try_acquire().map_err(|_| Error::Overloaded)
@@ -33,6 +36,7 @@ pub(super) async fn hash(password: &SecretString) -> Result<String> {
         return Err(Error::invalid("password", format!("must have at most {MAX_PASSWORD_BYTES} bytes")));
     }
     let password = password.clone();
+    let _turn = NEW_PASSWORDS.acquire().await.map_err(|_| Error::Overloaded)?;
     off_the_runtime(move || Argon2::default().hash_password(password.expose_secret().as_bytes()))
         .await?
         .map(|hash| hash.to_string())
