@@ -106,7 +106,14 @@ pub fn Field(label: &'static str, #[prop(optional, into)] hint: Option<String>, 
 pub fn Reason() -> impl IntoView {
     view! {
         <Field label="Reason">
-            <input name="reason" required maxlength="500" autocomplete="off" placeholder="Kept in the audit trail" autofocus />
+            <input
+                name="reason"
+                required
+                maxlength="500"
+                autocomplete="off"
+                placeholder="Kept in the audit trail"
+                autofocus
+            />
         </Field>
     }
 }

@@ -37,7 +37,7 @@ pub fn MessageTable(
         Some((name, if detailed { "name" } else { "" })),
         (!one_state).then_some(("State", "w-7")),
         detailed.then_some(("Detail", "")),
-        Some(("Type", if detailed { "w-10 wide" } else { "wide" })),
+        Some(("Type", if detailed { "w-10 widest" } else { "widest" })),
         show_tenant.then_some(("Tenant", if detailed { "w-7" } else { "w-10" })),
         Some((kind.map_or("Queue", words::queue), if detailed { "w-7 wide" } else { "w-10 wide" })),
         Some(("Tries", "w-3 end wide")),
@@ -45,14 +45,15 @@ pub fn MessageTable(
         requeue.then_some(("Actions", "w-6")),
     ];
     let row = |message: &Summary| {
+        let detail_class = if message.state == State::Dead { "below" } else { "below muted" };
         let may_act = visit.may(Role::Operator, Some(&message.tenant));
         view! {
             <tr id=message.id.to_string() data-row data-key=message.id.to_string()>
                 {selectable.then(|| view! { <td class="tick">{may_act.then(|| checkbox(message))}</td> })}
                 {name_cell(&visit, message)}
                 {(!one_state).then(|| view! { <td class="state"><StateBadge state=message.state /></td> })}
-                {detailed.then(|| clipped(if message.state == State::Dead { "below" } else { "below muted" }, detail(message)))}
-                {clipped("wide", &message.event_type)}
+                {detailed.then(|| clipped(detail_class, detail(message)))}
+                {clipped("widest", &message.event_type)}
                 {show_tenant.then(|| clipped("below tenant", &message.tenant))}
                 {clipped("wide", message.queue.name())}
                 <td class="end wide muted">{message.attempts}</td>
@@ -85,14 +86,14 @@ fn name_cell(visit: &Visit, message: &Summary) -> AnyView {
 }
 
 fn detail(message: &Summary) -> String {
-    let error = message.error.clone().or(message.cause.clone());
+    let error = message.error.as_ref().or(message.cause.as_ref()).and_then(|text| text.lines().next());
     let detail = match (message.state, &message.waiting) {
         (State::Completed | State::Processing, _) => String::new(),
         (State::Retryable, Some(waiting)) => {
-            format!("{} {}", why_waiting(waiting), error.unwrap_or_default())
+            format!("{} · {}", error.unwrap_or_default(), why_waiting(waiting))
         }
         (_, Some(waiting)) => why_waiting(waiting),
-        (_, None) => error.unwrap_or_default(),
+        (_, None) => error.unwrap_or_default().to_owned(),
     };
     if message.state == State::Dead && message.held_behind > 0 {
         return format!("Holds up {} · {detail}", words::number(message.held_behind));
@@ -139,7 +140,7 @@ pub fn message_fields(message: &Summary) -> Fields {
 /// The sender's id for a receipt, the aggregate for an event.
 pub fn message_name(message: &Summary) -> String {
     match (message.queue.kind(), &message.message_id, &message.aggregate_type, &message.aggregate_id) {
-        (Kind::Event, _, Some(kind), Some(id)) => format!("{kind} {id}"),
+        (Kind::Event, _, Some(kind), Some(id)) => format!("{kind}/{id}"),
         (_, Some(id), ..) => id.clone(),
         _ => message.id.to_string(),
     }

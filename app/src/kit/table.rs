@@ -11,7 +11,7 @@ pub fn Table(
     /// With `stacks`, a phone shows each row on several lines: see `style/phone.css`.
     #[prop(optional)]
     class: Option<&'static str>,
-    /// Each column's heading and classes. A row's cells repeat `wide` and `end`.
+    /// Each column's heading and classes. A row's cells repeat `wide`, `widest` and `end`.
     columns: Vec<(&'static str, &'static str)>,
     children: Children,
 ) -> impl IntoView {

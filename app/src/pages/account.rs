@@ -35,7 +35,9 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
                             <input name="current_password" type="password" autocomplete="current-password" required />
                         </Field>
                         <NewPassword label="New password" />
-                        <Field label="Repeat it"><input name="again" type="password" autocomplete="new-password" required /></Field>
+                        <Field label="Repeat it">
+                            <input name="again" type="password" autocomplete="new-password" required />
+                        </Field>
                         <div><button class="button primary">"Change password"</button></div>
                     </Form>
                 </Panel>

@@ -73,12 +73,18 @@ fn Filters(filter: AuditFilter) -> impl IntoView {
         subject.map(|id| view! { <Field label="Message"><input name="subject" value=id.to_string() /></Field> });
     view! {
         <form class="filters labelled" action="/audit">
-            <Field label="Tenant"><input name="tenant" value=tenant.map(|name| name.to_string()) placeholder="Any" /></Field>
+            <Field label="Tenant">
+                <input name="tenant" value=tenant.map(|name| name.to_string()) placeholder="Any" />
+            </Field>
             <Field label="Actor"><input name="actor" value=actor placeholder="Anyone" /></Field>
             <Field label="Action"><Select name="action" options chosen=action.unwrap_or_default() /></Field>
             {subject}
-            <Field label="From (UTC)"><input name="since" type="datetime-local" value=since.map(datetime_value) /></Field>
-            <Field label="Until (UTC)"><input name="until" type="datetime-local" value=until.map(datetime_value) /></Field>
+            <Field label="From (UTC)">
+                <input name="since" type="datetime-local" value=since.map(datetime_value) />
+            </Field>
+            <Field label="Until (UTC)">
+                <input name="until" type="datetime-local" value=until.map(datetime_value) />
+            </Field>
             <button class="button">"Filter"</button>
         </form>
     }

@@ -41,8 +41,12 @@ fn requeue_all(visit: &Visit, groups: &[FailureGroup], kind: Kind) -> Option<Any
     );
     let hidden = fields([("filter[kind]", &kind), ("filter[tenant]", &tenant.map_or("", Tenant::as_str))]);
     (counts.len() > 1 && visit.may(Role::Operator, tenant)).then(|| {
-        view! { <Form to=PreviewRun::PATH hidden><button class="button" name="action" value="requeue">{label}</button></Form> }
-            .into_any()
+        view! {
+            <Form to=PreviewRun::PATH hidden>
+                <button class="button" name="action" value="requeue">{label}</button>
+            </Form>
+        }
+        .into_any()
     })
 }
 
@@ -96,7 +100,9 @@ fn row(visit: &Visit, group: &FailureGroup) -> AnyView {
             </td>
             <td class="end wide muted"><Time at=group.first_seen /></td>
             <td class="end wide muted"><Time at=group.last_seen /></td>
-            <td class="actions below"><div class="controls">{pause(visit, dialog_id(&rows.to_string()), group)} {recover(visit, group)}</div></td>
+            <td class="actions below">
+                <div class="controls">{pause(visit, dialog_id(&rows.to_string()), group)} {recover(visit, group)}</div>
+            </td>
         </tr>
     }
     .into_any()

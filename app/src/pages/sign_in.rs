@@ -21,14 +21,23 @@ pub async fn page(request: Parts) -> Result<Response, Problem> {
                         <h1>"Sign in"</h1>
                         {notice.map(|notice| view! { <Announcement notice /> })}
                         <Field label="Email">
-                            <input name="email" inputmode="email" autocomplete="username" autocapitalize="none" required autofocus />
+                            <input
+                                name="email"
+                                inputmode="email"
+                                autocomplete="username"
+                                autocapitalize="none"
+                                required
+                                autofocus
+                            />
                         </Field>
                         <Field label="Password">
                             <input name="password" type="password" autocomplete="current-password" required />
                         </Field>
                         <button class="button primary">"Sign in"</button>
                     </Form>
-                    <p class="muted">"No account yet? An admin adds one under Access, or with "<code>"postroom user add"</code>"."</p>
+                    <p class="muted">
+                        "No account yet? An admin adds one under Access, or with "<code>"postroom user add"</code>"."
+                    </p>
                 </div>
             </main>
         }

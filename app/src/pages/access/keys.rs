@@ -31,7 +31,9 @@ pub fn Keys(keys: Vec<ApiKey>) -> impl IntoView {
             <GrantFields for_key=true />
             <div class="sender-only stack">
                 <Field label="Sources" hint="Separated by commas. Blank allows any."><input name="sources" /></Field>
-                <Field label="Consumers" hint="Separated by commas. Blank allows any."><input name="consumers" /></Field>
+                <Field label="Consumers" hint="Separated by commas. Blank allows any.">
+                    <input name="consumers" />
+                </Field>
             </div>
         </FormDialog>
     }
@@ -55,7 +57,13 @@ fn row(key: &ApiKey) -> AnyView {
             <td class="end wide muted">{used}</td>
             <td class="actions">
                 <Opener dialog=id.clone() label="Revoke" class="button small quiet" />
-                <FormDialog id title=format!("Revoke the key {}", key.name) to=RevokeKey::PATH hidden=fields([("id", &key.id)]) confirm="Revoke">
+                <FormDialog
+                    id
+                    title=format!("Revoke the key {}", key.name)
+                    to=RevokeKey::PATH
+                    hidden=fields([("id", &key.id)])
+                    confirm="Revoke"
+                >
                     <p>"It stops working on its next request. This cannot be undone."</p>
                 </FormDialog>
             </td>

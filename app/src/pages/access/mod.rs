@@ -51,7 +51,9 @@ fn GrantFields(#[prop(optional)] for_key: bool) -> impl IntoView {
         let options = vec![("one".into(), "One tenant".into()), ("all".into(), "All tenants".into())];
         view! {
             <Field label="Holds on"><Select name="scope" options /></Field>
-            <div class="one-tenant"><Field label="Tenant"><input name="tenant" autocomplete="off" placeholder="Its exact name" /></Field></div>
+            <div class="one-tenant">
+                <Field label="Tenant"><input name="tenant" autocomplete="off" placeholder="Its exact name" /></Field>
+            </div>
         }
         .into_any()
     } else {

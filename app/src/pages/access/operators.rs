@@ -39,7 +39,9 @@ fn row(index: usize, operator: &Operator) -> AnyView {
             {clipped("main strong", &operator.email)}
             <td class="below"><div class="grants">{grants.collect_view()}</div></td>
             <td class="end wide muted">{operator.signed_in_at.map(|at| view! { <Time at /> })}</td>
-            <td class="actions below"><div class="controls">{operator.manageable.then(|| manage(index, &operator.email))}</div></td>
+            <td class="actions below">
+                <div class="controls">{operator.manageable.then(|| manage(index, &operator.email))}</div>
+            </td>
         </tr>
     }
     .into_any()
@@ -53,7 +55,12 @@ fn held(id: String, email: &str, grant: &HeldGrant) -> AnyView {
     view! {
         <span class="chip">
             <span class="lead">{name.clone()}</span>
-            <button type="button" command="show-modal" commandfor=id.clone() aria-label=format!("Revoke {name} from {email}")>
+            <button
+                type="button"
+                command="show-modal"
+                commandfor=id.clone()
+                aria-label=format!("Revoke {name} from {email}")
+            >
                 <Icon shape=Shape::CROSS />
             </button>
         </span>
@@ -68,7 +75,13 @@ fn manage(index: usize, email: &str) -> AnyView {
     view! {
         <Opener dialog=password.clone() label="Set password" class="button small" />
         <Opener dialog=remove.clone() label="Remove" class="button small quiet apart" />
-        <FormDialog id=password title=format!("Set a password for {email}") to=SetPassword::PATH hidden=hidden.clone() confirm="Set password">
+        <FormDialog
+            id=password
+            title=format!("Set a password for {email}")
+            to=SetPassword::PATH
+            hidden=hidden.clone()
+            confirm="Set password"
+        >
             <p>"Their sessions end."</p>
             <NewPassword label="New password" />
         </FormDialog>

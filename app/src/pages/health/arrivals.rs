@@ -17,7 +17,9 @@ pub fn RefusedArrivals(refusals: Vec<Refusals>) -> impl IntoView {
             <tr>
                 {clipped("strong", &refused.source)}
                 {clipped("", refused.reason.replace('_', " "))}
-                <td class="end" title=format!("{} in all", words::number(refused.count))>{words::number(refused.recent)}</td>
+                <td class="end" title=format!("{} in all", words::number(refused.count))>
+                    {words::number(refused.recent)}
+                </td>
                 <td class="end wide muted"><Time at=refused.last_at /></td>
             </tr>
         }

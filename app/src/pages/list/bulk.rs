@@ -45,7 +45,9 @@ pub fn BulkActions(filter: Filter, matching: Option<i64>, targets: Vec<String>) 
         Some(State::Dead) => view! {
             <Form to=PreviewRun::PATH hidden class="controls">
                 <button class="button small primary" name="action" value="requeue">{format!("Requeue {scope}")}</button>
-                <button class="button small quiet apart" name="action" value="discard">{format!("Discard {scope}")}</button>
+                <button class="button small quiet apart" name="action" value="discard">
+                    {format!("Discard {scope}")}
+                </button>
             </Form>
         }
         .into_any(),
@@ -69,7 +71,9 @@ fn ReplayRange(place: String, hidden: Fields, noun: &'static str, targets: Vec<S
         <FormDialog id="replay-range" title to=PreviewRun::PATH hidden confirm="Preview">
             <p>"The next page says how many messages that is. Nothing is replayed until you confirm it there."</p>
             <Field label="Completed from (UTC)"><input name="filter[since]" type="datetime-local" required /></Field>
-            <Field label="Until (UTC)" hint="Leave it blank for now."><input name="filter[until]" type="datetime-local" /></Field>
+            <Field label="Until (UTC)" hint="Leave it blank for now.">
+                <input name="filter[until]" type="datetime-local" />
+            </Field>
             <Field label=noun><Select name="to" options /></Field>
         </FormDialog>
     }

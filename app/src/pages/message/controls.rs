@@ -40,7 +40,8 @@ fn discard(message: &Summary) -> AnyView {
         <Opener dialog="discard" label="Discard" class="button quiet apart" />
         <FormDialog id="discard" title="Discard this message" to=Discard::PATH hidden=message_fields(message) confirm>
             <p>
-                "It will not be handled. Its identity stays, so a repeat delivery is still a duplicate, and a requeue undoes this."
+                "It will not be handled. Its identity stays, so a repeat delivery is still a duplicate. "
+                "A requeue undoes this."
                 {released}
             </p>
             <Reason />

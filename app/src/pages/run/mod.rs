@@ -21,11 +21,11 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
     let view = move || {
         let rows: Vec<_> = items.items.into_iter().map(|item| item.message).collect();
         let table = if rows.is_empty() {
-            view! { <Empty shape=Shape::SEARCH title="No match"><p>"No message of this run is in that total."</p></Empty> }
+            view! { <Empty shape=Shape::SEARCH title="No match"><p>"That total has no messages."</p></Empty> }
                 .into_any()
         } else {
-            let originals = (run.action == RunAction::Replay)
-                .then(|| view! { <p class="footnote">"These are the originals. The lineage of each shows how its replay fared."</p> });
+            let note = "These are the originals. The lineage of each shows how its replay fared.";
+            let originals = (run.action == RunAction::Replay).then(|| view! { <p class="footnote">{note}</p> });
             view! { <MessageTable rows kind=Some(run.kind) show_tenant=true /> {originals} <Pager next=items.next /> }
                 .into_any()
         };
@@ -70,7 +70,11 @@ fn totals(run: &Run, chosen: Option<ItemStatus>) -> AnyView {
     ]
     .map(|(status, class, label, count)| {
         view! {
-            <a class=class href=Url::run(run.id).maybe("status", status) aria-current=(status == chosen).then_some("true")>
+            <a
+                class=class
+                href=Url::run(run.id).maybe("status", status)
+                aria-current=(status == chosen).then_some("true")
+            >
                 <span>{label}</span>
                 " "
                 <strong>{words::number(count)}</strong>

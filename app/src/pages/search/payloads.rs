@@ -36,8 +36,12 @@ pub async fn in_payloads(visit: Visit) -> Result<Page, Problem> {
                 <Field label="Text"><input name="text" value=text required /></Field>
                 <Field label="Tenant"><input name="tenant" value=tenant required /></Field>
                 <Field label="In"><Select name="kind" options chosen=kind.to_string() /></Field>
-                <Field label="From (UTC)"><input name="since" type="datetime-local" value=datetime_value(since) required /></Field>
-                <Field label="Until (UTC)"><input name="until" type="datetime-local" value=datetime_value(until) required /></Field>
+                <Field label="From (UTC)">
+                    <input name="since" type="datetime-local" value=datetime_value(since) required />
+                </Field>
+                <Field label="Until (UTC)">
+                    <input name="until" type="datetime-local" value=datetime_value(until) required />
+                </Field>
                 <button class="button primary">"Search"</button>
             </form>
             {found.map(|found| results(found, kind, &visit.url))}

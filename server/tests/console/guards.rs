@@ -1,0 +1,157 @@
+//! Every server function, called by those who must not get through.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use postroom::access::NewKey;
+use postroom::admin::{Grant, Role, RunAction, RunRequest, Scope};
+use postroom::{Kind, Payload};
+
+use crate::browser::{Fields, about, address, fields};
+use crate::site::{PASSWORD, Site};
+
+/// These act on the caller's own session, whoever that is. `sessions` tests them.
+const OWN: [&str; 3] = ["sign-in", "sign-out", "change-password"];
+
+/// A well-formed call of each action on the tenant acme, in an order in which all succeed.
+async fn calls(site: &Site) -> Result<Vec<(&'static str, Fields)>> {
+    let completed = site.completed("acme", "done", Payload::raw_json("{}")).await?;
+    let (first, second, third) =
+        (site.dead("acme", "a").await?, site.dead("acme", "b").await?, site.dead("acme", "c").await?);
+    let grant = Grant { scope: Scope::Tenant("acme".parse()?), role: Role::Viewer };
+    site.admin.add_operator("staff@acme.test", &PASSWORD.into(), &grant).await?;
+    let key = NewKey { name: "reports".into(), grant, sources: Vec::new(), consumers: Vec::new() };
+    let key = site.admin.add_key(&key).await?.key.id.to_string();
+    let run = RunRequest { cause: Some("c".into()), ..RunRequest::new(RunAction::Requeue, Kind::Receipt) };
+    let run = site.admin.preview_run(&run).await?.id.to_string();
+    let picked = format!("{}@{}", third.id, third.version);
+    let stray = uuid::Uuid::now_v7().to_string();
+
+    let on_acme = |more: &[(&str, &str)]| fields(&[&[("scope", "one"), ("tenant", "acme")], more].concat());
+    let requeue = [("action", "requeue"), ("filter[kind]", "receipt"), ("filter[tenant]", "acme")];
+    Ok(vec![
+        ("requeue", about(&first, &[])),
+        ("discard", about(&second, &[("reason", "why")])),
+        ("replay", about(&completed, &[("reason", "why"), ("request_id", "1")])),
+        ("pause", fields(&[("tenant", "acme"), ("queue", ""), ("reason", "why")])),
+        ("resume", fields(&[("tenant", "acme"), ("queue", "")])),
+        ("pause", fields(&[("tenant", ""), ("queue", "receipt:billing"), ("reason", "why")])),
+        ("resume", fields(&[("tenant", ""), ("queue", "receipt:billing")])),
+        ("cap-backlog", fields(&[("tenant", "acme"), ("cap", "1000")])),
+        ("preview-run", fields(&requeue)),
+        ("preview-picked", fields(&[&requeue[..], &[("picked[]", &picked)]].concat())),
+        ("start-run", fields(&[("run", &run), ("reason", "why")])),
+        ("pause-run", fields(&[("run", &run)])),
+        ("resume-run", fields(&[("run", &run)])),
+        ("cancel-run", fields(&[("run", &run)])),
+        ("add-key", on_acme(&[("name", "new"), ("role", "viewer")])),
+        ("revoke-key", fields(&[("id", &key)])),
+        ("add-operator", on_acme(&[("email", "new@acme.test"), ("password", PASSWORD), ("role", "admin")])),
+        ("grant", on_acme(&[("email", "staff@acme.test"), ("role", "admin")])),
+        ("set-password", fields(&[("email", "staff@acme.test"), ("password", PASSWORD)])),
+        ("revoke", on_acme(&[("email", "staff@acme.test")])),
+        ("remove-operator", fields(&[("email", "staff@acme.test")])),
+        ("assign-unrouted", fields(&[("id", &stray), ("tenant", "acme"), ("reason", "why")])),
+        ("discard-unrouted", fields(&[("id", &stray), ("reason", "why")])),
+    ])
+}
+
+/// Every action commits with an audit row, and a preview makes a run. So if these stand still, nothing happened.
+async fn traces(site: &Site) -> Result<(i64, i64)> {
+    let query = sqlx::query_as("select (select count(*) from postroom.audit), (select count(*) from postroom.run)");
+    Ok(query.fetch_one(&site.superuser().await?).await?)
+}
+
+#[tokio::test]
+async fn no_server_function_yields_to_a_stranger_a_viewer_or_another_tenants_admin() -> Result<()> {
+    let site = Site::start().await?;
+    let calls = calls(&site).await?;
+    let called: BTreeSet<_> =
+        calls.iter().map(|(name, _)| *name).chain(OWN).map(|name| format!("/actions/{name}")).collect();
+    let existing: BTreeSet<_> = postroom_app::server_fn_paths().map(|(path, _)| path.to_owned()).collect();
+    assert_eq!(called, existing, "every server function needs a call here");
+
+    let callers = BTreeMap::from([
+        ("signed out", (site.browser(), vec![401])),
+        ("a viewer", (site.signed_in("viewer@acme.test", Role::Viewer, None).await?, vec![403])),
+        ("globex's admin", (site.signed_in("admin@globex.test", Role::Admin, Some("globex")).await?, vec![403, 404])),
+    ]);
+    let before = traces(&site).await?;
+    for (who, (browser, refusals)) in &callers {
+        for (action, fields) in &calls {
+            let answer = browser.act(action, fields).await?;
+            assert!(refusals.contains(&answer.status), "{action} as {who}: {} {}", answer.status, answer.text());
+        }
+    }
+    let passwords = fields(&[("current_password", PASSWORD), ("password", PASSWORD), ("again", PASSWORD)]);
+    for action in ["sign-out", "change-password"] {
+        assert_eq!(site.browser().act(action, &passwords).await?.status, 401);
+    }
+    assert_eq!(traces(&site).await?, before);
+
+    // It was the caller that they refused, and not the call. The run may finish before it is steered.
+    let admin = site.signed_in("admin@site.test", Role::Admin, None).await?;
+    for (action, fields) in &calls {
+        let answer = admin.act(action, fields).await?;
+        let fitting = match *action {
+            "assign-unrouted" | "discard-unrouted" => vec![404],
+            "pause-run" | "resume-run" | "cancel-run" => vec![200, 409],
+            _ => vec![200],
+        };
+        assert!(fitting.contains(&answer.status), "{action}: {} {}", answer.status, answer.text());
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_cross_site_post_or_a_get_changes_nothing() -> Result<()> {
+    let site = Site::start().await?;
+    let calls = calls(&site).await?;
+    let admin = site.signed_in("admin@site.test", Role::Admin, None).await?;
+    let before = traces(&site).await?;
+
+    let sign_in = ("sign-in", fields(&[("email", "admin@site.test"), ("password", PASSWORD)]));
+    for (action, fields) in calls.iter().chain([&sign_in]) {
+        let path = format!("/actions/{action}");
+        for (header, value) in [
+            ("sec-fetch-site", "cross-site"),
+            ("sec-fetch-site", "same-site"),
+            ("origin", "http://other.example"),
+            ("origin", "null"),
+            ("accept", "*/*"),
+        ] {
+            let answer = admin.send(admin.form(&path, fields).header(header, value)).await?;
+            assert_eq!(answer.status, 403, "{action} with {header}: {value}");
+        }
+        let query: Vec<_> = fields.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+        assert_eq!(admin.get(&address(&path, &query)).await?.status, 405);
+    }
+    assert_eq!(traces(&site).await?, before);
+
+    // Over plain HTTP, a browser vouches with Origin alone.
+    let own = admin.form("/actions/requeue", &calls[0].1).header("origin", &admin.origin);
+    assert_eq!(admin.send(own).await?.status, 200);
+    Ok(())
+}
+
+#[tokio::test]
+async fn pages_and_assets_carry_the_protective_headers() -> Result<()> {
+    let site = Site::start().await?;
+    let browser = site.browser();
+    let answer = browser.get("/sign-in").await?;
+    let (html, policy) = (answer.text(), answer.header("content-security-policy"));
+
+    let nonce = policy.split("'nonce-").nth(1).and_then(|rest| rest.split('\'').next()).expect("a nonce");
+    assert_eq!(html.matches("<script").count(), html.matches(&format!("nonce=\"{nonce}\"")).count());
+    assert!(policy.contains("default-src 'none'") && policy.contains("frame-ancestors 'none'"));
+    assert!(!policy.contains("unsafe-inline"));
+    assert_eq!(answer.header("cache-control"), "no-store");
+    assert!(!browser.get("/sign-in").await?.header("content-security-policy").contains(nonce));
+
+    let wasm = html.split('"').find(|value| value.ends_with(".wasm")).expect("the page names its wasm");
+    let answer = browser.get(wasm).await?;
+    assert!(answer.bytes.starts_with(b"\0asm") && answer.header("cache-control").contains("immutable"));
+    let packed = browser.send(browser.request(reqwest::Method::GET, wasm).header("accept-encoding", "gzip")).await?;
+    assert!(packed.bytes.len() < 600_000, "the wasm is {} bytes compressed", packed.bytes.len());
+    Ok(())
+}
