@@ -1,1 +1,79 @@
-fn main(){}
+//! Runs Postroom and its peers in turn on one PostgreSQL, and prints medians and ratios.
+
+mod binary;
+mod measures;
+mod report;
+mod seed;
+mod stage;
+mod systems;
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+
+use crate::report::Report;
+use crate::stage::Stage;
+
+#[derive(Parser)]
+pub struct Options {
+    /// What to measure. The default is everything.
+    measures: Vec<Measure>,
+    /// Each figure is the median of this many rounds.
+    #[arg(long, default_value_t = 3)]
+    pub rounds: usize,
+    /// Messages in one round.
+    #[arg(long, default_value_t = 20_000)]
+    pub messages: usize,
+    /// Handlers at once, for every system.
+    #[arg(long, default_value_t = 16)]
+    pub concurrency: usize,
+    /// Divides the large backlogs and histories, for a quick look.
+    #[arg(long, default_value_t = 1)]
+    pub shrink: usize,
+    /// The folder with the `postroom` and `river` programs.
+    #[arg(long, default_value = "target/release")]
+    pub programs: PathBuf,
+    /// Be the worker process of the latency measure.
+    #[arg(long, hide = true, num_args = 2)]
+    latency_worker: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Measure {
+    Handling,
+    Sharing,
+    Accepting,
+    Webhooks,
+    Latency,
+    Snapshot,
+    Backlog,
+    History,
+    Kafka,
+}
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    let options = Options::parse();
+    if let [system, url] = &options.latency_worker[..] {
+        return measures::latency::be_worker(system, url).await;
+    }
+
+    let chosen = if options.measures.is_empty() { Measure::value_variants().to_vec() } else { options.measures.clone() };
+    let (stage, mut report) = (Stage::new(options).await?, Report::default());
+    println!("{}\n", stage.describe().await?);
+    for measure in chosen {
+        match measure {
+            Measure::Handling => measures::handling::each_in_a_transaction(&stage, &mut report).await?,
+            Measure::Sharing => measures::handling::shared(&stage, &mut report).await?,
+            Measure::Accepting => measures::accepting::single(&stage, &mut report).await?,
+            Measure::Webhooks => measures::accepting::webhooks(&stage, &mut report).await?,
+            Measure::Latency => measures::latency::idle(&stage, &mut report).await?,
+            Measure::Snapshot => measures::ageing::held_snapshot(&stage, &mut report).await?,
+            Measure::Backlog => measures::backlog::noisy_tenant(&stage, &mut report).await?,
+            Measure::History => measures::ageing::long_history(&stage, &mut report).await?,
+            Measure::Kafka => measures::relay::to_kafka(&stage, &mut report).await?,
+        }
+    }
+    report.print_ratios();
+    Ok(())
+}

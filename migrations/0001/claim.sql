@@ -128,7 +128,8 @@ begin
 
     return query select * from postroom.lease_shares(
         kind, queue, chosen, '{}',
-        array_fill(max_count - cardinality(chosen) + 1, array[cardinality(chosen)]),
+        -- Twice an even share, to make up for tenants that have less.
+        array_fill(least(max_count - cardinality(chosen) + 1, 2 * max_count / cardinality(chosen)), array[cardinality(chosen)]),
         max_count, worker, lease, max_bytes
     );
 end $$;

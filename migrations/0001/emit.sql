@@ -35,7 +35,8 @@ begin
         n.correlation_id, n.causation_id, n.traceparent, n.tracestate, null, null, null, null, n.headers, n.body
     );
     perform postroom.check_input(coalesce(
-        postroom.envelope_problem(e, n.not_before, n.max_bytes),
+        postroom.message_problem(e.tenant, e.event_type, e.schema_version, e.content_type, e.size, n.max_bytes),
+        postroom.extras_problem(n.not_before, n.correlation_id, n.causation_id, n.traceparent, n.tracestate, n.headers),
         postroom.name_problem('aggregate_type', n.aggregate_type),
         postroom.name_problem('aggregate_id', n.aggregate_id, 256),
         postroom.name_problem('destination', e.queue),

@@ -23,6 +23,7 @@ mod property;
 mod protect;
 mod real_inputs;
 mod replay;
+mod restore;
 mod retention;
 mod runs;
 mod sharing;

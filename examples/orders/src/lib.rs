@@ -66,3 +66,11 @@ async fn apply_payment(tx: &mut Tx, message: Message<Payment>) -> Result<(), Fai
     }
     Ok(())
 }
+
+/// Compiles the Rust examples of the README and the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/inbox.md")]
+#[doc = include_str!("../../../docs/outbox.md")]
+#[doc = include_str!("../../../docs/testing.md")]
+struct Manual;

@@ -1,5 +1,6 @@
 //! Runs each example against a real PostgreSQL.
 
+mod manual;
 mod node;
 mod orders;
 mod python;
