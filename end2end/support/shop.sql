@@ -1,0 +1,25 @@
+-- The application behind the tests. While app.fault has a row, its handler fails as a bad build would.
+
+create schema app;
+
+-- No unique key, so that a double effect shows.
+create table app.effect (tenant text, message_id text);
+create table app.fault (since timestamptz default now());
+
+create function app.record(m postroom.message) returns void
+language plpgsql as $$
+begin
+    if m.event_type = 'poison' then
+        perform postroom.give_up(format('cannot decode %s', m.message_id));
+    elsif m.event_type = 'throttled' then
+        perform postroom.retry_after('1 hour', 'the bank answered 429');
+    elsif m.event_type = 'flaky' and m.attempt <= 3 then
+        perform postroom.retry_after('0', format('attempt %s timed out', m.attempt));
+    elsif exists (select from app.fault) then
+        perform postroom.give_up(format('ledger entry %s is locked', m.id));
+    end if;
+    insert into app.effect values (m.tenant, m.message_id);
+    if m.event_type = 'order.placed' then
+        perform postroom.emit(m.tenant, 'order', m.message_id, 'invoice.issued', '{}');
+    end if;
+end $$;

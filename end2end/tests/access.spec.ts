@@ -1,0 +1,58 @@
+import { button, expect, link, rows, signIn, signInWith, test } from "../support/fixtures";
+
+test("an admin adds an operator, who changes their password", async ({ page }) => {
+  await signIn(page, "admin");
+  await link(page, "Access").click();
+  await button(page, "Add an operator").click();
+  const dialog = page.getByRole("dialog");
+  await dialog.getByLabel("Email").fill("new@example.test");
+  await dialog.getByLabel("First password").fill("the first password");
+  await dialog.getByLabel("Role").selectOption("operator");
+  await dialog.getByRole("textbox", { name: "Tenant" }).fill("acme");
+  await button(dialog, "Add").click();
+  await expect(rows(page).filter({ hasText: "new@example.test" })).toContainText("operator on acme");
+
+  await signInWith(page, "new@example.test", "the first password");
+  await expect(link(page, "Access")).toHaveCount(0);
+  await link(page, "Account: new@example.test").click();
+  await page.getByLabel("Current password").fill("the first password");
+  await page.getByLabel("New password").fill("the second password");
+  await page.getByLabel("Repeat it").fill("the second password");
+  await button(page, "Change password").click();
+  await expect(page.getByText("Your password is changed")).toBeVisible();
+  await signInWith(page, "new@example.test", "the second password");
+});
+
+test("a key is shown once, and works until it is revoked", async ({ page, request }) => {
+  await signIn(page, "admin");
+  await link(page, "Access").click();
+  await button(page, "Add a key").click();
+  const dialog = page.getByRole("dialog");
+  await dialog.getByLabel("Name", { exact: true }).fill("dashboards");
+  await dialog.getByLabel("Holds on").selectOption("All tenants");
+  await button(dialog, "Add").click();
+  const key = await page.locator("#new-key").innerText();
+  const status = async () =>
+    (await request.get("/api/v1/tenants/acme/receipts", { headers: { Authorization: `Bearer ${key}` } })).status();
+  expect(await status()).toBe(200);
+
+  await page.reload();
+  await expect(page.locator("body")).not.toContainText(key);
+  await button(rows(page).filter({ hasText: "dashboards" }), "Revoke").click();
+  await button(dialog, "Revoke").click();
+  await expect(page.getByText("The key is revoked.")).toBeVisible();
+  expect(await status()).toBe(401);
+});
+
+test("an admin gives an unrouted delivery its tenant", async ({ site, page }) => {
+  const delivery = await site.deliver("app", "ping", Buffer.from("{}"));
+  await signIn(page, "admin");
+  await link(page, "Health").click();
+  await button(rows(page).filter({ hasText: delivery }), "Assign").click();
+  const dialog = page.getByRole("dialog");
+  await dialog.getByLabel("Tenant").fill("acme");
+  await dialog.getByLabel("Reason").fill("Installed before sign-up");
+  await button(dialog, "Assign").click();
+  await expect(page.getByText("Every authentic delivery has found its tenant.")).toBeVisible();
+  await expect.poll(() => site.effects(delivery)).toBe(1);
+});

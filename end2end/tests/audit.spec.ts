@@ -1,0 +1,46 @@
+import { readFile } from "node:fs/promises";
+
+import { button, confirm, expect, link, rows, signIn, state, test } from "../support/fixtures";
+
+test("who replayed what, and why, outlasts the operator's removal", async ({ site, page }) => {
+  const original = await site.accept("pay-1");
+  await signIn(page, "acme");
+  await page.goto(original);
+  for (const reason of ["Lost in the warehouse", "Lost again"]) {
+    await button(page, "Replay").click();
+    await expect(page.getByText("The business effect will happen again.")).toBeVisible();
+    await confirm(page, "Replay 1 in acme", reason);
+    await expect(page.locator(".tree")).toContainText(reason);
+    await expect(state(page)).toHaveText("Completed");
+  }
+
+  await signIn(page, "admin");
+  await link(page, "Access").click();
+  await button(rows(page).filter({ hasText: "acme@example.test" }), "Remove").click();
+  await button(page.getByRole("dialog"), "Remove").click();
+  await expect(page.getByText("acme@example.test is removed.")).toBeVisible();
+
+  await page.goto(original);
+  await expect(page.locator(".tree li")).toHaveText([
+    /^Original/,
+    /^Replay.*Completed.*by acme@example.test.*Lost in the warehouse/,
+    /^Replay of a replay.*Completed.*by acme@example.test.*Lost again/,
+  ]);
+
+  await link(page, "Audit").click();
+  await page.getByLabel("Actor").fill("acme@example.test");
+  await page.getByLabel("Action").selectOption("Replayed");
+  await button(page, "Filter").click();
+  await expect(rows(page)).toHaveText([/pay-1.*Lost again.*console/, /pay-1.*Lost in the warehouse.*console/]);
+
+  for (const [label, lines] of [
+    ["Export CSV", 3],
+    ["Export JSON Lines", 2],
+  ] as const) {
+    const download = page.waitForEvent("download");
+    await link(page, label).click();
+    const exported = await readFile(await (await download).path(), "utf8");
+    expect(exported.trim().split("\n")).toHaveLength(lines);
+    expect(exported).toContain("Lost in the warehouse");
+  }
+});

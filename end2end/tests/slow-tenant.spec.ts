@@ -1,0 +1,58 @@
+import { button, confirm, expect, hydrated, link, rows, signIn, test } from "../support/fixtures";
+
+test("the slowest tenant is first, and its page charts each queue", async ({ site, page }) => {
+  await site.acceptMany("pay-", 3, ["acme", "globex"]);
+  await site.until("COMPLETED", 6);
+  await site.accept("stuck", { tenant: "globex", consumer: "reports" });
+
+  await signIn(page, "admin");
+  await expect(rows(page)).toContainText(["globex", "acme"]);
+  await link(page, "globex").click();
+  await expect(page.getByRole("img", { name: "Consumer billing: 3 accepted, 3 completed, 0 failed" })).toBeVisible();
+  await link(page, "Last week").click();
+  await expect(page).toHaveURL(/window=week/);
+  await expect(page.getByRole("img", { name: "Consumer reports: 1 accepted, 0 completed, 0 failed" })).toBeVisible();
+
+  await link(page, "Health").click();
+  await expect(page.getByText("No worker serves the consumer reports.")).toBeVisible();
+  await expect(page.getByText("Isolation holds: the console's role cannot bypass row-level security.")).toBeVisible();
+});
+
+test("every waiting message says why", async ({ site, page }) => {
+  await site.accept("head", { type: "poison", key: "cart-7" });
+  const reasons: [string, RegExp][] = [
+    [await site.accept("next", { key: "cart-7" }), /behind.*head/i],
+    [await site.accept("later", { type: "throttled" }), /Backing off until/],
+    [await site.accept("lonely", { consumer: "reports" }), /no .*worker/i],
+  ];
+  await site.until("DEAD", 1);
+
+  await signIn(page, "acme");
+  for (const [address, why] of reasons) {
+    await page.goto(address);
+    await expect(page.locator(".callout", { hasText: "Why is this waiting?" })).toContainText(why);
+  }
+});
+
+test("a pause has a reason and a banner, and never stops accept", async ({ site, page }) => {
+  await site.accept("before");
+  await site.until("COMPLETED", 1);
+  await signIn(page, "acme");
+  await hydrated(page);
+  await button(page, "Tenant: All tenants").click();
+  await page.getByLabel("Find a tenant").fill("cm");
+  await link(page.getByRole("dialog"), "acme").click();
+
+  await button(page, "Pause acme").click();
+  await page.getByRole("dialog").getByLabel("Ends").selectOption("After 1 hour");
+  await confirm(page, "Pause acme", "Moving their ledger");
+  await expect(page.locator(".banners")).toContainText(
+    /Paused: acme. By acme@example.test.*until.*Moving their ledger/,
+  );
+
+  await page.goto(await site.accept("during"));
+  await expect(page.getByText(/Paused by acme@example.test until .*: Moving their ledger/)).toBeVisible();
+  expect(await site.effects("during")).toBe(0);
+  await button(page, "Resume acme").click();
+  await expect(page.locator(".timeline")).toContainText("Completed");
+});
