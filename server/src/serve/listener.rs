@@ -21,6 +21,7 @@ use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
 
 use super::client_addr;
+use super::impatient::Impatient;
 use crate::config::Http;
 
 const MAX_HEADER_BYTES: usize = 64 << 10;
@@ -33,6 +34,7 @@ const BUSY: &[u8] =
 pub struct Settings {
     max_connections: u16,
     header_timeout: Duration,
+    write_timeout: Duration,
     trusted_proxies: Vec<IpNet>,
 }
 
@@ -41,6 +43,7 @@ impl From<&Http> for Settings {
         Self {
             max_connections: http.max_connections.get(),
             header_timeout: http.header_timeout.get(),
+            write_timeout: http.body_timeout.get(),
             trusted_proxies: http.trusted_proxies.clone(),
         }
     }
@@ -92,7 +95,7 @@ async fn converse(stream: &mut TcpStream, peer: IpAddr, router: Router, settings
             .timer(TokioTimer::new())
             .header_read_timeout(settings.header_timeout)
             .max_buf_size(MAX_HEADER_BYTES)
-            .serve_connection(TokioIo::new(stream), service)
+            .serve_connection(TokioIo::new(Impatient::new(stream, settings.write_timeout)), service)
     );
     let ended = match stop.run_until_cancelled(connection.as_mut()).await {
         Some(ended) => ended,

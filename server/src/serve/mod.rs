@@ -1,6 +1,7 @@
 //! One replica: HTTP, broker sources and a worker, which start and stop together.
 
 mod client_addr;
+mod impatient;
 mod listener;
 mod metrics;
 mod pools;
