@@ -71,6 +71,10 @@ impl Problem {
         }
     }
 
+    pub fn has_status(&self, status: StatusCode) -> bool {
+        self.status == status.as_u16()
+    }
+
     pub fn in_field(mut self, field: &str) -> Self {
         self.field = Some(field.into());
         self
