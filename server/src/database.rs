@@ -32,11 +32,17 @@ impl Database {
         }
         let options = PgConnectOptions::from_str(url).map_err(|error| anyhow!("{}: {error}", malformed()))?;
         let place = format!("cannot connect to PostgreSQL at {}:{}", options.get_host(), options.get_port());
-        let connection = tokio::time::timeout(CONNECT_TIMEOUT, PgConnection::connect_with(&options))
+        tokio::time::timeout(CONNECT_TIMEOUT, probe(&options))
             .await
             .map_err(|_| anyhow!("{place}: no answer"))?
-            .map_err(|error| anyhow!("{place}: {error}"))?;
-        connection.close().await?;
+            .map_err(|error| match error.as_database_error().and_then(|error| error.code()).as_deref() {
+                // A prepared statement exists already, or does not exist.
+                Some("42P05" | "26000") => anyhow!(
+                    "{place}: a pooler mixes up prepared statements; use PgBouncer 1.21 or later with \
+                     max_prepared_statements above 0, or session pooling"
+                ),
+                _ => anyhow!("{place}: {error}"),
+            })?;
         Ok(Self(options))
     }
 
@@ -56,4 +62,15 @@ impl Database {
     pub async fn open(&self) -> anyhow::Result<Postroom> {
         Ok(Postroom::new(self.command_pool()).await?)
     }
+}
+
+/// Each connection gives its first statement the same name. Behind a transaction pooler that does not
+/// keep those apart, one would sooner or later run another's. Here they usually collide at once.
+async fn probe(options: &PgConnectOptions) -> sqlx::Result<()> {
+    for _ in 0..2 {
+        let mut connection = PgConnection::connect_with(options).await?;
+        sqlx::query("select").execute(&mut connection).await?;
+        connection.close().await?;
+    }
+    Ok(())
 }
