@@ -3,6 +3,7 @@ mod process;
 mod proxy;
 mod site;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 pub use client::{Client, Reply};
@@ -23,4 +24,13 @@ pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>
         }
     };
     tokio::time::timeout(PATIENCE, polling).await.unwrap_or_else(|_| panic!("gave up waiting until {what}"))
+}
+
+/// A program that `server/tests/tools/install` provides.
+pub fn tool(name: &str) -> PathBuf {
+    let cache = std::env::var_os("XDG_CACHE_HOME").filter(|cache| !cache.is_empty()).map(PathBuf::from);
+    let cache = cache.unwrap_or_else(|| std::env::home_dir().unwrap().join(".cache"));
+    let program = cache.join(format!("postroom/{name}/bin/{name}"));
+    assert!(program.exists(), "{name} is not installed; run server/tests/tools/install");
+    program
 }

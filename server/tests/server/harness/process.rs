@@ -72,15 +72,22 @@ pub struct Running {
 
 impl Running {
     pub async fn start(command: &mut Command) -> Self {
+        Self::try_start(command).await.unwrap_or_else(|log| panic!("it ended: {log}"))
+    }
+
+    /// The error is its log.
+    pub async fn try_start(command: &mut Command) -> Result<Self, String> {
         let (out, log) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
         command.args(["--listen", "127.0.0.1:0", "--json"]).stdout(out.reopen().unwrap()).stderr(log.reopen().unwrap());
         let mut child = command.spawn().unwrap();
         let greeting = eventually("it listens", async || {
-            assert!(child.try_wait().unwrap().is_none(), "it ended: {}", std::fs::read_to_string(&log).unwrap());
-            serde_json::from_slice(&std::fs::read(&out).unwrap()).ok()
+            if child.try_wait().unwrap().is_some() {
+                return Some(Err(std::fs::read_to_string(&log).unwrap()));
+            }
+            serde_json::from_slice(&std::fs::read(&out).unwrap()).ok().map(Ok)
         })
-        .await;
-        Self { child, log, greeting }
+        .await?;
+        Ok(Self { child, log, greeting })
     }
 
     pub fn url(&self) -> &str {
@@ -91,8 +98,12 @@ impl Running {
         std::fs::read_to_string(&self.log).unwrap()
     }
 
+    pub fn pid(&self) -> i32 {
+        self.child.id().unwrap() as i32
+    }
+
     pub fn signal(&self, signal: Signal) {
-        kill(Pid::from_raw(self.child.id().unwrap() as i32), signal).unwrap();
+        kill(Pid::from_raw(self.pid()), signal).unwrap();
     }
 
     pub async fn exit_code(&mut self) -> Option<i32> {

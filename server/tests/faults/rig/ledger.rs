@@ -1,0 +1,39 @@
+//! What the world outside the database saw. It lives in the test's memory, where no fault reaches.
+
+use serde::Deserialize;
+use uuid::Uuid;
+
+#[derive(Default)]
+pub struct Ledger {
+    /// Distinct messages. `acks` also has the answers to deliberate copies.
+    pub messages: usize,
+    pub acks: Vec<Ack>,
+    /// In the order of arrival.
+    pub deliveries: Vec<(Uuid, Delivered)>,
+    pub actions: Vec<Action>,
+    /// Answers that no fault excuses, such as a 500.
+    pub surprises: Vec<String>,
+}
+
+pub struct Ack {
+    pub id: Uuid,
+    pub tenant: &'static str,
+    pub message_id: String,
+}
+
+#[derive(Deserialize)]
+pub struct Delivered {
+    pub tenant: String,
+    pub aggregate_id: String,
+    pub replay_of: Option<Uuid>,
+    /// The event's number within its aggregate.
+    pub data: i32,
+}
+
+pub struct Action {
+    pub verb: &'static str,
+    pub subject: String,
+    pub version: i64,
+    /// If not, it may still have happened: a repeated requeue is told that it is stale.
+    pub confirmed: bool,
+}

@@ -1,0 +1,65 @@
+//! What the senders, the receiver and the operator share: the replicas' addresses and the ledger.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
+
+use bytes::Bytes;
+use reqwest::{Client, Method};
+use tokio::time::sleep;
+
+use super::REPLICAS;
+use super::ledger::Ledger;
+
+pub struct World {
+    pub urls: Mutex<[String; REPLICAS]>,
+    pub sender_key: String,
+    pub admin_key: String,
+    /// Senders wait while it is set, so that faults meet handlers and relays that are still at work.
+    pub backlog_is_long: AtomicBool,
+    ledger: Mutex<Ledger>,
+    http: Client,
+}
+
+impl World {
+    pub fn new(sender_key: String, admin_key: String) -> Self {
+        #[allow(deprecated, reason = "the other provider needs a C build that takes minutes")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let http = Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_secs(3)).build().unwrap();
+        Self {
+            urls: Mutex::default(),
+            sender_key,
+            admin_key,
+            backlog_is_long: false.into(),
+            ledger: Mutex::default(),
+            http,
+        }
+    }
+
+    pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.ledger.lock().unwrap()
+    }
+
+    /// Repeats a request, at one replica after another, until its answer is not "try again".
+    pub async fn insist(&self, replica: &mut usize, key: &str, path: &str, body: Option<String>) -> (u16, Bytes) {
+        let method = if body.is_some() { Method::POST } else { Method::GET };
+        let body = Bytes::from(body.unwrap_or_default());
+        loop {
+            let url = format!("{}/api/v1/{path}", self.urls.lock().unwrap()[*replica % REPLICAS]);
+            let answer = async {
+                let response =
+                    self.http.request(method.clone(), url).bearer_auth(key).body(body.clone()).send().await?;
+                let may_retry = response.headers().contains_key("retry-after");
+                reqwest::Result::Ok((response.status().as_u16(), may_retry, response.bytes().await?))
+            };
+            match answer.await {
+                Ok((status @ (200..300 | 409), _, body)) => return (status, body),
+                // A killed replica's port can pass to another test's, which does not know the key.
+                Ok((503, true, _) | (401, ..)) | Err(_) => {}
+                Ok((status, _, body)) => self.ledger().surprises.push(format!("{status} for {path}: {body:?}")),
+            }
+            *replica += 1;
+            sleep(Duration::from_millis(100)).await;
+        }
+    }
+}

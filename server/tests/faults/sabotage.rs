@@ -1,0 +1,88 @@
+//! The checker has to notice when a safeguard is taken out of the test's database.
+
+use sqlx::Executor;
+
+use crate::rig::{Cluster, Fault, Plan, Rig};
+use crate::unhurried;
+
+async fn sabotaged(plan: Plan, sabotage: &'static str) -> Rig {
+    let mut rig = Rig::prepare(plan, Cluster::start().await, None).await;
+    let mut database = rig.cluster.connect().await;
+    database.execute(sabotage).await.unwrap();
+    database.execute("checkpoint").await.unwrap();
+    rig.begin().await;
+    rig
+}
+
+#[tokio::test]
+async fn without_fencing_the_checker_finds_a_double_effect() {
+    let forgiving = "create or replace function postroom.lease_lost() returns void language plpgsql as 'begin end'";
+    let mut rig = sabotaged(unhurried(), forgiving).await;
+
+    rig.overtake_a_handler().await;
+
+    rig.finish().await.assert_shows("a receipt does not have exactly one effect");
+}
+
+#[tokio::test]
+async fn without_deduplication_the_checker_finds_a_double_effect() {
+    let every_copy_is_new = "
+        create function app.disguise() returns trigger language plpgsql as
+            'begin new.source := gen_random_uuid(); return new; end';
+        create trigger disguise before insert on postroom.envelope
+            for each row when (new.kind = 'receipt') execute function app.disguise()";
+    let mut rig = sabotaged(Plan::default(), every_copy_is_new).await;
+
+    rig.until("select count(*) > count(distinct (tenant, message_id)) from postroom.envelope where kind = 'receipt' and replay_of is null")
+        .await;
+
+    rig.finish().await.assert_shows("a message has more than one effect");
+}
+
+#[tokio::test]
+async fn without_durable_commits_the_checker_finds_a_lost_message() {
+    let lazy = "create or replace function postroom.commit_durably() returns text language sql return ''";
+    let mut rig = sabotaged(Plan::default(), lazy).await;
+
+    // Twice, since PostgreSQL may happen to flush just before a kill.
+    rig.suffer(Fault::KillDatabase).await;
+    rig.suffer(Fault::KillDatabase).await;
+
+    rig.finish().await.assert_shows("an acknowledged message is missing");
+}
+
+#[tokio::test]
+async fn the_checker_notices_each_other_kind_of_damage() {
+    let mut rig = Rig::start(Plan::default()).await;
+    rig.until("select count(*) > count(distinct (tenant, ordering_key)) from app.effects where ordering_key is not null and not replayed")
+        .await;
+    let (mut database, mut ledger) = rig.wind_down().await;
+
+    ledger.deliveries.reverse();
+    let unheard = ledger.deliveries[0].0;
+    ledger.deliveries.retain(|(id, _)| *id != unheard);
+    ledger.deliveries[0].1.tenant = "another".into();
+    ledger.actions.retain(|action| action.verb != "requeue");
+    let tamper = "
+        alter table app.effects alter position drop identity;
+        update app.effects set position = -position, context = 'another', event = null;
+        update postroom.audit set result = null;
+        update postroom.outcome set state = 'DEAD' where id = (select receipt from app.effects limit 1)";
+    database.execute(tamper).await.unwrap();
+    let report = rig.check(&mut database, ledger).await;
+
+    for damage in [
+        "a message is not COMPLETED exactly once",
+        "a handler saw another tenant or another payload",
+        "an ordering key ran out of order",
+        "an event and its effect did not commit together",
+        "an event was never delivered",
+        "a delivery matches no event",
+        "an aggregate's events arrived out of order",
+        "a count is wrong",
+        "an action does not have exactly one audit row",
+        "a replay and its audit row did not commit together",
+    ] {
+        report.assert_shows(damage);
+    }
+}
