@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use rdkafka::consumer::{Consumer, StreamConsumer};
+use rdkafka::consumer::{BaseConsumer, Consumer, StreamConsumer};
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::{ClientConfig, Message as _, Offset, TopicPartitionList};
 use secrecy::SecretString;
@@ -64,7 +64,10 @@ impl KafkaSource {
             // The library commits in the background, but only the offsets that `pump` has stored.
             &[("enable.auto.commit", "true"), ("enable.auto.offset.store", "false"), ("group.id", &self.group)],
         )?;
-        config.create_native_config().map_err(bad_settings)?;
+        // Only making a client checks certificates and such. With no brokers this one stays silent, and
+        // with no group it has none to leave, which is what can block a drop.
+        let trial = config.clone().remove("bootstrap.servers").remove("group.id").create::<BaseConsumer>();
+        trial.map_err(bad_settings)?;
         let topics = self.topics.clone();
         Ok(Reader { config, topics })
     }

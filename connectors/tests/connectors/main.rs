@@ -4,6 +4,7 @@
 mod broker;
 mod config;
 mod outbox;
+mod server;
 mod stage;
 mod tools;
 mod webhook;

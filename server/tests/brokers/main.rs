@@ -6,7 +6,7 @@
 
 mod node;
 mod round_trip;
-#[path = "../../../connectors/tests/connectors/broker/server.rs"]
+#[path = "../../../connectors/tests/connectors/server.rs"]
 mod server;
 #[path = "../../../connectors/tests/connectors/tools.rs"]
 mod tools;

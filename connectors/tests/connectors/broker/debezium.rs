@@ -12,8 +12,8 @@ use rdkafka::message::OwnedMessage;
 use serde_json::Value;
 
 use super::kafka::{client, create_topic, open};
-use super::server::{Server, free_port};
 use crate::outbox::{EXACT, TRACEPARENT, event, json};
+use crate::server::{Server, free_port};
 use crate::stage::{Stage, until};
 
 const TOPIC: &str = "outbox.event.order";

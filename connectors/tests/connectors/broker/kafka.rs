@@ -9,9 +9,9 @@ use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{FutureProducer, FutureRecord};
 
 use super::scenarios::{a_message_passes, common_tests};
-use super::server::Server;
 use super::{Pipe, shared, unique_name};
 use crate::outbox::{event, json};
+use crate::server::Server;
 use crate::stage::Stage;
 
 common_tests!();
@@ -114,9 +114,20 @@ async fn a_property_that_is_unsafe_or_unknown_is_named_without_its_value() -> Re
              properties = {{ '{property}' = 'hunter2' }}"
         ))?;
 
-        let error = config.relay().await.err().expect(property).to_string();
+        let error = config.relay().await.expect_err(property).to_string();
 
         assert!(error.contains(property) && !error.contains("hunter2"), "{error}");
     }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_source_with_settings_that_contradict_each_other_is_refused_at_start() -> Result<()> {
+    let table = "kind = 'kafka'\nbrokers = ['127.0.0.1:0']\ntopics = ['t']\ngroup = 'g'\nconsumers = ['work']
+                 properties = { 'max.poll.interval.ms' = '1000', 'session.timeout.ms' = '9000' }";
+
+    let refused = Stage::new().await?.serve(table).await;
+
+    assert!(refused.is_err_and(|error| error.to_string().contains("max.poll.interval.ms")));
     Ok(())
 }

@@ -5,15 +5,14 @@ mod kafka;
 #[cfg(feature = "rabbitmq")]
 mod rabbitmq;
 mod scenarios;
-mod server;
 #[cfg(feature = "sqs")]
 mod sqs;
 
 use anyhow::Result;
 use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
 
+use crate::server::Server;
 use crate::stage::{Receipt, Stage, until};
-use server::Server;
 
 /// A queue or topic of a test's own, as the tables of a source and of a destination.
 struct Pipe {
@@ -42,15 +41,5 @@ impl Stage {
     async fn wait_for_receipts(&self, count: usize) -> Result<Vec<Receipt>> {
         let enough = async || Ok(Some(self.receipts().await?).filter(|it| it.len() >= count));
         until("receipts", enough).await
-    }
-}
-
-#[cfg(any(feature = "rabbitmq", feature = "kafka"))]
-impl Server {
-    /// The `tls` key for this server. It trusts the named file as its authority.
-    fn tls(&self, authority: &str) -> String {
-        let folder = self.folder.display();
-        let client = format!("cert_file = '{folder}/client.pem', key_file = '{folder}/client.key'");
-        format!("tls = {{ ca_file = '{folder}/{authority}', {client} }}")
     }
 }

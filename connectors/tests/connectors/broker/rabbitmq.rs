@@ -6,9 +6,9 @@ use postroom::State;
 use postroom::ingress::Reason;
 
 use super::scenarios::{a_message_passes, common_tests};
-use super::server::Server;
 use super::{Pipe, shared, unique_name};
 use crate::outbox::{event, json};
+use crate::server::Server;
 use crate::stage::{Stage, until};
 
 common_tests!();

@@ -72,7 +72,6 @@ pub async fn a_message_is_acknowledged_only_after_its_receipt_commits(pipe: &Pip
     receiver.cut_blocked_accept().await?;
     receiver.blocked_backend().await?;
     source.stop().await?;
-    receiver.cut_blocked_accept().await?;
     lock.rollback().await?;
     assert!(receiver.receipts().await?.is_empty());
 

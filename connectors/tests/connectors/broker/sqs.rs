@@ -5,16 +5,16 @@ use postroom::{Payload, State};
 use serde_json::{Value, json};
 
 use super::scenarios::{a_message_passes, common_tests};
-use super::server::Server;
 use super::{Pipe, shared, unique_name};
 use crate::outbox::{event, json};
+use crate::server::Server;
 use crate::stage::Stage;
 use crate::webhook::request::client;
 
 common_tests!();
 
 async fn open() -> Result<Pipe> {
-    let attributes = json!({"FifoQueue": "true", "VisibilityTimeout": "3"});
+    let attributes = json!({"FifoQueue": "true", "VisibilityTimeout": "5"});
     open_queue(format!("{}.fifo", unique_name()), attributes).await
 }
 

@@ -12,6 +12,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use super::libraries;
 use super::request::{SECRET, without_tenant};
 use crate::outbox::{EXACT, TRACEPARENT, event, json};
+use crate::server::Server;
 use crate::stage::Stage;
 
 fn to(url: &str) -> String {
@@ -142,5 +143,24 @@ async fn the_error_for_an_unreachable_endpoint_does_not_quote_its_url() -> Resul
 
     let error = sent[0].error.as_deref().context("it failed")?;
     assert!(error.contains("refused") && !error.contains("hunter2"), "{error}");
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs Python from tests/tools/install"]
+async fn an_https_endpoint_is_reached_only_with_its_authority_and_our_certificate() -> Result<()> {
+    let (server, stage) = (Server::start("https")?, Stage::new().await?);
+    let table = to(&format!("https://127.0.0.1:{}/events", server.ports[0]));
+    let anonymous = format!("tls.ca_file = '{}/ca.pem'", server.folder.display());
+
+    for (aggregate, tls, state) in [
+        ("1", server.tls("ca.pem"), State::Completed),
+        ("2", server.tls("client.pem"), State::Retryable),
+        ("3", anonymous, State::Retryable),
+    ] {
+        let sent = stage.send(&format!("{table}\n{tls}"), vec![event!(aggregate, json("1"))]).await?;
+
+        assert_eq!(sent[0].state, state, "{tls}: {:?}", sent[0].error);
+    }
     Ok(())
 }

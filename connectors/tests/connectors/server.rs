@@ -1,4 +1,6 @@
-//! Brokers on loopback, run by `tests/tools/serve`. The server crate's tests use this file too.
+//! Servers on loopback, run by `tests/tools/serve`. The server crate's tests use this file too.
+
+#![allow(dead_code, reason = "each of the two test programs uses a part of it")]
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
@@ -28,7 +30,7 @@ impl Server {
     }
 
     pub fn start_in(kind: &'static str, folder: PathBuf, ports: Vec<u16>) -> Result<Self> {
-        installed(if kind == "sqs" { "python" } else { kind })?;
+        installed(if matches!(kind, "sqs" | "https") { "python" } else { kind })?;
         let script = Command::new(SCRIPT)
             .arg(kind)
             .arg(&folder)
@@ -42,10 +44,16 @@ impl Server {
     }
 
     /// Kills it with no warning, and starts it again on the same files.
-    #[allow(dead_code, reason = "only the server crate's tests restart one")]
     pub fn restart(&mut self) -> Result<()> {
         writeln!(self.script.stdin.as_mut().expect("it is piped"))?;
         self.wait_until_listening()
+    }
+
+    /// The `tls` key for this server. It trusts the named file as its authority.
+    pub fn tls(&self, authority: &str) -> String {
+        let folder = self.folder.display();
+        let client = format!("cert_file = '{folder}/client.pem', key_file = '{folder}/client.key'");
+        format!("tls = {{ ca_file = '{folder}/{authority}', {client} }}")
     }
 
     pub fn log(&self) -> String {
