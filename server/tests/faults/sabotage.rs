@@ -56,6 +56,7 @@ async fn the_checker_notices_each_other_kind_of_damage() {
     let mut rig = Rig::start(Plan::default()).await;
     rig.until("select count(*) > count(distinct (tenant, ordering_key)) from app.effects where ordering_key is not null and not replayed")
         .await;
+    rig.until("select exists (select from app.accounts where entries >= 4)").await;
     let (mut database, mut ledger) = rig.wind_down().await;
 
     ledger.deliveries.reverse();

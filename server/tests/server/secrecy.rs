@@ -89,15 +89,13 @@ async fn no_payload_secret_key_or_password_reaches_the_fullest_log_metrics_or_an
     assert!(log.contains("DEBUG"), "the log is at its fullest");
     let login = Url::parse(site.database.url()).unwrap();
     let secrets = [PAYLOAD, PASSWORD, TOKEN, SIGNING_SECRET, GITHUB_SECRET, &sender_key, &admin_key];
+    let said: Vec<_> = log.lines().map(String::from).chain(answers.iter().map(Reply::text)).collect();
+    let mut leaks = Vec::new();
     for secret in secrets.into_iter().chain(login.password()) {
         let as_numbers = format!("{:?}", &secret.as_bytes()[..12]).replace(['[', ']'], "");
         for form in [secret, &hex::encode(&secret[..12]), &as_numbers] {
-            assert_eq!(log.lines().find(|line| line.contains(form)), None, "{secret} is in the log");
-            assert_eq!(
-                answers.iter().map(Reply::text).find(|text| text.contains(form)),
-                None,
-                "{secret} is in an answer"
-            );
+            leaks.extend(said.iter().filter(|text| text.contains(form)).map(|text| format!("{secret} is in {text}")));
         }
     }
+    assert!(leaks.is_empty(), "{}", leaks.join("\n"));
 }

@@ -6,7 +6,7 @@ use sqlx::{Connection, Executor, PgConnection};
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::senders::{Message, TENANTS};
+use super::senders::Message;
 use super::wire::Break;
 use super::{REPLICAS, Rig};
 use crate::harness::{PATIENCE, eventually};
@@ -138,8 +138,9 @@ impl Rig {
             Point::BeforeCommit => "held_before_commit",
             Point::InCommit => "held_in_commit",
         };
+        // A tenant of its own, so that it waits behind no backlog.
         let id = format!("held-{}", self.faults.values().sum::<usize>());
-        let (message, world) = (Message { tenant: TENANTS[0], id, event_type, ordering_key: None }, self.world.clone());
+        let (message, world) = (Message { tenant: "hooli", id, event_type, ordering_key: None }, self.world.clone());
         let sending = AbortOnDropHandle::new(tokio::spawn(async move { message.send(&world, &mut 0).await }));
         until_waiting(&mut gate, 1).await;
         (gate, sending)

@@ -49,7 +49,8 @@ struct Operator {
 impl Operator {
     async fn list(&mut self, path: &str) -> Vec<Value> {
         let (_, page) = self.world.insist(&mut self.replica, &self.world.admin_key, path, None).await;
-        serde_json::from_slice::<Value>(&page).unwrap()["items"].as_array().unwrap().clone()
+        // Any other answer is in the ledger as a surprise.
+        serde_json::from_slice::<Value>(&page).unwrap_or_default()["items"].as_array().cloned().unwrap_or_default()
     }
 
     async fn act(&mut self, verb: &'static str, kind: &str, message: &Value, mut body: Value) {

@@ -66,6 +66,8 @@ impl Rig {
         let mut process = self.replicas[replica].take().unwrap();
         process.signal(signal);
         let (code, log) = (process.exit_code().await, process.log());
+        // Its port is free now, for anybody.
+        self.world.urls.lock().unwrap()[replica].clear();
         let surprises = &mut self.world.ledger().surprises;
         if code != (signal == Signal::SIGTERM).then_some(0) {
             surprises.push(format!("exit code {code:?} after {signal}"));

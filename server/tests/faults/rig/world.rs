@@ -54,9 +54,11 @@ impl World {
             };
             match answer.await {
                 Ok((status @ (200..300 | 409), _, body)) => return (status, body),
-                // A killed replica's port can pass to another test's, which does not know the key.
-                Ok((503, true, _) | (401, ..)) | Err(_) => {}
-                Ok((status, _, body)) => self.ledger().surprises.push(format!("{status} for {path}: {body:?}")),
+                Ok((503, true, _)) | Err(_) => {}
+                Ok((status, _, body)) => {
+                    self.ledger().surprises.push(format!("{status} for {path}: {body:?}"));
+                    return (status, body);
+                }
             }
             *replica += 1;
             sleep(Duration::from_millis(100)).await;

@@ -10,9 +10,10 @@ use tokio::time::timeout;
 
 use super::{PATIENCE, eventually};
 
-/// The binary, with none of the caller's settings.
+/// The binary, or the one that `POSTROOM_PROGRAM` names, with none of the caller's settings.
 pub fn postroom(args: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_postroom"));
+    let program = std::env::var_os("POSTROOM_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_postroom").into());
+    let mut command = Command::new(program);
     for name in [
         "DATABASE_URL",
         "RUST_LOG",
