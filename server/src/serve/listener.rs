@@ -71,7 +71,9 @@ pub async fn serve(mut socket: TcpListener, router: Router, settings: Settings, 
             });
         } else if let Ok(place) = refusals.clone().try_acquire_owned() {
             tokio::spawn(async move {
-                if stream.write_all(BUSY).await.is_ok() {
+                // Clients discard an answer that comes before their request.
+                let asked = tokio::time::timeout(LINGER, stream.peek(&mut [0])).await.is_ok();
+                if asked && stream.write_all(BUSY).await.is_ok() {
                     linger(stream).await;
                 }
                 drop(place);
