@@ -1,7 +1,7 @@
 -- Who may use the console and the HTTP API. Only postroom_auth reaches these tables, and it reaches
 -- no messages. In all of them a null tenant means every tenant.
 
-create table postroom.operators (
+create table postroom.account (
     id            uuid primary key default gen_random_uuid(),
     email         text not null constraint one_account_per_email unique,
     -- Null for an account that signs in only through an identity provider.
@@ -19,14 +19,14 @@ create table postroom.operators (
     constraint can_sign_in check (password_hash is not null or (sso_issuer, sso_subject) is not null)
 );
 
-create table postroom.grants (
-    operator uuid not null references postroom.operators on delete cascade,
+create table postroom.account_grant (
+    operator uuid not null references postroom.account on delete cascade,
     tenant   text,
     role     text not null check (role in ('viewer', 'operator', 'admin')),
     constraint one_role_per_scope unique nulls not distinct (operator, tenant)
 );
 
-create table postroom.api_keys (
+create table postroom.api_key (
     id         uuid primary key default gen_random_uuid(),
     name       text not null,
     hash       bytea not null unique,
@@ -42,38 +42,38 @@ create table postroom.api_keys (
 );
 
 -- Every name that any replica has served as a webhook or broker source. No key may post under one.
-create table postroom.reserved_sources (
+create table postroom.reserved_source (
     name text primary key
 );
 
-create table postroom.sessions (
+create table postroom.session (
     hash       bytea primary key,
     data       bytea not null,
     expires_at timestamptz not null
 );
-create index on postroom.sessions (expires_at);
+create index on postroom.session (expires_at);
 
 -- Browsers in which an operator has signed in. Each has a throttle that strangers cannot use up.
-create table postroom.devices (
+create table postroom.device (
     hash       bytea primary key,
-    operator   uuid not null references postroom.operators on delete cascade,
+    operator   uuid not null references postroom.account on delete cascade,
     expires_at timestamptz not null
 );
-create index on postroom.devices (operator);
+create index on postroom.device (operator);
 
-create table postroom.password_attempts (
+create table postroom.password_attempt (
     bucket     bytea primary key,
     attempts   integer not null,
     expires_at timestamptz not null
 );
-create index on postroom.password_attempts (expires_at);
+create index on postroom.password_attempt (expires_at);
 
 do $$
 declare
     name text;
 begin
     foreach name in array array[
-        'operators', 'grants', 'api_keys', 'reserved_sources', 'sessions', 'devices', 'password_attempts'
+        'account', 'account_grant', 'api_key', 'reserved_source', 'session', 'device', 'password_attempt'
     ] loop
         execute format('alter table postroom.%I enable row level security', name);
         execute format('create policy auth on postroom.%I to postroom_auth using (true)', name);
@@ -89,9 +89,9 @@ language sql stable security definer set search_path = pg_catalog, pg_temp as $$
     select exists (
         select
         from (
-            select g.tenant, g.role from postroom.grants g where g.operator = credential
+            select g.tenant, g.role from postroom.account_grant g where g.operator = credential
             union all
-            select k.tenant, k.role from postroom.api_keys k where k.id = credential
+            select k.tenant, k.role from postroom.api_key k where k.id = credential
         ) held
         where held.role in ('operator', 'admin')
           and (held.tenant is null or held.tenant = may_operate.tenant)

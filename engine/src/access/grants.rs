@@ -39,7 +39,7 @@ impl Admin {
         let mut tx = self.begin_managing().await?;
         let account = Account::lock(&mut tx, email).await?;
         let role = sqlx::query_scalar(
-            "delete from postroom.grants where operator = $1 and tenant is not distinct from $2 returning role",
+            "delete from postroom.account_grant where operator = $1 and tenant is not distinct from $2 returning role",
         )
         .bind(account.id)
         .bind(tenant)
@@ -62,7 +62,7 @@ pub(super) fn check(authority: &Authority, grant: &Grant) -> Result<()> {
 pub(super) async fn store(tx: &mut Tx, by: &Principal, account: &Account, grant: &Grant) -> Result<()> {
     let tenant = tenant_of(&grant.scope);
     sqlx::query(
-        "insert into postroom.grants (operator, tenant, role) values ($1, $2, $3)
+        "insert into postroom.account_grant (operator, tenant, role) values ($1, $2, $3)
          on conflict on constraint one_role_per_scope do update set role = excluded.role",
     )
     .bind(account.id)

@@ -62,15 +62,15 @@ impl Access {
         // A busy key is written once a minute, and no request waits for another's write.
         let holder = sqlx::query_as(
             "with used as (
-                 update postroom.api_keys set used_at = now()
+                 update postroom.api_key set used_at = now()
                  where id = (
-                     select id from postroom.api_keys
+                     select id from postroom.api_key
                      where hash = $1 and (used_at is null or used_at < now() - interval '1 minute')
                      for update skip locked
                  )
              )
-             select k.*, array(select name from postroom.reserved_sources) as reserved_sources
-             from postroom.api_keys k
+             select k.*, array(select name from postroom.reserved_source) as reserved_sources
+             from postroom.api_key k
              where hash = $1",
         )
         .bind(token::digest(secret))
@@ -86,7 +86,7 @@ impl Access {
         let mut tx = self.begin().await?;
         // In order, so that two replicas starting at once cannot deadlock.
         sqlx::query(
-            "insert into postroom.reserved_sources
+            "insert into postroom.reserved_source
              select name from unnest($1::text[]) name order by name
              on conflict do nothing",
         )

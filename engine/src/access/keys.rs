@@ -103,7 +103,7 @@ impl Admin {
         let authority = Authority::of(self.principal())?;
         let mut tx = self.begin_managing().await?;
         let keys = sqlx::query_as(
-            "select * from postroom.api_keys where $1::text[] is null or tenant = any($1) order by name, created_at",
+            "select * from postroom.api_key where $1::text[] is null or tenant = any($1) order by name, created_at",
         )
         .bind(authority.filter())
         .fetch_all(&mut *tx)
@@ -121,7 +121,7 @@ impl Admin {
 
         let mut tx = self.begin_managing().await?;
         let reserved: Option<String> =
-            sqlx::query_scalar("select min(name) from postroom.reserved_sources where name = any($1)")
+            sqlx::query_scalar("select min(name) from postroom.reserved_source where name = any($1)")
                 .bind(&sources)
                 .fetch_one(&mut *tx)
                 .await?;
@@ -129,7 +129,7 @@ impl Admin {
             return Err(Error::invalid("sources", format!("cannot include {name:?}, which is a configured source")));
         }
         let key: ApiKey = sqlx::query_as(
-            "insert into postroom.api_keys (name, hash, hint, tenant, role, sources, consumers, created_by)
+            "insert into postroom.api_key (name, hash, hint, tenant, role, sources, consumers, created_by)
              values ($1, $2, $3, $4, $5, $6, $7, $8)
              returning *",
         )
@@ -153,7 +153,7 @@ impl Admin {
         let authority = Authority::of(self.principal())?;
         let mut tx = self.begin_managing().await?;
         let key: ApiKey = sqlx::query_as(
-            "delete from postroom.api_keys where id = $1 and ($2::text[] is null or tenant = any($2)) returning *",
+            "delete from postroom.api_key where id = $1 and ($2::text[] is null or tenant = any($2)) returning *",
         )
         .bind(id)
         .bind(authority.filter())

@@ -50,7 +50,7 @@ impl Account {
     pub async fn lock(tx: &mut Tx, email: &str) -> Result<Self> {
         sqlx::query_as(
             "select id, email, confined_to, created_at, signed_in_at
-             from postroom.operators where email = $1 for update",
+             from postroom.account where email = $1 for update",
         )
         .bind(email::normalize(email)?)
         .fetch_optional(&mut **tx)
@@ -78,17 +78,17 @@ impl Admin {
         let mut tx = self.begin_managing().await?;
         let accounts: Vec<Account> = sqlx::query_as(
             "select id, email, confined_to, created_at, signed_in_at
-             from postroom.operators
+             from postroom.account
              where $1::text[] is null
                 or confined_to = any($1)
-                or id in (select operator from postroom.grants where tenant = any($1))
+                or id in (select operator from postroom.account_grant where tenant = any($1))
              order by email",
         )
         .bind(authority.filter())
         .fetch_all(&mut *tx)
         .await?;
         let rows: Vec<(Uuid, Option<Tenant>, Role)> = sqlx::query_as(
-            "select operator, tenant, role from postroom.grants
+            "select operator, tenant, role from postroom.account_grant
              where $1::text[] is null or tenant = any($1)
              order by tenant nulls first",
         )
@@ -126,7 +126,7 @@ impl Admin {
 
         let mut tx = self.begin_managing().await?;
         let account: Account = sqlx::query_as(
-            "insert into postroom.operators (email, password_hash, confined_to) values ($1, $2, $3)
+            "insert into postroom.account (email, password_hash, confined_to) values ($1, $2, $3)
              on conflict (email) do nothing
              returning id, email, confined_to, created_at, signed_in_at",
         )
@@ -150,8 +150,8 @@ impl Admin {
         let mut tx = self.begin_managing().await?;
         let account = Account::lock_own(&mut tx, email, &authority).await?;
         sqlx::query(
-            "with forgotten as (delete from postroom.devices where operator = $1)
-             update postroom.operators set password_hash = $2, stamp = default, confined_to = $3 where id = $1",
+            "with forgotten as (delete from postroom.device where operator = $1)
+             update postroom.account set password_hash = $2, stamp = default, confined_to = $3 where id = $1",
         )
         .bind(account.id)
         .bind(hash)
@@ -174,7 +174,7 @@ impl Admin {
         }
         // Each tenant that loses an operator finds that in its own audit.
         let held: Vec<(Option<Tenant>, Role)> =
-            sqlx::query_as("delete from postroom.grants where operator = $1 returning tenant, role")
+            sqlx::query_as("delete from postroom.account_grant where operator = $1 returning tenant, role")
                 .bind(account.id)
                 .fetch_all(&mut *tx)
                 .await?;
@@ -182,7 +182,7 @@ impl Admin {
             let detail = grants::describe(&account, role, tenant.as_ref());
             Entry::by(self.principal(), "revoke", tenant.as_ref(), &detail).write(&mut tx).await?;
         }
-        sqlx::query("delete from postroom.operators where id = $1").bind(account.id).execute(&mut *tx).await?;
+        sqlx::query("delete from postroom.account where id = $1").bind(account.id).execute(&mut *tx).await?;
         Entry::by(self.principal(), "remove_operator", account.confined_to.as_ref(), &account.email)
             .write(&mut tx)
             .await?;

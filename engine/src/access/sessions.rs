@@ -31,14 +31,14 @@ impl Sessions {
     pub async fn create(&self, id: &[u8], session: &Session) -> Result<bool> {
         let mut tx = self.access.begin().await?;
         sqlx::query(
-            "delete from postroom.sessions
+            "delete from postroom.session
              where hash in (
-                 select hash from postroom.sessions where expires_at < now() limit 100 for update skip locked
+                 select hash from postroom.session where expires_at < now() limit 100 for update skip locked
              )",
         )
         .execute(&mut *tx)
         .await?;
-        let inserted = sqlx::query("insert into postroom.sessions values ($1, $2, $3) on conflict do nothing")
+        let inserted = sqlx::query("insert into postroom.session values ($1, $2, $3) on conflict do nothing")
             .bind(digest(id))
             .bind(&session.data)
             .bind(session.expires_at)
@@ -51,7 +51,7 @@ impl Sessions {
     /// Updates a session. It never inserts, so a request that raced a sign-out cannot undo it.
     pub async fn save(&self, id: &[u8], session: &Session) -> Result<()> {
         let mut tx = self.access.begin().await?;
-        sqlx::query("update postroom.sessions set data = $2, expires_at = $3 where hash = $1")
+        sqlx::query("update postroom.session set data = $2, expires_at = $3 where hash = $1")
             .bind(digest(id))
             .bind(&session.data)
             .bind(session.expires_at)
@@ -64,7 +64,7 @@ impl Sessions {
     pub async fn load(&self, id: &[u8]) -> Result<Option<Session>> {
         let mut tx = self.access.begin().await?;
         let session =
-            sqlx::query_as("select data, expires_at from postroom.sessions where hash = $1 and expires_at > now()")
+            sqlx::query_as("select data, expires_at from postroom.session where hash = $1 and expires_at > now()")
                 .bind(digest(id))
                 .fetch_optional(&mut *tx)
                 .await?;
@@ -75,7 +75,7 @@ impl Sessions {
     /// Ends a session.
     pub async fn delete(&self, id: &[u8]) -> Result<()> {
         let mut tx = self.access.begin().await?;
-        sqlx::query("delete from postroom.sessions where hash = $1").bind(digest(id)).execute(&mut *tx).await?;
+        sqlx::query("delete from postroom.session where hash = $1").bind(digest(id)).execute(&mut *tx).await?;
         Ok(tx.commit().await?)
     }
 }

@@ -100,10 +100,10 @@ async fn find(tx: &mut Tx, email: &str, device: Option<&str>) -> Result<Option<A
     Ok(sqlx::query_as(
         "select id, stamp, password_hash,
                 exists (
-                    select from postroom.devices d
+                    select from postroom.device d
                     where d.hash = $2 and d.operator = o.id and d.expires_at > now()
                 ) as knows_device
-         from postroom.operators o
+         from postroom.account o
          where email = $1",
     )
     .bind(email)
@@ -115,7 +115,7 @@ async fn find(tx: &mut Tx, email: &str, device: Option<&str>) -> Result<Option<A
 /// Matches the stamp too: the password may have been replaced while the old one was being checked.
 async fn stamp_ticket(tx: &mut Tx, account: &Account) -> Result<Option<Ticket>> {
     Ok(sqlx::query_as(
-        "update postroom.operators set signed_in_at = now()
+        "update postroom.account set signed_in_at = now()
          where id = $1 and stamp = $2
          returning id as operator, stamp, now() as issued_at",
     )
@@ -128,7 +128,7 @@ async fn stamp_ticket(tx: &mut Tx, account: &Account) -> Result<Option<Ticket>> 
 async fn remember_device(tx: &mut Tx, operator: Uuid, known: Option<&str>) -> Result<SecretString> {
     let device = known.map_or_else(token::generate, str::to_owned);
     sqlx::query(
-        "insert into postroom.devices values ($1, $2, now() + $3)
+        "insert into postroom.device values ($1, $2, now() + $3)
          on conflict (hash) do update set expires_at = excluded.expires_at",
     )
     .bind(token::digest(&device))
@@ -137,8 +137,8 @@ async fn remember_device(tx: &mut Tx, operator: Uuid, known: Option<&str>) -> Re
     .execute(&mut **tx)
     .await?;
     sqlx::query(
-        "delete from postroom.devices
-         where hash in (select hash from postroom.devices where operator = $1 order by expires_at desc offset $2)",
+        "delete from postroom.device
+         where hash in (select hash from postroom.device where operator = $1 order by expires_at desc offset $2)",
     )
     .bind(operator)
     .bind(DEVICES_PER_OPERATOR)

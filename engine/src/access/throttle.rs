@@ -63,12 +63,12 @@ impl Guesser<'_> {
     /// Gives back an attempt that had the right password. Locks buckets in the order of `charge`.
     pub async fn refund(&self, tx: &mut Tx) -> Result<()> {
         for bucket in self.shared_buckets().into_iter().flatten() {
-            sqlx::query("update postroom.password_attempts set attempts = greatest(attempts - 1, 0) where bucket = $1")
+            sqlx::query("update postroom.password_attempt set attempts = greatest(attempts - 1, 0) where bucket = $1")
                 .bind(bucket)
                 .execute(&mut **tx)
                 .await?;
         }
-        sqlx::query("delete from postroom.password_attempts where bucket = $1")
+        sqlx::query("delete from postroom.password_attempt where bucket = $1")
             .bind(self.own_bucket())
             .execute(&mut **tx)
             .await?;
@@ -91,9 +91,9 @@ impl Guesser<'_> {
 
 pub(super) async fn sweep(tx: &mut Tx) -> Result<()> {
     sqlx::query(
-        "delete from postroom.password_attempts
+        "delete from postroom.password_attempt
          where bucket in (
-             select bucket from postroom.password_attempts
+             select bucket from postroom.password_attempt
              where expires_at < now() limit 100 for update skip locked
          )",
     )
@@ -104,7 +104,7 @@ pub(super) async fn sweep(tx: &mut Tx) -> Result<()> {
 
 async fn count(tx: &mut Tx, bucket: &[u8]) -> Result<(i32, Duration)> {
     let (attempts, seconds): (i32, i32) = sqlx::query_as(
-        "insert into postroom.password_attempts as old values ($1, 1, now() + $2)
+        "insert into postroom.password_attempt as old values ($1, 1, now() + $2)
          on conflict (bucket) do update
          set attempts   = case when old.expires_at > now() then old.attempts + 1 else 1 end,
              expires_at = case when old.expires_at > now() then old.expires_at else excluded.expires_at end

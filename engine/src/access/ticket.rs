@@ -31,8 +31,8 @@ impl Access {
         let mut tx = self.begin().await?;
         let rows: Vec<(String, Option<Tenant>, Option<Role>)> = sqlx::query_as(
             "select o.email, g.tenant, g.role
-             from postroom.operators o
-             left join postroom.grants g on g.operator = o.id
+             from postroom.account o
+             left join postroom.account_grant g on g.operator = o.id
              where o.id = $1 and o.stamp = $2 and $3 > now() - $4
              order by g.tenant nulls first",
         )
@@ -63,7 +63,7 @@ impl Access {
 
         let mut tx = self.begin().await?;
         let (email, stored): (String, Option<String>) = sqlx::query_as(
-            "select email, password_hash from postroom.operators where id = $1 and stamp = $2 and $3 > now() - $4",
+            "select email, password_hash from postroom.account where id = $1 and stamp = $2 and $3 > now() - $4",
         )
         .bind(ticket.operator)
         .bind(ticket.stamp)
@@ -86,7 +86,7 @@ impl Access {
         // A confined account stays confined: whoever knew the old password may be the one typing.
         let mut tx = self.begin().await?;
         let renewed = sqlx::query_as(
-            "update postroom.operators set password_hash = $3, stamp = default
+            "update postroom.account set password_hash = $3, stamp = default
              where id = $1 and stamp = $2
              returning id as operator, stamp, now() as issued_at",
         )

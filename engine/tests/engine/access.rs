@@ -123,7 +123,7 @@ async fn a_stranger_cannot_lock_an_operator_out() -> Result<()> {
     }
     assert!(matches!(office.attempt(OPS, WRONG, "198.51.100.2", None).await, SignIn::Throttled { .. }));
 
-    office.superuser("update postroom.password_attempts set expires_at = now()".into()).await?;
+    office.superuser("update postroom.password_attempt set expires_at = now()".into()).await?;
     assert!(matches!(office.attempt(OPS, RIGHT, "2001:db8::99", None).await, SignIn::Granted { .. }));
     Ok(())
 }

@@ -75,7 +75,7 @@ async fn a_session_expires_however_much_it_polls() -> Result<()> {
     let browser = site.signed_in(EMAIL, Role::Viewer, None).await?;
     let database = site.superuser().await?;
     let age = |hours: i32| {
-        sqlx::query("update postroom.sessions set expires_at = expires_at - make_interval(hours => $1)").bind(hours)
+        sqlx::query("update postroom.session set expires_at = expires_at - make_interval(hours => $1)").bind(hours)
     };
 
     age(11).execute(&database).await?;

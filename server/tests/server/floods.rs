@@ -89,7 +89,7 @@ async fn made_up_keys_cannot_take_every_ingress_connection() {
     let replica = capped(&site, CONFIG).await;
     let real = site.key("sender", None).await;
     let mut blocker = site.superuser().await;
-    blocker.execute("begin; lock table postroom.api_keys").await.unwrap();
+    blocker.execute("begin; lock table postroom.api_key").await.unwrap();
     let guess = |n| {
         Client::new(replica.process.url(), Some(&format!("{real}{n}"))).request(Method::POST, "tenants/acme/receipts")
     };

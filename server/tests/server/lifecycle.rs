@@ -59,7 +59,7 @@ async fn sigterm_answers_the_request_that_is_under_way() {
     let site = Site::new().await;
     let mut replica = site.serve("").await;
     let mut blocker = site.superuser().await;
-    blocker.execute("begin; lock table postroom.api_keys").await.unwrap();
+    blocker.execute("begin; lock table postroom.api_key").await.unwrap();
 
     let stopping = async {
         until_waiting_for_locks(&site, 1).await;
@@ -130,7 +130,7 @@ async fn with_the_pool_used_up_posts_fail_in_time_and_the_retry_works() {
 async fn stuck_reads_hold_up_neither_ingress_nor_workers() {
     let (site, replica) = Site::serving().await;
     let mut blocker = site.superuser().await;
-    blocker.execute("begin; lock table postroom.operators").await.unwrap();
+    blocker.execute("begin; lock table postroom.account").await.unwrap();
 
     let working = async {
         until_waiting_for_locks(&site, 2).await;
