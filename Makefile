@@ -5,13 +5,17 @@ WASM := wasm32-unknown-unknown
 PYTHON := examples/python/.venv/bin
 BROKERS := --features postroom-server/kafka,postroom-server/rabbitmq,postroom-server/sqs
 
+TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+BENCH := --manifest-path bench/Cargo.toml --target-dir $(TARGET)
+ARCHIVE := $(TARGET)/postroom-$(shell uname -s | tr A-Z a-z)-$(shell uname -m).tar.gz
+
 # ALL=1 adds the broker connectors, and the tests that need outside tools or POSTROOM_TEST_DATA.
 ifdef ALL
 FEATURES := $(BROKERS)
 IGNORED := --include-ignored
 endif
 
-.PHONY: demo test test-browser test-postgres-18 test-full lint tools examples
+.PHONY: demo test test-browser test-postgres-18 test-installs test-full lint tools examples release dist bench soak
 
 demo:
 	$(CARGO) run --locked --bin postroom -- demo $(ARGS)
@@ -27,14 +31,38 @@ test-browser: end2end/node_modules
 	$(CARGO) test --locked --workspace $(FEATURES) --no-run
 	.ci/with-tools npm --prefix end2end test
 
+test-installs: dist
+	.ci/with-tools .ci/installs $(ARCHIVE)
+
 test-full: tools
-	POSTROOM_TEST_FULL=1 $(MAKE) test test-postgres-18 test-browser ALL=1
+	POSTROOM_TEST_FULL=1 $(MAKE) test test-postgres-18 test-browser test-installs ALL=1
+
+release:
+	$(CARGO) build --release --locked -p postroom-server $(BROKERS)
+
+dist: release
+	tar --create --gzip --file $(ARCHIVE) -C $(TARGET)/release postroom \
+		-C $(CURDIR) LICENSE README.md CHANGELOG.md -C $(CURDIR)/server postroom.sample.toml
+
+# A million messages through 200 faults.
+soak:
+	$(CARGO) test --release --locked -p postroom-server --no-default-features --test soak
+
+# ARGS can name some of the measures, as in `make bench ARGS="handling --rounds 1"`. It needs Go.
+bench: release
+	connectors/tests/tools/install kafka
+	go build -C bench/river -o $(TARGET)/release/river
+	POSTROOM_PG_VERSION=18 $(CARGO) run --release --locked $(BENCH) -- --programs $(TARGET)/release $(ARGS)
 
 lint: examples end2end/node_modules
 	$(CARGO) fmt --all --check
-	$(CARGO) clippy --locked --workspace --all-targets $(BROKERS) -- -D warnings
-	$(CARGO) clippy --locked -p postroom-app --features hydrate --target $(WASM) -- -D warnings
-	shellcheck .ci/*
+	$(CARGO) clippy --locked --workspace --all-targets --test soak $(BROKERS) -- -D warnings
+	$(CARGO) clippy --locked -p postroom-app --features hydrate --target $(WASM) \
+		--profile wasm-dev --target-dir $(TARGET)/wasm -- -D warnings
+	$(CARGO) fmt --manifest-path bench/Cargo.toml --check
+	$(CARGO) clippy --locked $(BENCH) -- -D warnings
+	cd bench/river && test -z "$$(gofmt -l .)" && go vet
+	shellcheck .ci/* server/tests/tools/install
 	connectors/tests/tools/lint
 	cd examples/python && .venv/bin/ruff check && .venv/bin/ruff format --check && .venv/bin/mypy --strict .
 	npm --prefix examples/node run lint
@@ -42,6 +70,7 @@ lint: examples end2end/node_modules
 
 tools: examples end2end/node_modules
 	connectors/tests/tools/install
+	server/tests/tools/install
 
 examples: $(PYTHON)/mypy examples/node/node_modules
 	# Generating the client needs no schema engine, so Prisma is kept from downloading one.

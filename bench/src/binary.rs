@@ -31,7 +31,8 @@ impl Server {
     pub async fn start(stage: &Stage, db: &Database, config: &str) -> Result<Self> {
         let (file, address) = (tempfile::NamedTempFile::new()?, format!("127.0.0.1:{}", free_port()?));
         std::fs::write(&file, config)?;
-        let mut process = postroom(stage, db).args(["serve", "--listen", &address, "--config"]).arg(file.path()).spawn()?;
+        let mut process =
+            postroom(stage, db).args(["serve", "--listen", &address, "--config"]).arg(file.path()).spawn()?;
         let url = format!("http://{address}");
         while reqwest::get(format!("{url}/readyz")).await.and_then(|answer| answer.error_for_status()).is_err() {
             ensure!(process.try_wait()?.is_none(), "the server did not start");

@@ -58,7 +58,8 @@ async fn main() -> anyhow::Result<()> {
         return measures::latency::be_worker(system, url).await;
     }
 
-    let chosen = if options.measures.is_empty() { Measure::value_variants().to_vec() } else { options.measures.clone() };
+    let chosen =
+        if options.measures.is_empty() { Measure::value_variants().to_vec() } else { options.measures.clone() };
     let (stage, mut report) = (Stage::new(options).await?, Report::default());
     println!("{}\n", stage.describe().await?);
     for measure in chosen {

@@ -26,19 +26,27 @@ pub struct Database {
 
 impl Stage {
     pub async fn new(options: Options) -> Result<Self> {
-        let postgres = PrivatePostgres::start_with(&[("shared_buffers", "2GB"), ("max_wal_size", "16GB"), ("checkpoint_timeout", "1h")]).await?;
+        let postgres = PrivatePostgres::start_with(&[
+            ("shared_buffers", "2GB"),
+            ("max_wal_size", "16GB"),
+            ("checkpoint_timeout", "1h"),
+        ])
+        .await?;
         let cluster = PgPool::connect(postgres.url()).await?;
         sqlx::raw_sql("create role bench login createrole password 'bench'").execute(&cluster).await?;
         Ok(Self { options, cluster, databases: AtomicUsize::new(0), postgres })
     }
 
     pub async fn describe(&self) -> Result<String> {
-        let settings = "select format('PostgreSQL %s, fsync %s, synchronous_commit %s', current_setting('server_version'),
+        let settings =
+            "select format('PostgreSQL %s, fsync %s, synchronous_commit %s', current_setting('server_version'),
                                       current_setting('fsync'), current_setting('synchronous_commit'))";
         let settings: String = sqlx::query_scalar(settings).fetch_one(&self.cluster).await?;
         let Options { rounds, messages, concurrency, shrink, .. } = self.options;
         let cores = std::thread::available_parallelism()?;
-        Ok(format!("{settings}; {cores} cores; {rounds} rounds of {messages}; concurrency {concurrency}; shrink {shrink}"))
+        Ok(format!(
+            "{settings}; {cores} cores; {rounds} rounds of {messages}; concurrency {concurrency}; shrink {shrink}"
+        ))
     }
 
     /// Owned by a login that is no superuser, with the table that handlers write to.
@@ -100,7 +108,9 @@ impl Database {
     }
 
     pub async fn remove(self) -> Result<()> {
-        sqlx::raw_sql(AssertSqlSafe(format!("drop database {} with (force)", self.name))).execute(&self.cluster).await?;
+        sqlx::raw_sql(AssertSqlSafe(format!("drop database {} with (force)", self.name)))
+            .execute(&self.cluster)
+            .await?;
         Ok(())
     }
 }

@@ -8,7 +8,10 @@ declare
     cause text := left(split_part(btrim(error, E' \t\r\n'), E'\n', 1), 1000);
 begin
     cause := regexp_replace(cause, '\m(relation|constraint|column|table|function|schema|field|type|role) ["`]([[:alpha:]_.]+)["`]', '\1 \2', 'g');
-    cause := regexp_replace(cause, '"([^"\\]|\\.)*("|$)|`[^`]*`|(?<![[:alnum:]])''[^'']*''|(?<==)\([^)]*\)|\{.*', '…', 'g');
+    -- A value's own quotes and line breaks are not always escaped. So unless the line has just one clean
+    -- pair of double quotes, everything from the first one goes.
+    cause := regexp_replace(cause, '^([^"]*)"(?![^"]*"([ ,:.)][^"]*)?$).*', '\1…');
+    cause := regexp_replace(cause, '".*"|`(.*`|[^`]*$)|(?<![[:alnum:]])''(.*''|[^'']*$)|(?<==)\(.*\)|\{.*', '…', 'g');
     cause := regexp_replace(cause, '[^[:space:]]+(@|://)[^[:space:]]+', '…', 'g');
     cause := regexp_replace(cause, '[[:alnum:]_-]*[0-9]([[:alnum:]_.:,/+-]*[[:alnum:]])?|\m[[:lower:]]+_[[:alpha:]]*[[:upper:]][[:alpha:]]*', '#', 'g');
     return coalesce(nullif(btrim(left(cause, 200), E' \r'), ''), 'unknown error');

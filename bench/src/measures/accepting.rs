@@ -8,7 +8,12 @@ use crate::stage::{Database, Stage};
 use crate::systems::{Order, call_from_many, graphile, pgmq, postroom, river};
 
 pub async fn single(stage: &Stage, report: &mut Report) -> Result<()> {
-    let names = ["Single accepts: Postroom", "Single enqueues: pgmq", "Single enqueues: River", "Single enqueues: graphile_worker"];
+    let names = [
+        "Single accepts: Postroom",
+        "Single enqueues: pgmq",
+        "Single enqueues: River",
+        "Single enqueues: graphile_worker",
+    ];
     let [ours, pgmq, river, graphile] = in_turn(stage, report, names, async |n, db: &Database| match n {
         0 => postroom::accept(stage, db).await,
         1 => pgmq::enqueue(stage, db).await,
@@ -41,8 +46,10 @@ async fn post_signed(stage: &Stage, db: &Database) -> Result<f64> {
         let request = client.post(&url).header("content-type", "application/json").header("x-github-event", "push");
         async move {
             let body = serde_json::to_vec(&Order::new(n))?;
-            let signature = Hmac::<sha2::Sha256>::new_from_slice(b"a secret for the benchmark")?.chain_update(&body).finalize();
-            let signed = request.header("x-hub-signature-256", format!("sha256={}", hex::encode(signature.into_bytes())));
+            let signature =
+                Hmac::<sha2::Sha256>::new_from_slice(b"a secret for the benchmark")?.chain_update(&body).finalize();
+            let signed =
+                request.header("x-hub-signature-256", format!("sha256={}", hex::encode(signature.into_bytes())));
             signed.header("x-github-delivery", n).body(body).send().await?.error_for_status()?.bytes().await?;
             Ok(())
         }

@@ -10,11 +10,14 @@ use crate::systems::postroom::{Load, drain, fill};
 
 pub async fn held_snapshot(stage: &Stage, report: &mut Report) -> Result<()> {
     let (count, mut rates) = (200_000 / stage.options.shrink, Vec::new());
-    for (held, name) in [(false, "Handled, over a long backlog"), (true, "Handled, over the same under a held snapshot")] {
+    for (held, name) in
+        [(false, "Handled, over a long backlog"), (true, "Handled, over the same under a held snapshot")]
+    {
         let db = stage.database().await?;
         let postroom = db.postroom().await?;
         seed::backlog(&db, count).await?;
-        let snapshot = db.pool.begin_with(if held { "begin isolation level repeatable read; select" } else { "begin" }).await?;
+        let snapshot =
+            db.pool.begin_with(if held { "begin isolation level repeatable read; select" } else { "begin" }).await?;
         rates.push(report.figure(name, "/s", vec![drain(stage, &db, &postroom, Load::PLAIN, count).await?]));
         snapshot.rollback().await?;
         db.remove().await?;

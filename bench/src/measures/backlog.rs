@@ -24,7 +24,9 @@ pub async fn noisy_tenant(stage: &Stage, report: &mut Report) -> Result<()> {
         }
         Ok(())
     };
-    let consumer = Consumer::new("orders").on("placed", handler).policy(Policy { concurrency: stage.options.concurrency, ..Policy::default() });
+    let consumer = Consumer::new("orders")
+        .on("placed", handler)
+        .policy(Policy { concurrency: stage.options.concurrency, ..Policy::default() });
 
     let mut p99 = Vec::new();
     for (round, when) in ["idle", "beside the backlog"].into_iter().enumerate() {
@@ -47,7 +49,8 @@ pub async fn noisy_tenant(stage: &Stage, report: &mut Report) -> Result<()> {
          'begin insert into effects (message) values (m.message_id::bigint); end'",
     )
     .await?;
-    let config = format!("[[consumer]]\nname = 'orders'\nfunction = 'record'\nconcurrency = {}", stage.options.concurrency);
+    let config =
+        format!("[[consumer]]\nname = 'orders'\nfunction = 'record'\nconcurrency = {}", stage.options.concurrency);
     let server = Server::start(stage, &db, &config).await?;
     let rate = db.rate_of_effects(count).await?;
     report.figure("Handled by the server's function consumer, over that backlog", "/s", vec![rate]);

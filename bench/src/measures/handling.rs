@@ -7,7 +7,13 @@ use crate::systems::postroom::Load;
 use crate::systems::{graphile, limit, pgmq, postroom, river};
 
 pub async fn each_in_a_transaction(stage: &Stage, report: &mut Report) -> Result<()> {
-    let names = ["The limit", "Handled: Postroom, 1 tenant", "Handled: Postroom, 1,000 tenants", "Handled: pgmq", "Handled: River"];
+    let names = [
+        "The limit",
+        "Handled: Postroom, 1 tenant",
+        "Handled: Postroom, 1,000 tenants",
+        "Handled: pgmq",
+        "Handled: River",
+    ];
     let [limit, one, thousand, pgmq, river] = in_turn(stage, report, names, async |n, db: &Database| match n {
         0 => limit::handle(stage, db).await,
         1 => postroom::handle(stage, db, Load::PLAIN).await,

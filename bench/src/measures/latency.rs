@@ -22,7 +22,8 @@ pub async fn idle(stage: &Stage, report: &mut Report) -> Result<()> {
         let db = stage.database().await?;
         let (postroom, graphile) = (db.postroom().await?, graphile::worker(&db.pool, 1).await?.create_utils());
         let mut worker = Command::new(std::env::current_exe()?);
-        let mut worker = worker.args(["--latency-worker", system, &db.url]).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
+        let mut worker =
+            worker.args(["--latency-worker", system, &db.url]).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
         let mut lines = BufReader::new(worker.stdout.take().expect("it was piped")).lines();
 
         let mut waits = sample(async |n| {
@@ -33,7 +34,11 @@ pub async fn idle(stage: &Stage, report: &mut Report) -> Result<()> {
             Ok(lines.next_line().await?.context("the worker ended")?.parse()?)
         })
         .await?;
-        medians.push([50, 99].map(|p| report.figure(&format!("Idle latency, p{p}: {system}"), "ms", vec![percentile(&mut waits, p)])));
+        medians.push(
+            [50, 99].map(|p| {
+                report.figure(&format!("Idle latency, p{p}: {system}"), "ms", vec![percentile(&mut waits, p)])
+            }),
+        );
         worker.kill().await?;
         db.remove().await?;
     }
@@ -61,5 +66,9 @@ pub async fn be_worker(system: &str, url: &str) -> Result<()> {
         println!("{}", order.payload.age_in_ms());
         Ok(())
     };
-    Ok(postroom.worker().consumer(Consumer::new("orders").on("placed", print)).run(std::future::pending::<()>()).await?)
+    Ok(postroom
+        .worker()
+        .consumer(Consumer::new("orders").on("placed", print))
+        .run(std::future::pending::<()>())
+        .await?)
 }

@@ -39,7 +39,9 @@ async fn relay(stage: &Stage, db: &Database, port: &str) -> Result<f64> {
     sqlx::query(emit).bind(serde_json::to_string(&Order::new(0))?).bind(count as i32).execute(&db.pool).await?;
     db.sql("vacuum analyze").await?;
 
-    let config = format!("[[destination]]\nname = 'default'\nkind = 'kafka'\nbrokers = ['127.0.0.1:{port}']\ntopic = 'orders'\nconcurrency = 256");
+    let config = format!(
+        "[[destination]]\nname = 'default'\nkind = 'kafka'\nbrokers = ['127.0.0.1:{port}']\ntopic = 'orders'\nconcurrency = 256"
+    );
     let _server = Server::start(stage, db, &config).await?;
     let rate = db.rate(COMPLETED, count).await?;
     db.wait_for(COMPLETED, count).await?;

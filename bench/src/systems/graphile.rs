@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use graphile_worker::{IntoTaskHandlerResult, JobSpec, LocalQueueConfig, TaskHandler, Worker, WorkerContext, WorkerOptions};
+use graphile_worker::{
+    IntoTaskHandlerResult, JobSpec, LocalQueueConfig, TaskHandler, Worker, WorkerContext, WorkerOptions,
+};
 use serde::{Deserialize, Serialize};
 use sqlx::PgPool;
 
@@ -32,8 +34,11 @@ impl TaskHandler for Timed {
 
 /// With a local queue and batched completions, without which it drains a backlog far more slowly.
 pub async fn worker(pool: &PgPool, concurrency: usize) -> Result<Worker> {
-    let options = WorkerOptions::default().pg_pool(pool.clone()).concurrency(concurrency).listen_os_shutdown_signals(false);
-    let tuned = options.local_queue(LocalQueueConfig::default().with_size(1000)).complete_job_batch_delay(Duration::from_millis(10));
+    let options =
+        WorkerOptions::default().pg_pool(pool.clone()).concurrency(concurrency).listen_os_shutdown_signals(false);
+    let tuned = options
+        .local_queue(LocalQueueConfig::default().with_size(1000))
+        .complete_job_batch_delay(Duration::from_millis(10));
     Ok(tuned.define_job::<Order>().define_job::<Timed>().init().await?)
 }
 

@@ -26,7 +26,8 @@ pub struct Order {
 
 impl Order {
     pub fn new(n: usize) -> Self {
-        let note = (0..61_u64).map(|i| format!("{:016x}", (n as u64 + i + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15))).collect();
+        let note =
+            (0..61_u64).map(|i| format!("{:016x}", (n as u64 + i + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15))).collect();
         Self { n: n as i64, made_at: now(), note }
     }
 
@@ -40,7 +41,11 @@ fn now() -> u64 {
 }
 
 /// Calls a second, when `callers` tasks share `count` calls and each waits for its answer.
-pub async fn call_from_many<F>(callers: usize, count: usize, call: impl Fn(usize) -> F + Send + Sync + 'static) -> Result<f64>
+pub async fn call_from_many<F>(
+    callers: usize,
+    count: usize,
+    call: impl Fn(usize) -> F + Send + Sync + 'static,
+) -> Result<f64>
 where
     F: Future<Output = Result<()>> + Send,
 {

@@ -49,7 +49,13 @@ pub async fn enqueue(stage: &Stage, db: &Database) -> Result<f64> {
     let pool = db.pool.clone();
     call_from_many(64, stage.options.messages, move |n| {
         let pool = pool.clone();
-        async move { Ok(sqlx::query("select pgmq.send('orders', $1)").bind(Json(Order::new(n))).execute(&pool).await.map(drop)?) }
+        async move {
+            Ok(sqlx::query("select pgmq.send('orders', $1)")
+                .bind(Json(Order::new(n)))
+                .execute(&pool)
+                .await
+                .map(drop)?)
+        }
     })
     .await
 }

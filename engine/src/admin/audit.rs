@@ -1,6 +1,6 @@
 use chrono::{DateTime, Utc};
 
-use super::{Admin, Channel, Page, Paging, TenantAdmin, model};
+use super::{Admin, Channel, Page, Paging, Role, TenantAdmin, model};
 use crate::names::{check_optional, check_time};
 use crate::{Id, Kind, Result, RunId, Tenant, Tx, Version};
 
@@ -63,19 +63,31 @@ pub struct AuditFilter {
 }
 
 impl AuditFilter {
-    pub(super) fn check(&self) -> Result<()> {
+    fn check(&self) -> Result<()> {
         check_optional("actor", self.actor.as_deref())?;
         check_optional("action", self.action.as_deref())?;
         check_time("since", self.since)?;
         check_time("until", self.until)
     }
 
-    pub(super) async fn fetch(&self, mut tx: Tx, before: Option<Id>, count: i32) -> Result<Vec<AuditEntry>> {
+    /// The policy is what confines the rows. Naming the principal's tenants too lets the index find them.
+    pub(super) async fn fetch(
+        &self,
+        admin: &Admin,
+        mut tx: Tx,
+        before: Option<Id>,
+        count: i32,
+    ) -> Result<Vec<AuditEntry>> {
         self.check()?;
+        let visible = admin
+            .principal()
+            .tenants_with(Role::Viewer)
+            .map(|tenants| tenants.into_iter().cloned().collect::<Vec<_>>());
         // Ids sort by time, so the bounds on them let the index do the work. `at` makes them exact.
         let query = sqlx::query_as(
             "select * from postroom.audit
-             where ($1 is null or tenant = $1) and ($2 is null or actor = $2) and ($3 is null or action = $3)
+             where ($1 is null or tenant = $1) and ($9 is null or tenant = any ($9))
+               and ($2 is null or actor = $2) and ($3 is null or action = $3)
                and ($4 is null or subject = $4)
                and ($5 is null or (at >= $5 and id >= postroom.first_id($5 - interval '1 minute')))
                and ($6 is null or (at < $6 and id < postroom.first_id($6 + interval '1 minute')))
@@ -84,24 +96,24 @@ impl AuditFilter {
              limit $8",
         );
         let query = query.bind(&self.tenant).bind(&self.actor).bind(&self.action).bind(self.subject);
-        Ok(query.bind(self.since).bind(self.until).bind(before).bind(count).fetch_all(&mut *tx).await?)
+        Ok(query.bind(self.since).bind(self.until).bind(before).bind(count).bind(visible).fetch_all(&mut *tx).await?)
     }
 
-    async fn page(&self, tx: Tx, paging: Paging) -> Result<Page<AuditEntry>> {
-        Ok(paging.page(self.fetch(tx, paging.cursor, paging.fetch()?).await?, |entry| entry.id))
+    async fn page(&self, admin: &Admin, tx: Tx, paging: Paging) -> Result<Page<AuditEntry>> {
+        Ok(paging.page(self.fetch(admin, tx, paging.cursor, paging.fetch()?).await?, |entry| entry.id))
     }
 }
 
 impl TenantAdmin {
     /// This tenant's audit, newest first.
     pub async fn audit(&self, filter: &AuditFilter, paging: Paging) -> Result<Page<AuditEntry>> {
-        filter.page(self.read().await?, paging).await
+        filter.page(self.admin(), self.read().await?, paging).await
     }
 }
 
 impl Admin {
     /// The audit of the principal's tenants, newest first. Rows of no tenant need a grant on all.
     pub async fn audit(&self, filter: &AuditFilter, paging: Paging) -> Result<Page<AuditEntry>> {
-        filter.page(self.read_within(filter.tenant.as_ref()).await?, paging).await
+        filter.page(self, self.read_within(filter.tenant.as_ref()).await?, paging).await
     }
 }

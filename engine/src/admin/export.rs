@@ -59,7 +59,7 @@ impl Admin {
                 Next::Before(id) => Some(id),
                 Next::Done => return Ok(None),
             };
-            let entries = filter.fetch(admin.read_within(filter.tenant.as_ref()).await?, before, CHUNK).await?;
+            let entries = filter.fetch(&admin, admin.read_within(filter.tenant.as_ref()).await?, before, CHUNK).await?;
             if before.is_none() {
                 admin.note_export(&filter, format).await?;
             }

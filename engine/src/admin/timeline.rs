@@ -16,7 +16,6 @@ model! {
 
     /// What happened to a message.
     #[serde(tag = "what", content = "detail", rename_all = "snake_case")]
-    #[expect(clippy::large_enum_variant, reason = "a timeline is short")]
     pub enum What {
         /// It was accepted, emitted or made by a replay.
         Stored,

@@ -14,6 +14,8 @@ use crate::{Policy, Tenant};
 /// done only for tenants whose messages take less than this.
 const QUICK: Duration = Duration::from_millis(20);
 const MAX_AHEAD: usize = 1024;
+/// What a shared transaction is sized to take, well inside the time at which it breaks up.
+const SHARED_TIME: Duration = Duration::from_millis(60);
 /// After a shared transaction has broken up, there are none for this long.
 const SHARING_PAUSE: Duration = Duration::from_millis(300);
 const MAX_READY_BYTES: usize = 16 << 20;
@@ -37,7 +39,19 @@ struct Lane {
     mark: Option<DateTime<Utc>>,
     ready: usize,
     running: usize,
-    quick: bool,
+    /// What each of its last messages took.
+    took: Option<Duration>,
+}
+
+impl Lane {
+    fn is_quick(&self) -> bool {
+        self.took.is_some_and(|took| took < QUICK)
+    }
+
+    /// How many of its messages fit into one transaction's time.
+    fn fit(&self) -> usize {
+        self.took.map_or(1, |took| (SHARED_TIME.as_micros() / took.as_micros().max(1)).max(1) as usize)
+    }
 }
 
 /// One tenant's part in a claim.
@@ -133,7 +147,7 @@ impl Lanes {
         }
         for job in jobs {
             self.lane(&job.message.tenant).ready += 1;
-            self.ready.push_back(job);
+            self.ready.push_back(Job { ready_at: Instant::now(), ..job });
         }
         shares.iter().for_each(|share| self.forget_if_idle(&share.tenant));
     }
@@ -154,7 +168,7 @@ impl Lanes {
         let mut jobs = vec![self.ready.remove(best.1?)?];
         let tenant = jobs[0].message.tenant.clone();
 
-        let size = if self.lanes[&tenant].quick && !jobs[0].alone { self.group_size() } else { 1 };
+        let size = if jobs[0].alone { 1 } else { self.group_size().min(self.lanes[&tenant].fit()) };
         let mut place = best.1?;
         while jobs.len() < size
             && let Some(job) = self.ready.get(place)
@@ -177,7 +191,7 @@ impl Lanes {
     pub fn finish(&mut self, tenant: &Tenant, took: Duration) {
         let lane = self.lane(tenant);
         lane.running -= 1;
-        lane.quick = took < QUICK;
+        lane.took = Some(took);
         self.running -= 1;
         if took < QUICK {
             self.last_quick = Some(Instant::now());
@@ -204,7 +218,7 @@ impl Lanes {
         self.share_from = Instant::now() + SHARING_PAUSE;
         for job in jobs.into_iter().rev() {
             self.lane(&job.message.tenant).ready += 1;
-            self.ready.push_front(Job { alone: true, ..job });
+            self.ready.push_front(Job { alone: true, ready_at: Instant::now(), ..job });
         }
     }
 
@@ -216,10 +230,10 @@ impl Lanes {
     /// Removes the ready messages that have waited at least this long, to be given back.
     pub fn take_waiting(&mut self, longer_than: Duration) -> Vec<Job> {
         let mut stale = Vec::new();
-        while let Some(job) = self.ready.pop_front_if(|job| job.leased_at.elapsed() >= longer_than) {
+        while let Some(job) = self.ready.pop_front_if(|job| job.ready_at.elapsed() >= longer_than) {
             let lane = self.lane(&job.message.tenant);
             lane.ready -= 1;
-            lane.quick = false;
+            lane.took = None;
             self.forget_if_idle(&job.message.tenant);
             stale.push(job);
         }
@@ -245,7 +259,7 @@ impl Lanes {
 
     /// How many ready messages a lane can use.
     fn allowance(&self, lane: &Lane, ahead: usize) -> usize {
-        self.tenant_limit - lane.running + if lane.quick { ahead } else { 0 }
+        self.tenant_limit - lane.running + if lane.is_quick() { ahead } else { 0 }
     }
 
     fn room(&self, tenant: &Tenant, ahead: usize) -> usize {

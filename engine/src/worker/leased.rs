@@ -42,6 +42,8 @@ pub(super) struct Job {
     /// From before the claim was sent, so the lease lasts at least its length from here. The worker's
     /// wall clock is never compared with the database's.
     pub leased_at: Instant,
+    /// Since when it has waited for a slot.
+    pub ready_at: Instant,
     /// Held by the one crash suspect that this worker runs at a time.
     pub suspect: Option<OwnedSemaphorePermit>,
     /// Whether it must have a transaction to itself.
@@ -50,7 +52,7 @@ pub(super) struct Job {
 
 impl Job {
     pub fn new(message: Leased, leased_at: Instant, suspect: Option<OwnedSemaphorePermit>) -> Self {
-        Self { message, leased_at, alone: suspect.is_some(), suspect }
+        Self { message, leased_at, ready_at: leased_at, alone: suspect.is_some(), suspect }
     }
 }
 

@@ -10,25 +10,6 @@ use postroom::{Consumer, Envelope, Policy, Queue, State, Tx};
 
 use crate::kit::*;
 
-/// A backlog written straight into the tables, which is quicker than accepting it.
-pub async fn flood(world: &World, tenant_of_n: &str, count: i64) -> Result<()> {
-    let flood = format!(
-        "with e as (
-             insert into postroom.envelope
-                 (id, created_at, schema_version, size, tenant, kind, queue, source, message_id, event_type, content_type, body)
-             select postroom.new_id(now() + n * interval '1 microsecond'), now(), 1, 2, {tenant_of_n}, 'receipt', 'billing',
-                    'flood', n, 'paid', 'application/json', '{{}}'
-             from generate_series(1, {count}) n
-             returning *
-         ), w as (
-             insert into postroom.work (id, version, changed_at, due_at, size, tenant, kind, queue, state)
-             select id, 1, now(), clock_timestamp(), 2, tenant, kind, queue, 'PENDING' from e
-         )
-         select postroom.recount(tenant, kind, queue, null, 'PENDING', count(*)::int) from e group by tenant, kind, queue"
-    );
-    Ok(world.sql(flood).await?)
-}
-
 #[tokio::test(flavor = "multi_thread")]
 async fn a_quiet_tenant_does_not_queue_behind_a_flood_with_two_workers() -> Result<()> {
     let world = World::new().await?;

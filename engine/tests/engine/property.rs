@@ -29,7 +29,10 @@ async fn start_worker(world: &World, sink: &Sink, seed: Option<u64>, shares: boo
         match luck {
             0..5 => Err(Failure::permanent("never")),
             5..25 => Err(Failure::retry("not yet")),
-            25..35 => Ok(tokio::time::sleep(Duration::from_millis(20)).await),
+            25..35 => {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+                Ok(())
+            }
             _ => Ok(()),
         }
     };

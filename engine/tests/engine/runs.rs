@@ -44,7 +44,7 @@ async fn a_run_touches_what_was_previewed_and_has_not_moved_since() -> Result<()
     let world = with_dead(&["acme", "globex"], 100).await?;
     let draft = world.admin().preview_run(&all(RunAction::Requeue)).await?;
     assert_eq!((draft.state, draft.frozen, draft.tenants.len()), (RunState::Draft, 100, 2));
-    crate::fairness::flood(&world, "'acme'", 50).await?;
+    flood(&world, "'acme'", 50).await?;
     world.kill_all().await?;
     let moved = world.admin().search("m2").await?.items.remove(0);
     world.tenant("acme").discard(moved.id, moved.version, "by hand").await?;

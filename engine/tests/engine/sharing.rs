@@ -99,3 +99,19 @@ async fn hot_rows_and_ordering_keys_cost_no_attempt_and_lose_no_update() -> Resu
     assert_eq!(world.count(overtaken).await?, 0);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_group_is_no_larger_than_its_handlers_have_time_for() -> Result<()> {
+    let world = with_transaction_ids().await?;
+    world.accept_many(&["acme"], 300).await?;
+    let unhurried = async |tx: &mut Tx, message: Envelope| {
+        tokio::time::sleep(Duration::from_millis(10)).await;
+        record(tx, message).await
+    };
+
+    world.worker(Consumer::new("billing").on_any(unhurried).share_transactions(256)).run_once().await?;
+
+    assert!(world.value::<i64>("select max(count) from (select count(*) from effects group by xid) sizes").await? <= 6);
+    assert_eq!(world.count("effects").await?, 300);
+    Ok(())
+}

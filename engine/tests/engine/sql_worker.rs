@@ -6,7 +6,6 @@ use postroom::State;
 use sqlx::{AssertSqlSafe, PgConnection};
 use uuid::Uuid;
 
-use crate::fairness::flood;
 use crate::kit::*;
 
 async fn claim(world: &World, arguments: &str) -> Result<Vec<(Uuid, Uuid, String)>> {

@@ -1,0 +1,197 @@
+use std::time::Duration;
+
+use postroom::admin::{Admin, Channel, Grant, Principal, Role, Scope, Summary, TenantAdmin};
+use postroom::testing::{Probe, TestDatabase};
+use postroom::{Consumer, Id, NewEvent, Postroom, State, Worker};
+use sqlx::postgres::PgRow;
+use sqlx::{AssertSqlSafe, FromRow, PgPool, Postgres};
+
+use super::{PATIENCE, Result, billing, receipt, refuse, tenant, until};
+
+/// A migrated database with a table `effects`, which has no unique key, so that a double effect shows.
+pub struct World {
+    pub db: TestDatabase,
+    pub postroom: Postroom,
+}
+
+impl World {
+    pub async fn new() -> Result<Self> {
+        let db = TestDatabase::create().await?;
+        let world = Self { postroom: db.postroom().await?, db };
+        world.sql("create table effects (n bigserial, tenant text, message_id text, receipt uuid)").await?;
+        Ok(world)
+    }
+
+    pub fn pool(&self) -> &PgPool {
+        self.db.pool()
+    }
+
+    /// A second handle with its own pool, as another process would have.
+    pub async fn other_process(&self) -> Result<Postroom> {
+        Ok(Postroom::connect(self.db.url()).await?)
+    }
+
+    pub async fn sql(&self, statements: impl Into<String>) -> sqlx::Result<()> {
+        sqlx::raw_sql(AssertSqlSafe(statements.into())).execute(self.pool()).await.map(drop)
+    }
+
+    pub async fn as_superuser(&self, statements: impl Into<String>) -> sqlx::Result<()> {
+        let pool = PgPool::connect(self.db.superuser_url()).await?;
+        sqlx::raw_sql(AssertSqlSafe(statements.into())).execute(&pool).await.map(drop)
+    }
+
+    pub async fn column<T>(&self, query: impl Into<String>) -> sqlx::Result<Vec<T>>
+    where
+        (T,): for<'row> FromRow<'row, PgRow>,
+        T: Send + Unpin,
+    {
+        sqlx::query_scalar(AssertSqlSafe(query.into())).fetch_all(self.pool()).await
+    }
+
+    pub async fn value<T>(&self, query: impl Into<String>) -> sqlx::Result<T>
+    where
+        (T,): for<'row> FromRow<'row, PgRow>,
+        T: Send + Unpin,
+    {
+        sqlx::query_scalar(AssertSqlSafe(query.into())).fetch_one(self.pool()).await
+    }
+
+    pub async fn count(&self, from: &str) -> sqlx::Result<i64> {
+        self.value(format!("select count(*) from {from}")).await
+    }
+
+    /// The message ids that have left an effect, in the order in which they did.
+    pub async fn effects(&self) -> sqlx::Result<Vec<String>> {
+        self.column("select message_id from effects order by n").await
+    }
+
+    /// A transaction as one of Postroom's roles, with a tenant set if one is given.
+    pub async fn begin_as(
+        &self,
+        role: &str,
+        tenant: Option<&str>,
+    ) -> sqlx::Result<sqlx::Transaction<'static, Postgres>> {
+        let mut tx = self.pool().begin().await?;
+        let context = sqlx::query("select set_config('role', $1, true), set_config('postroom.tenant', $2, true)");
+        context.bind(self.db.role(role)).bind(tenant).execute(&mut *tx).await?;
+        Ok(tx)
+    }
+
+    pub async fn accept(&self, tenant: &str, message_id: &str) -> Result<Id> {
+        Ok(self.postroom.accept(receipt!(tenant, message_id).build()?).await?.id)
+    }
+
+    pub async fn accept_keyed(&self, message_id: &str, key: &str) -> Result<Id> {
+        Ok(self.postroom.accept(receipt!("acme", message_id).ordering_key(key).build()?).await?.id)
+    }
+
+    /// Accepts `m1` to `m<count>` through SQL, taking the tenants in turn.
+    pub async fn accept_many(&self, tenants: &[&str], count: usize) -> Result<()> {
+        let accept = sqlx::query(
+            "select postroom.accept($1[n % cardinality($1) + 1], 'shop', 'billing', 'm' || n, 'paid', '{}')
+             from generate_series(1, $2) n",
+        );
+        accept.bind(tenants).bind(count as i32).execute(self.pool()).await?;
+        Ok(())
+    }
+
+    pub async fn emit(&self, event: NewEvent) -> Result<Id> {
+        let mut tx = self.pool().begin().await?;
+        let id = postroom::emit(&mut tx, event).await?;
+        tx.commit().await?;
+        Ok(id)
+    }
+
+    pub fn worker(&self, consumer: Consumer) -> Worker {
+        self.postroom.worker().consumer(consumer).poll_interval(Duration::from_millis(20))
+    }
+
+    /// Completes everything that is due.
+    pub async fn work(&self) -> Result<usize> {
+        Ok(self.worker(billing()).run_once().await?)
+    }
+
+    /// Makes everything that is due DEAD.
+    pub async fn kill_all(&self) -> Result<usize> {
+        Ok(self.worker(Consumer::new("billing").on_any(refuse)).build("bad-build").run_once().await?)
+    }
+
+    pub async fn dead(&self, tenant: &str, message_id: &str) -> Result<Summary> {
+        let id = self.accept(tenant, message_id).await?;
+        self.kill_all().await?;
+        Ok(self.tenant(tenant).get(id).await?)
+    }
+
+    pub async fn completed(&self, tenant: &str, message_id: &str) -> Result<Summary> {
+        let id = self.accept(tenant, message_id).await?;
+        self.work().await?;
+        Ok(self.tenant(tenant).get(id).await?)
+    }
+
+    pub fn admin(&self) -> Admin {
+        self.postroom.admin(Principal::trusted("root", Channel::Library))
+    }
+
+    pub fn admin_with(&self, name: &str, role: Role, tenants: &[&str]) -> Admin {
+        let grants = tenants.iter().map(|name| Grant { scope: Scope::Tenant(tenant(name)), role }).collect();
+        self.postroom.admin(Principal { name: name.into(), channel: Channel::Console, credential: None, grants })
+    }
+
+    pub fn tenant(&self, name: &str) -> TenantAdmin {
+        self.admin().for_tenant(&tenant(name)).expect("root sees every tenant")
+    }
+
+    /// One of acme's messages.
+    pub async fn get(&self, id: Id) -> Result<Summary> {
+        Ok(self.tenant("acme").get(id).await?)
+    }
+
+    pub fn probe(&self, name: &str) -> Probe {
+        Probe::new(&self.postroom, tenant(name)).timeout(PATIENCE)
+    }
+
+    /// Waits for one of acme's messages.
+    pub async fn wait_for(&self, id: Id, state: State) -> Result<()> {
+        Ok(self.probe("acme").wait_for(id, state).await?)
+    }
+
+    pub async fn wait_until_drained(&self) -> Result<()> {
+        until("all work has ended", async || Ok(self.count("postroom.work").await? == 0)).await
+    }
+
+    pub async fn assert_counts_are_exact(&self) -> Result<()> {
+        let wrong: Vec<String> = self
+            .column(
+                "select format('%s %s %s %s: counted %s, really %s', tenant, kind, queue, state, counted, really)
+                 from (
+                     select tenant, kind, queue, upper(key) as state, value::bigint as counted
+                     from postroom.counts c, jsonb_each_text(to_jsonb(c) - '{tenant,kind,queue}'::text[])
+                 ) c
+                 full join (select tenant, kind, queue, state, count(*) as really from postroom.status group by 1, 2, 3, 4) s
+                     using (tenant, kind, queue, state)
+                 where coalesce(counted, 0) <> coalesce(really, 0)",
+            )
+            .await?;
+        assert_eq!(wrong, [""; 0]);
+        Ok(())
+    }
+}
+
+/// A backlog written straight into the tables, which is quicker than accepting it.
+pub async fn flood(world: &World, tenant_of_n: &str, count: i64) -> Result<()> {
+    let flood = format!(
+        "with e as (
+             insert into postroom.envelope
+                 (id, created_at, schema_version, size, tenant, kind, queue, source, message_id, event_type, content_type, body)
+             select postroom.new_id(now() + n * interval '1 microsecond'), now(), 1, 2, {tenant_of_n}, 'receipt', 'billing',
+                    'flood', n, 'paid', 'application/json', '{{}}'
+             from generate_series(1, {count}) n
+             returning *
+         ), w as (
+             insert into postroom.work (id, version, changed_at, due_at, size, tenant, kind, queue, state)
+             select id, 1, now(), clock_timestamp(), 2, tenant, kind, queue, 'PENDING' from e
+         )
+         select postroom.recount(tenant, kind, queue, null, 'PENDING', count(*)::int) from e group by tenant, kind, queue"
+    );
+    Ok(world.sql(flood).await?)
+}
