@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -7,6 +8,7 @@ use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::{ClientConfig, Message as _, Offset, TopicPartitionList};
 use secrecy::SecretString;
 use serde::Deserialize;
+use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::cluster::{Cluster, bad_settings};
@@ -80,12 +82,12 @@ pub(crate) struct Reader {
 
 impl Reader {
     pub async fn consume(&self, intake: &Intake, shutdown: &CancellationToken) -> Option<Interruption> {
-        let consumer: StreamConsumer = match self.config.create() {
-            Ok(consumer) => consumer,
+        let membership = match self.config.create() {
+            Ok(consumer) => Membership::new(consumer),
             Err(error) => return Some(bad_settings(error).to_string()),
         };
-        let ended = shutdown.run_until_cancelled(self.pump(&consumer, intake)).await;
-        close(consumer).await;
+        let ended = shutdown.run_until_cancelled(self.pump(&membership.consumer, intake)).await;
+        membership.close().await;
         let Err(error) = ended?;
         Some(error.to_string())
     }
@@ -150,9 +152,30 @@ impl Batch {
 }
 
 /// Dropping a consumer commits its offsets and leaves the group, which blocks for as long as the
-/// cluster is away. A blocking task would then hold up the runtime's own shutdown, so use a thread.
-async fn close(consumer: StreamConsumer) {
-    let (closed, waiting) = tokio::sync::oneshot::channel::<()>();
-    std::thread::spawn(move || drop((consumer, closed)));
-    let _ = tokio::time::timeout(CLOSE_TIMEOUT, waiting).await;
+/// cluster is away. So a thread of its own holds the last reference, and waits for that. A drop in place
+/// or in a blocking task would hold up the runtime's shutdown.
+struct Membership {
+    // Declared first, so that it is dropped before the thread is told.
+    consumer: Arc<StreamConsumer>,
+    leave: oneshot::Sender<()>,
+    left: oneshot::Receiver<()>,
+}
+
+impl Membership {
+    fn new(consumer: StreamConsumer) -> Self {
+        let consumer = Arc::new(consumer);
+        let (leave, told) = oneshot::channel();
+        let (done, left) = oneshot::channel();
+        let last = consumer.clone();
+        std::thread::spawn(move || {
+            let _ = told.blocking_recv();
+            drop((last, done));
+        });
+        Self { consumer, leave, left }
+    }
+
+    async fn close(self) {
+        drop((self.consumer, self.leave));
+        let _ = tokio::time::timeout(CLOSE_TIMEOUT, self.left).await;
+    }
 }
