@@ -1,26 +1,27 @@
 -- Pages of messages, newest first, at a cost that does not grow with the tables.
 
-create function postroom.newest_in(
-    tenant text, kind text, queue text, state text, cause text, after uuid, before uuid, n integer
-) returns setof uuid
+-- The state is a range and not an equality so that only the *_by_state indexes give this order.
+-- Otherwise the planner walks the primary key backwards, past every other tenant's rows.
+create function postroom.newest_in(tenant text, kind text, queue text, state text, cause text, before uuid, n integer)
+returns setof uuid
 language sql stable
 begin atomic
     (
         select w.id from postroom.work w
         where newest_in.state in ('PENDING', 'PROCESSING', 'RETRYABLE') and newest_in.cause is null
-          and (w.tenant, w.kind, w.queue, w.state) = (newest_in.tenant, newest_in.kind, newest_in.queue, newest_in.state)
-          and w.queue <> '' and w.id > after and w.id < before
-        order by w.id desc
+          and (w.tenant, w.kind, w.queue) = (newest_in.tenant, newest_in.kind, newest_in.queue) and w.queue <> ''
+          and w.state >= newest_in.state and (w.state, w.id) < (newest_in.state, before)
+        order by w.state desc, w.id desc
         limit n
     )
     union all
     (
         select o.id from postroom.outcome o
         where newest_in.state in ('COMPLETED', 'DEAD', 'DISCARDED')
-          and (o.tenant, o.kind, o.queue, o.state) = (newest_in.tenant, newest_in.kind, newest_in.queue, newest_in.state)
-          and o.queue <> '' and o.id > after and o.id < before
+          and (o.tenant, o.kind, o.queue) = (newest_in.tenant, newest_in.kind, newest_in.queue) and o.queue <> ''
+          and o.state >= newest_in.state and (o.state, o.id) < (newest_in.state, before)
           and (newest_in.cause is null or o.cause = newest_in.cause)
-        order by o.id desc
+        order by o.state desc, o.id desc
         limit n
     );
 end;
@@ -42,14 +43,16 @@ begin
                 ('PENDING', c.pending), ('PROCESSING', c.processing), ('RETRYABLE', c.retryable),
                 ('COMPLETED', c.completed), ('DEAD', c.dead), ('DISCARDED', c.discarded)
             ) s (state, count)
-            cross join lateral postroom.newest_in(c.tenant, c.kind, c.queue, s.state, cause, after, before, 1) head
-            where c.kind = newest.kind and s.count > 0
+            cross join lateral postroom.newest_in(c.tenant, c.kind, c.queue, s.state, cause, before, 1) head
+            where c.kind = newest.kind and s.count > 0 and head > after
+              and (cause is null or s.state in ('DEAD', 'DISCARDED'))
               and (newest.queue is null or c.queue = newest.queue)
               and (newest.state is null or s.state = newest.state)
             order by head desc
             limit n
         ) r
-        cross join lateral postroom.newest_in(r.tenant, kind, r.queue, r.state, cause, after, before, n) id
+        cross join lateral postroom.newest_in(r.tenant, kind, r.queue, r.state, cause, before, n) id
+        where id > after
         order by id desc
         limit n
     );

@@ -18,6 +18,8 @@ const MAX_AHEAD: usize = 1024;
 const SHARED_TIME: Duration = Duration::from_millis(60);
 /// After a shared transaction has broken up, there are none for this long.
 const SHARING_PAUSE: Duration = Duration::from_millis(300);
+/// Each tenant in a claim costs a query, so while messages are quick a tenant's turn is at least this many.
+const QUICK_SHARE: usize = 6;
 const MAX_READY_BYTES: usize = 16 << 20;
 
 pub(super) struct Lanes {
@@ -121,7 +123,7 @@ impl Lanes {
             .cloned()
             .collect();
         next.sort_by_key(|tenant| self.lanes[tenant].ready + self.lanes[tenant].running);
-        next.truncate(wanted.div_ceil(self.group_size().min(ahead).max(1)));
+        next.truncate(wanted.div_ceil(self.group_size().max(QUICK_SHARE).min(ahead).max(1)));
 
         let mut shares = Vec::with_capacity(next.len());
         for (left, tenant) in (1..=next.len()).rev().zip(next) {
