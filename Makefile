@@ -21,7 +21,7 @@ demo:
 	$(CARGO) run --locked --bin postroom -- demo $(ARGS)
 
 test:
-	$(CARGO) test --locked --workspace $(FEATURES) -- $(IGNORED) $(ARGS)
+	$(CARGO) test --locked --workspace --no-fail-fast $(FEATURES) -- $(IGNORED) $(ARGS)
 
 # The engine's tests again, on the newest PostgreSQL.
 test-postgres-18:

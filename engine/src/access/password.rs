@@ -1,9 +1,9 @@
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 use std::thread::available_parallelism;
 
-use argon2::Argon2;
-use argon2::password_hash::phc::PasswordHash;
-use argon2::password_hash::{PasswordHasher, PasswordVerifier};
+use argon2::password_hash::PasswordHasher;
+use argon2::password_hash::phc::{Output, PasswordHash};
+use argon2::{Argon2, Block, Params};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
@@ -40,23 +40,43 @@ pub(super) async fn hash(password: &SecretString) -> Result<String> {
     off_the_runtime(move || Argon2::default().hash_password(password.expose_secret().as_bytes()))
         .await?
         .map(|hash| hash.to_string())
-        .map_err(|error| Error::Setup(format!("cannot hash a password: {error}")))
+        .map_err(unusable)
 }
 
+/// Only a hash that was computed and differs is `false`: a lack of memory is no wrong password.
 pub(super) async fn verify(password: &SecretString, stored: Option<String>) -> Result<bool> {
     let password = password.clone();
     off_the_runtime(move || {
         let password = password.expose_secret().as_bytes();
-        match stored.as_deref().map(PasswordHash::new) {
-            Some(Ok(stored)) => Argon2::default().verify_password(password, &stored).is_ok(),
-            _ => {
-                // Spend the same time, or the delay would tell which accounts exist.
-                let _ = std::hint::black_box(Argon2::default().hash_password(password));
-                false
-            }
-        }
+        let stored = stored.as_deref().map(PasswordHash::new).transpose().map_err(unusable)?;
+        let Some(stored @ PasswordHash { salt: Some(salt), hash: Some(expected), .. }) = &stored else {
+            // Spend the same time, or the delay would tell which accounts exist.
+            return derive(Params::default(), password, b"no such account").map(|_| false);
+        };
+        Ok(derive(Params::try_from(stored).map_err(unusable)?, password, salt)? == *expected)
     })
-    .await
+    .await?
+}
+
+/// Argon2id, in memory that is kept for the next call. Allocated afresh each time, a flood's 19 MiB
+/// blocks fragment the heap to many times that.
+fn derive(params: Params, password: &[u8], salt: &[u8]) -> Result<Output> {
+    static SPARE: Mutex<Vec<Vec<Block>>> = Mutex::new(Vec::new());
+    let spare = || SPARE.lock().expect("nothing panics under this lock");
+
+    let mut memory = spare().pop().unwrap_or_default();
+    memory.try_reserve_exact(params.block_count().saturating_sub(memory.len())).map_err(|_| Error::Overloaded)?;
+    memory.resize(params.block_count(), Block::default());
+
+    let mut output = vec![0; params.output_len().unwrap_or(Params::DEFAULT_OUTPUT_LEN)];
+    let derived = Argon2::from(params).hash_password_into_with_memory(password, salt, &mut output, &mut memory);
+    spare().push(memory);
+    derived.map_err(unusable)?;
+    Output::new(&output).map_err(unusable)
+}
+
+fn unusable(error: impl std::fmt::Display) -> Error {
+    Error::Setup(format!("cannot hash the password: {error}"))
 }
 
 async fn off_the_runtime<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {

@@ -141,6 +141,13 @@ async fn a_flood_of_sign_ins_stops_neither_ingress_nor_an_operator() {
     assert_all_among(&guesses, &[401, 429, 503]);
     assert!(guesses.iter().any(|&status| status != 401));
     Reply::to(sign_in(201, PASSWORD)).await.is(200);
+    #[cfg(target_os = "linux")]
+    {
+        // Each hash takes 19 MiB, and a replica that kept asking for more would near its cap.
+        let status = std::fs::read_to_string(format!("/proc/{}/status", replica.process.pid())).unwrap();
+        let data = status.lines().find_map(|line| line.strip_prefix("VmData:")).unwrap();
+        assert!(data.trim().trim_end_matches(" kB").parse::<u64>().unwrap() < 180 << 10, "{data}");
+    }
 }
 
 #[tokio::test]
