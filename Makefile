@@ -9,6 +9,9 @@ TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 BENCH := --manifest-path bench/Cargo.toml --target-dir $(TARGET)
 ARCHIVE := $(TARGET)/postroom-$(shell uname -s | tr A-Z a-z)-$(shell uname -m).tar.gz
 
+# Public webhook bodies and JSON texts, which some of the ignored tests read.
+export POSTROOM_TEST_DATA ?= $(abspath ../shared/data)
+
 # ALL=1 adds the broker connectors, and the tests that need outside tools or POSTROOM_TEST_DATA.
 ifdef ALL
 FEATURES := $(BROKERS)

@@ -8,7 +8,6 @@ mod tx;
 pub(crate) use coalesce::{Batched, Coalescer};
 pub(crate) use connection::Connection;
 pub(crate) use role::DbRole;
-pub(crate) use tx::tell_cause;
 pub use tx::{Transaction, Tx};
 
 /// A string literal, for the statements that take no parameters. This form means the same whatever

@@ -6,7 +6,7 @@ use sqlx::{AssertSqlSafe, PgConnection, PgPool, Postgres, SqlSafeStr};
 use sqlx_core::transaction::TransactionManager;
 
 use super::Connection;
-use crate::{Id, Result};
+use crate::Result;
 
 /// The transaction that a handler borrows. It commits together with the message's completion, and has
 /// no `commit` of its own.
@@ -16,14 +16,12 @@ pub struct Tx {
     connection: Connection,
     /// Whether an event was emitted, so that relays can be woken after the commit.
     pub(crate) emitted: bool,
-    /// In a shared transaction: the message being handled, until the database needs to be told of it.
-    pub(crate) untold_cause: Option<Id>,
 }
 
 impl Tx {
     /// `statements` start with `BEGIN`, and travel in one round trip.
     pub(crate) async fn begin(pool: &PgPool, statements: String) -> Result<Self> {
-        let mut tx = Self { connection: Connection::acquire(pool).await?, emitted: false, untold_cause: None };
+        let mut tx = Self { connection: Connection::acquire(pool).await?, emitted: false };
         // Through sqlx's manager, so that a handler's own `begin` makes a savepoint.
         PgTransactionManager::begin(&mut tx, Some(AssertSqlSafe(statements).into_sql_str())).await?;
         Ok(tx)
@@ -79,28 +77,16 @@ pub trait Transaction: DerefMut<Target = PgConnection> + Send + sealed::Sealed {
 impl Transaction for Tx {}
 impl Transaction for sqlx::Transaction<'_, Postgres> {}
 
-/// Makes the message being handled the cause of what is about to be stored.
-pub(crate) async fn tell_cause(tx: &mut impl Transaction) -> Result<()> {
-    if let Some(cause) = tx.as_handlers().and_then(|tx| tx.untold_cause.take()) {
-        sqlx::query("select set_config('postroom.handling', $1::text, true)").bind(cause).execute(&mut **tx).await?;
-    }
-    Ok(())
-}
-
 mod sealed {
-    use super::Tx;
-
     pub trait Sealed {
-        fn as_handlers(&mut self) -> Option<&mut Tx> {
-            None
-        }
+        fn note_emitted(&mut self) {}
     }
 
     impl Sealed for sqlx::Transaction<'_, sqlx::Postgres> {}
 
-    impl Sealed for Tx {
-        fn as_handlers(&mut self) -> Option<&mut Tx> {
-            Some(self)
+    impl Sealed for super::Tx {
+        fn note_emitted(&mut self) {
+            self.emitted = true;
         }
     }
 }

@@ -6,7 +6,7 @@ use sqlx::PgConnection;
 use tokio::time::timeout;
 
 use super::NewReceipt;
-use crate::db::{Batched, tell_cause};
+use crate::db::Batched;
 use crate::handle::CALL_LIMIT;
 use crate::words::words;
 use crate::{Error, Id, Postroom, Queue, Result, State, Transaction, Tx};
@@ -51,7 +51,6 @@ pub struct Accepted {
 /// # Ok(()) }
 /// ```
 pub async fn accept(tx: &mut impl Transaction, receipt: NewReceipt) -> Result<Accepted> {
-    tell_cause(tx).await?;
     only(store(tx, &[receipt], None).await?)
 }
 

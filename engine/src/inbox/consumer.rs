@@ -138,8 +138,8 @@ impl Consumer {
         self
     }
 
-    /// Lets up to this many of one tenant's messages, at most 256, share a transaction. That is several
-    /// times faster where handlers are quick and seldom touch the same rows.
+    /// Lets up to this many of one tenant's messages, at most 256, share a transaction. That is
+    /// faster where handlers are quick and seldom touch the same rows.
     ///
     /// If one of them fails, is slow or has to wait for a lock, they are all rolled back and run in a
     /// transaction each, at no cost in attempts. A handler then sees the uncommitted writes, and the

@@ -14,14 +14,15 @@ use crate::error::{code, has_code};
 use crate::handle::CALL_LIMIT;
 use crate::wake::Wake;
 use crate::worker::{Attempt, Ending, Held, Interrupted, Leased};
-use crate::{Failure, Postroom, Result, Tx};
+use crate::{Failure, Id, Postroom, Result, Tx};
 
 /// A busy slot keeps its connection this long, then queues for it again like everybody else.
 const KEEP_CONNECTION: Duration = Duration::from_millis(200);
-/// A shared transaction has no one cause. It holds many messages' locks, so it must not wait for more:
-/// on hot rows that deadlocks.
-const SHARED: &str = "set local postroom.handling = '00000000-0000-0000-0000-000000000000'";
-const SHARED_LOCK_TIMEOUT: &str = "set local lock_timeout = 10";
+/// A shared transaction holds many messages' locks, so it must not wait for more: on hot rows that
+/// deadlocks. The cursor runs at COMMIT unless it is closed first, and so fails a handler's own COMMIT,
+/// which would commit its companions' writes without their completions.
+const SHARED: &str = "set local lock_timeout = 10; declare postroom_guard no scroll cursor with hold for \
+                      select postroom.refuse('refused', 'a handler cannot commit its transaction'); ";
 
 /// A consumer that has passed its start-up checks.
 pub(crate) struct Handling {
@@ -71,14 +72,14 @@ impl Handling {
         let entered = timeout(CALL_LIMIT, self.enter(attempt.postroom, &messages, session)).await;
         let mut session = entered.ok().and_then(Result::ok).filter(|_| attempt.has_time()).ok_or(Ending::Unstarted)?;
 
-        let (tx, shared) = (&mut session.tx, messages.len() > 1);
+        let tx = &mut session.tx;
         let handlers = async {
-            for (call, message) in calls.into_iter().zip(messages) {
-                tx.untold_cause = shared.then_some(message.id);
-                call(tx, message).await?;
-                if shared && tx.untold_cause.take().is_none() {
-                    tx.run(SHARED.into()).await?;
+            for (place, (call, message)) in calls.into_iter().zip(messages).enumerate() {
+                // A function cannot end the transaction, and its call sets the cause itself.
+                if place > 0 && (self.consumer.function.is_none() || !self.consumer.routes.is_empty()) {
+                    hand_over(tx, message.id).await?;
                 }
+                call(tx, message).await?;
             }
             Ok(())
         };
@@ -139,14 +140,12 @@ impl Handling {
     }
 
     fn context(&self, first: &Leased, shared: bool) -> String {
-        let handling = match shared {
-            true => format!("{SHARED}; {SHARED_LOCK_TIMEOUT}"),
-            false => format!("set local postroom.handling = '{}'", first.id),
-        };
         format!(
-            "set local postroom.tenant = {}; {handling}; set local application_name = '{}'; {}",
+            "set local postroom.tenant = {}; set local postroom.handling = '{}'; set local application_name = '{}'; {}{}",
             literal(first.tenant.as_str()),
+            first.id,
             application_name(first.held()),
+            if shared { SHARED } else { "" },
             self.settings,
         )
     }
@@ -160,21 +159,29 @@ impl Handling {
         } else {
             ""
         };
-        let handling = "nullif(current_setting('postroom.handling'), '')";
         let complete = match held {
-            [only] => format!("complete({handling}::uuid, '{}')", only.lease),
+            [only] => format!(
+                "select postroom.complete(nullif(current_setting('postroom.handling'), '')::uuid, '{}')",
+                only.lease
+            ),
             many => {
                 let (ids, leases): (Vec<_>, Vec<_>) =
                     many.iter().map(|held| (held.id.to_string(), held.lease.to_string())).unzip();
-                format!(
-                    "complete_all(case when {handling} is not null then '{{{}}}'::uuid[] end, '{{{}}}')",
-                    ids.join(","),
-                    leases.join(",")
-                )
+                let (ids, leases) = (ids.join(","), leases.join(","));
+                format!("close postroom_guard; select postroom.complete_all('{{{ids}}}', '{{{leases}}}')")
             }
         };
-        format!("{leave_role}select postroom.{complete}; commit and chain; ")
+        format!("{leave_role}{complete}; commit and chain; ")
     }
+}
+
+/// Passes a shared transaction on to its next message. If the last handler ended it, the next one's
+/// writes would commit one by one, with no tenant and no role.
+async fn hand_over(tx: &mut Tx, next: Id) -> Result<(), Failure> {
+    let pass =
+        "select set_config('postroom.handling', $1::text, true) where current_setting('postroom.handling') <> ''";
+    let passed = sqlx::query(pass).bind(next).fetch_optional(&mut **tx).await?;
+    passed.map(drop).ok_or_else(|| Failure::retry("a handler ended the shared transaction"))
 }
 
 impl Session {

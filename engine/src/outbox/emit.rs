@@ -1,5 +1,4 @@
 use super::NewEvent;
-use crate::db::tell_cause;
 use crate::{Id, Result, Transaction};
 
 /// Writes an event to the outbox. It exists, and is sent, only if the transaction commits.
@@ -21,10 +20,7 @@ pub async fn emit(tx: &mut impl Transaction, event: NewEvent) -> Result<Id> {
 
 /// Writes several events in one round trip, all or none, and returns their ids in order.
 pub async fn emit_batch(tx: &mut impl Transaction, events: Vec<NewEvent>) -> Result<Vec<Id>> {
-    tell_cause(tx).await?;
-    if let Some(handlers) = tx.as_handlers() {
-        handlers.emitted = true;
-    }
+    tx.note_emitted();
     let rows: Vec<_> = events.into_iter().map(|event| event.0).collect();
     Ok(sqlx::query_scalar("select postroom.emit_batch($1)").bind(rows).fetch_one(&mut **tx).await?)
 }

@@ -1,5 +1,7 @@
 //! Several messages in one transaction.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use postroom::{Consumer, Envelope, Failure, Policy, Tx};
@@ -113,5 +115,31 @@ async fn a_group_is_no_larger_than_its_handlers_have_time_for() -> Result<()> {
 
     assert!(world.value::<i64>("select max(count) from (select count(*) from effects group by xid) sizes").await? <= 6);
     assert_eq!(world.count("effects").await?, 300);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_handler_that_ends_a_shared_transaction_doubles_no_companions_effect() -> Result<()> {
+    for ending in ["rollback", "commit", "rollback and chain"] {
+        let world = World::new().await?;
+        world.accept_many(&["acme"], 600).await?;
+        let ended = Arc::new(AtomicBool::new(false));
+        let once = ended.clone();
+        let handler = async move |tx: &mut Tx, message: Envelope| {
+            let has_companions = sqlx::query_scalar("select pg_current_xact_id_if_assigned() is not null");
+            if has_companions.fetch_one(&mut **tx).await? && !once.swap(true, Ordering::SeqCst) {
+                let _ = sqlx::raw_sql(ending).execute(&mut **tx).await;
+                return Ok(());
+            }
+            record(tx, message).await
+        };
+
+        let consumer = Consumer::new("billing").on_any(handler).policy(one_attempt()).share_transactions(32);
+        world.worker(consumer).run_once().await?;
+
+        assert!(ended.load(Ordering::SeqCst), "no transaction was shared");
+        let effects = (world.count("effects").await?, world.count("(select distinct receipt from effects) e").await?);
+        assert_eq!(effects, (600, 600), "{ending}");
+    }
     Ok(())
 }
