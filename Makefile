@@ -41,7 +41,7 @@ test-full: tools
 	POSTROOM_TEST_FULL=1 $(MAKE) test test-postgres-18 test-browser test-installs ALL=1
 
 release:
-	$(CARGO) build --release --locked -p postroom-server $(BROKERS)
+	$(CARGO) build --release --locked -p postroom-server --features kafka-vendored,rabbitmq,sqs
 
 dist: release
 	tar --create --gzip --file $(ARCHIVE) -C $(TARGET)/release postroom \
