@@ -17,12 +17,7 @@ mod pages;
 mod request;
 
 #[cfg(feature = "ssr")]
-pub use {
-    leptos::nonce::Nonce,
-    leptos::server_fn::axum::server_fn_paths,
-    pages::{AUDIT_FILTERS, audit_filter, routes},
-    request::{Console, Problem, Visit},
-};
+pub use {leptos::nonce::Nonce, leptos::server_fn::axum::server_fn_paths, pages::routes, request::Console};
 
 /// Called by the page once the wasm has loaded, before each island is hydrated.
 #[cfg(feature = "hydrate")]

@@ -56,3 +56,15 @@ test("a pause has a reason and a banner, and never stops accept", async ({ site,
   await button(page, "Resume acme").click();
   await expect(page.locator(".timeline")).toContainText("Completed");
 });
+
+test("a consumer is paused for all tenants from its list, with nothing dead", async ({ site, page }) => {
+  await site.accept("pay-1");
+  await signIn(page, "admin");
+  await page.goto("/inbox");
+  await page.getByLabel("Consumer").selectOption("billing");
+  await button(page, "Filter").click();
+
+  await button(page, "Pause billing in all tenants").click();
+  await confirm(page, "Pause billing in all tenants", "The bank is down");
+  await expect(page.locator(".banners")).toContainText("Paused: billing in all tenants.");
+});

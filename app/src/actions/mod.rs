@@ -20,7 +20,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use leptos::prelude::use_context;
 use serde::{Deserialize, Serialize};
 
-use crate::request::{Browser, Notice, Problem, Url, Visit, parse_field};
+use crate::request::{Browser, Notice, Problem, SentForm, Url, Visit, parse_field};
 
 const MAX_BYTES: usize = 64 * 1024;
 
@@ -70,12 +70,13 @@ pub async fn answer(request: Request) -> Result<Response, Problem> {
     if let Some(fields) = parts.uri.query() {
         form.extend(format!("&{fields}").bytes());
     }
+    let sent = SentForm::read(parts.uri.path(), &form);
     let response = leptos_axum::handle_server_fns(Request::from_parts(parts, form.into())).await;
     let outcome = read_outcome(response.into_response()).await;
     if !wants_page {
         return Ok(Json(outcome?).into_response());
     }
-    let done = outcome.unwrap_or_else(|problem| Done { notice: Some(Notice::failed(&problem)), to: None });
+    let done = outcome.unwrap_or_else(|problem| Done { notice: Some(Notice::failed(&problem, sent)), to: None });
     if let Some(notice) = done.notice {
         notice.leave(&browser);
     }

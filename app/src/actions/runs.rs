@@ -1,7 +1,6 @@
 //! Recovery runs. A preview freezes the set and changes nothing; the run's page starts it.
 
 use leptos::prelude::*;
-
 use postroom::admin::{RunAction, RunRequest};
 use serde::{Deserialize, Serialize};
 

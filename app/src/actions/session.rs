@@ -37,9 +37,13 @@ pub async fn sign_out() -> Result<Done, Problem> {
 }
 
 #[server(prefix = "/actions", endpoint = "change-password")]
-pub async fn change_password(current_password: String, password: String, again: String) -> Result<Done, Problem> {
+pub async fn change_password(
+    current_password: String,
+    password: String,
+    password_again: String,
+) -> Result<Done, Problem> {
     let visit = guard().await?;
-    if password != again {
+    if password != password_again {
         return Err(Problem::Invalid("The new password and its repetition differ.".into()));
     }
     let (current, new) = (current_password.into(), password.into());

@@ -3,7 +3,7 @@
 use axum::response::{IntoResponse, Redirect, Response};
 use leptos::prelude::*;
 
-use super::{Page, Surroundings, render, show};
+use super::{Page, render, show};
 use crate::kit::{Icon, Shape, words};
 use crate::request::{Browser, Problem, Url, Visit};
 
@@ -23,7 +23,7 @@ pub fn show_problem(browser: &Browser, visit: Option<Visit>, problem: Problem) -
         Some(mut visit) => {
             // The tenant may be what was not found, and the rail's links must still lead somewhere.
             visit.tenant = None;
-            show(&visit, Surroundings::default(), Page::new(title, screen))
+            show(&visit, Page::new(title, screen))
         }
         None => render(browser, title, || view! { <main class="alone">{screen()}</main> }.into_any()),
     };
@@ -42,7 +42,7 @@ fn describe(problem: &Problem) -> (Shape, &'static str, &'static str) {
             "That says nothing about what is there. Narrow it to one tenant, or try again.",
         ),
         Problem::Unavailable => {
-            (Shape::DATABASE, "The database is unreachable", " Check PostgreSQL and the network to it.")
+            (Shape::DATABASE, "The database is unreachable", "Check PostgreSQL and the network to it.")
         }
         _ => (Shape::ALERT, "This page could not be shown", ""),
     }

@@ -10,6 +10,11 @@ use super::dom;
 #[island]
 pub fn Dialogs() -> impl IntoView {
     Effect::new(|| {
+        // The server can send a refused form's dialog open, but not modal.
+        if let Some(dialog) = dom::one::<HtmlDialogElement>("dialog[open]:not(:modal)") {
+            dialog.close();
+            _ = dialog.show_modal();
+        }
         _ = window_event_listener(ev::click, |event| _ = obey_command(&event));
         _ = window_event_listener(ev::submit, |event| _ = submit_once(&event));
         // A page that Back restores from memory still has its marks.

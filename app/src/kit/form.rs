@@ -1,16 +1,29 @@
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-
+use leptos::context::Provider;
 use leptos::prelude::*;
 use postroom::access::MIN_PASSWORD_CHARS;
 
-use super::{Icon, Shape};
-use crate::request::Url;
+use crate::request::{Notice, Url};
 
 /// The hidden fields of a form.
 pub type Fields = Vec<(&'static str, String)>;
 
 pub fn fields<const N: usize>(pairs: [(&'static str, &dyn ToString); N]) -> Fields {
     pairs.map(|(name, value)| (name, value.to_string())).into()
+}
+
+/// The page's notice, if it is the refusal of this very form.
+pub(super) fn refusal(to: &str, hidden: &Fields) -> Option<Notice> {
+    let notice = use_context::<Option<Notice>>()?;
+    notice.filter(|notice| notice.form().is_some_and(|form| form.is(to, hidden)))
+}
+
+/// The context that a [`Form`] gives its fields.
+#[derive(Clone)]
+struct Refusal(Option<Notice>);
+
+/// Within a [`Form`] that was just refused, what this field held. Never a password.
+pub fn typed(name: &str) -> Option<String> {
+    use_context::<Refusal>()?.0?.form()?.value(name).cloned()
 }
 
 /// A plain form that posts to a server function, and so works before the wasm has loaded.
@@ -22,6 +35,7 @@ pub fn Form(
     #[prop(optional)] id: Option<&'static str>,
     children: Children,
 ) -> impl IntoView {
+    let refusal = Refusal(refusal(to, &hidden));
     // Browsers rewrite the line breaks in a field, and a name is compared exactly. A value that has
     // one goes into the address, from where `actions::answer` takes it back.
     let (fragile, hidden): (Fields, Fields) = hidden.into_iter().partition(|(_, value)| value.contains(['\r', '\n']));
@@ -30,64 +44,8 @@ pub fn Form(
     view! {
         <form method="post" action=action class=class id=id>
             {hidden.into_iter().map(field).collect_view()}
-            {children()}
+            <Provider value=refusal>{children()}</Provider>
         </form>
-    }
-}
-
-#[component]
-pub fn Dialog(#[prop(into)] id: String, #[prop(into)] title: String, children: Children) -> impl IntoView {
-    let label = title.clone();
-    view! {
-        <dialog id=id.clone() aria-label=label closedby="any">
-            <div class="dialog-head">
-                <h2>{title}</h2>
-                <button class="button quiet" type="button" command="close" commandfor=id.clone() aria-label="Close">
-                    <Icon shape=Shape::CROSS />
-                </button>
-            </div>
-            {children()}
-        </dialog>
-    }
-}
-
-/// An id for a dialog in a live table. It follows what the row is about and not its place, since a
-/// poll may update some rows and leave others.
-pub fn dialog_id(about: &str) -> String {
-    format!("dialog-{:x}", BuildHasherDefault::<DefaultHasher>::default().hash_one(about))
-}
-
-/// The button that opens a dialog.
-#[component]
-pub fn Opener(
-    #[prop(into)] dialog: String,
-    #[prop(into)] label: String,
-    #[prop(default = "button")] class: &'static str,
-) -> impl IntoView {
-    view! { <button class=class type="button" command="show-modal" commandfor=dialog>{label}</button> }
-}
-
-/// A dialog that asks for what an action needs. `confirm` should state the action's scope.
-#[component]
-pub fn FormDialog(
-    #[prop(into)] id: String,
-    #[prop(into)] title: String,
-    to: &'static str,
-    #[prop(optional)] hidden: Fields,
-    #[prop(into)] confirm: String,
-    children: Children,
-) -> impl IntoView {
-    let closes = id.clone();
-    view! {
-        <Dialog id title>
-            <Form to hidden class="stack">
-                {children()}
-                <div class="dialog-foot">
-                    <button class="button" type="button" command="close" commandfor=closes>"Cancel"</button>
-                    <button class="button primary">{confirm}</button>
-                </div>
-            </Form>
-        </Dialog>
     }
 }
 
@@ -108,6 +66,7 @@ pub fn Reason() -> impl IntoView {
         <Field label="Reason">
             <input
                 name="reason"
+                value=typed("reason")
                 required
                 maxlength="500"
                 autocomplete="off"
@@ -128,6 +87,7 @@ pub fn Select(
     #[prop(optional)]
     label: Option<&'static str>,
 ) -> impl IntoView {
+    let chosen = typed(name).unwrap_or(chosen);
     let option = |(value, words): (String, String)| {
         let selected = value == chosen;
         view! { <option value=value selected=selected>{words}</option> }

@@ -1,8 +1,11 @@
 //! The components that pages are made of.
 
+mod announcement;
 mod badge;
 mod chart;
+mod dialog;
 mod diff;
+mod first_message;
 mod form;
 mod icon;
 mod layout;
@@ -15,12 +18,15 @@ mod time;
 mod tree;
 pub mod words;
 
+pub use announcement::Announcement;
 pub use badge::{Badge, RunBadge, Standing, StateBadge, Tone};
 pub use chart::{Chart, Legend, Progress, Sparkline};
+pub use dialog::{Dialog, FormDialog, Opener, dialog_id};
 pub use diff::Diff;
-pub use form::{Dialog, Field, Fields, Form, FormDialog, NewPassword, Opener, Reason, Select, dialog_id, fields};
+pub use first_message::FirstMessage;
+pub use form::{Field, Fields, Form, NewPassword, Reason, Select, fields, typed};
 pub use icon::{Icon, Shape};
-pub use layout::{Callout, Empty, FirstMessage, Heading, Panel, Tab, Tabs, fact};
+pub use layout::{Callout, Empty, Heading, Panel, Tab, Tabs, fact};
 pub use message_table::{MessageTable, message_fields, message_name, why_waiting};
 pub use pause::{PauseBanner, PauseDialog, ResumeButton};
 pub use payload::Payload;

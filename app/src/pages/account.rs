@@ -36,7 +36,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
                         </Field>
                         <NewPassword label="New password" />
                         <Field label="Repeat it">
-                            <input name="again" type="password" autocomplete="new-password" required />
+                            <input name="password_again" type="password" autocomplete="new-password" required />
                         </Field>
                         <div><button class="button primary">"Change password"</button></div>
                     </Form>

@@ -2,24 +2,29 @@
 
 use leptos::prelude::*;
 use leptos::server_fn::ServerFn;
-use postroom::admin::{FailureGroup, Role};
+use postroom::admin::{FailureGroup, QueueCounts, Role};
 use postroom::{Kind, Queue, State, Tenant};
 
 use crate::actions::runs::PreviewRun;
-use crate::frame::Page;
+use crate::frame::{Page, dead_in};
 use crate::kit::{Empty, Form, Heading, Opener, PauseDialog, Shape, Table, Time, dialog_id, fields, words};
 use crate::request::{Problem, Url, Visit};
 
+/// The engine returns only this many groups, so totals come from the counts and not from them.
+pub const MOST_CAUSES: usize = 200;
+
 pub async fn page(visit: Visit) -> Result<Page, Problem> {
     visit.url.allow_only(&[])?;
-    let groups = visit.admin.failures(visit.tenant.as_ref()).await?;
+    let counts = visit.counts().await?;
+    let dead = dead_in(&counts);
+    let groups = if dead == 0 { Vec::new() } else { visit.admin.failures(visit.tenant.as_ref()).await? };
     let view = move || {
-        let dead: i64 = groups.iter().map(|group| group.count).sum();
-        let note = match dead {
+        let note = match groups.len() {
             0 => String::new(),
-            _ => format!("{} dead, from {}", words::number(dead), words::counted(groups.len() as i64, "cause")),
+            MOST_CAUSES.. => format!("{} dead; these are the {MOST_CAUSES} largest causes", words::number(dead)),
+            causes => format!("{} dead, from {}", words::number(dead), words::counted(causes as i64, "cause")),
         };
-        let all = [Kind::Receipt, Kind::Event].map(|kind| requeue_all(&visit, &groups, kind)).collect_view();
+        let all = [Kind::Receipt, Kind::Event].map(|kind| requeue_all(&visit, &counts, &groups, kind)).collect_view();
         view! {
             <div data-live="failures">
                 <Heading title="Failures" note>{all}</Heading>
@@ -27,20 +32,21 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
             </div>
         }
     };
-    Ok(Page::new("Failures", view).live(8))
+    Ok(Page::new("Failures", view).live(8).with_dead(dead))
 }
 
 /// One bad deploy often fails in several ways.
-fn requeue_all(visit: &Visit, groups: &[FailureGroup], kind: Kind) -> Option<AnyView> {
-    let counts: Vec<i64> = groups.iter().filter(|group| group.kind == kind).map(|group| group.count).collect();
+fn requeue_all(visit: &Visit, counts: &[QueueCounts], groups: &[FailureGroup], kind: Kind) -> Option<AnyView> {
+    let causes = groups.iter().filter(|group| group.kind == kind).count();
+    let dead = counts.iter().filter(|row| row.queue.kind() == kind).map(|row| row.counts.dead).sum();
     let tenant = visit.tenant.as_ref();
     let label = format!(
         "Requeue all {} in {}",
-        words::counted(counts.iter().sum(), kind.as_str()),
+        words::counted(dead, kind.as_str()),
         tenant.map_or("all tenants", Tenant::as_str)
     );
     let hidden = fields([("filter[kind]", &kind), ("filter[tenant]", &tenant.map_or("", Tenant::as_str))]);
-    (counts.len() > 1 && visit.may(Role::Operator, tenant)).then(|| {
+    (causes > 1 && visit.may(Role::Operator, tenant)).then(|| {
         view! {
             <Form to=PreviewRun::PATH hidden>
                 <button class="button" name="action" value="requeue">{label}</button>
@@ -117,7 +123,6 @@ fn pause(visit: &Visit, id: String, group: &FailureGroup) -> Option<AnyView> {
         (None, [only]) if !visit.may(Role::Operator, None) => Some(only.clone()),
         _ => None,
     };
-
     visit.may(Role::Operator, tenant.as_ref()).then(|| {
         view! {
             <Opener dialog=id.clone() label="Pause" class="button small" />

@@ -4,6 +4,7 @@
 mod access;
 mod account;
 mod audit;
+mod downloads;
 mod failures;
 mod health;
 mod list;
@@ -21,13 +22,11 @@ use axum::response::Response;
 use axum::routing::{MethodRouter, get, post};
 use postroom::Kind;
 
-pub use audit::{AUDIT_FILTERS, audit_filter};
-
 use crate::actions;
-use crate::frame::{Page, Surroundings, show, show_problem};
+use crate::frame::{Page, show, show_problem};
 use crate::request::{Browser, Problem, Visit};
 
-/// The console's pages and actions. Requests need a [`Console`](crate::Console), a
+/// The console's pages, downloads and actions. Requests need a [`Console`](crate::Console), a
 /// [`Nonce`](crate::Nonce) and a session among their extensions.
 pub fn routes() -> Router {
     let mut router = Router::new()
@@ -45,6 +44,7 @@ pub fn routes() -> Router {
         .route("/search", page(search::by_id))
         .route("/search/payloads", page(search::in_payloads))
         .route("/sign-in", get(sign_in::page))
+        .merge(downloads::routes())
         .fallback_service(page(|_| async { Err(Problem::NotFound) }));
     for (path, _) in leptos::server_fn::axum::server_fn_paths() {
         router = router.route(path, post(actions::answer));
@@ -69,9 +69,9 @@ where
             Ok(visit) => visit,
             Err(problem) => return Ok(show_problem(&browser, None, problem)),
         };
-        let loaded = async { Ok((load(visit.clone()).await?, Surroundings::load(&visit).await?)) };
+        let loaded = async { load(visit.clone()).await?.framed(&visit).await };
         Ok::<Response, Problem>(match loaded.await {
-            Ok((page, around)) => show(&visit, around, page),
+            Ok(page) => show(&visit, page),
             Err(problem) => show_problem(&browser, Some(visit), problem),
         })
     })

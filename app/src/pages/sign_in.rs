@@ -4,8 +4,8 @@ use leptos::prelude::*;
 use leptos::server_fn::ServerFn;
 
 use crate::actions::session::SignIn;
-use crate::frame::{Announcement, render};
-use crate::kit::{Field, Form, Icon, Shape, fields};
+use crate::frame::render;
+use crate::kit::{Announcement, Field, Form, Icon, Shape, fields, typed};
 use crate::request::{Browser, Notice, Problem};
 
 pub async fn page(request: Parts) -> Result<Response, Problem> {
@@ -13,6 +13,7 @@ pub async fn page(request: Parts) -> Result<Response, Problem> {
     let notice = Notice::take(&browser);
     let hidden = fields([("next", &browser.url.text("next").unwrap_or("/"))]);
     Ok(render(&browser, "Sign in", move || {
+        provide_context(notice.clone());
         view! {
             <main class="alone">
                 <div class="sign-in">
@@ -20,19 +21,7 @@ pub async fn page(request: Parts) -> Result<Response, Problem> {
                     <Form to=SignIn::PATH hidden class="panel stack">
                         <h1>"Sign in"</h1>
                         {notice.map(|notice| view! { <Announcement notice /> })}
-                        <Field label="Email">
-                            <input
-                                name="email"
-                                inputmode="email"
-                                autocomplete="username"
-                                autocapitalize="none"
-                                required
-                                autofocus
-                            />
-                        </Field>
-                        <Field label="Password">
-                            <input name="password" type="password" autocomplete="current-password" required />
-                        </Field>
+                        <Credentials />
                         <button class="button primary">"Sign in"</button>
                     </Form>
                     <p class="muted">
@@ -43,4 +32,26 @@ pub async fn page(request: Parts) -> Result<Response, Problem> {
         }
         .into_any()
     }))
+}
+
+#[component]
+fn Credentials() -> impl IntoView {
+    let email = typed("email");
+    let again = email.is_some();
+    view! {
+        <Field label="Email">
+            <input
+                name="email"
+                value=email
+                inputmode="email"
+                autocomplete="username"
+                autocapitalize="none"
+                required
+                autofocus=!again
+            />
+        </Field>
+        <Field label="Password">
+            <input name="password" type="password" autocomplete="current-password" required autofocus=again />
+        </Field>
+    }
 }

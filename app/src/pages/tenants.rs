@@ -18,6 +18,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
     let offset = visit.url.get("offset")?.unwrap_or(0);
     let query = TenantQuery { contains: contains.clone(), limit: PAGE_SIZE, offset };
     let tenants = visit.admin.tenants(&query).await?;
+    let dead = tenants.counts.dead;
 
     let view = move || {
         let filtered = contains.is_some();
@@ -37,7 +38,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
             </div>
         }
     };
-    Ok(Page::new("Tenants", view).live(4))
+    Ok(Page::new("Tenants", view).live(4).with_dead(dead))
 }
 
 fn headline(tenants: &Tenants) -> AnyView {

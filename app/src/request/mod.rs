@@ -3,11 +3,13 @@
 mod browser;
 mod notice;
 mod problem;
+mod sent_form;
 mod url;
 mod visit;
 
 pub use browser::{Browser, Console};
 pub use notice::Notice;
 pub use problem::Problem;
+pub use sent_form::SentForm;
 pub use url::{Url, parse_field, parse_time};
 pub use visit::{TICKET, Visit};

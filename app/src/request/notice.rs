@@ -4,12 +4,15 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use serde::{Deserialize, Serialize};
 
-use super::{Browser, Problem};
+use super::{Browser, Problem, SentForm};
 
 const COOKIE: &str = "notice";
 const LIFETIME: Duration = Duration::from_secs(60);
 
-/// Keeps the cookie under the 4 kB that browsers accept, whatever the characters.
+/// Browsers accept 4 kB for a cookie, and nginx as much for all of an answer's headers.
+const MAX_BYTES: usize = 3000;
+
+/// An error of this length fits by itself, at four bytes to a character.
 const MAX_CHARS: usize = 450;
 
 /// What an action has to say, shown once on the page that it leads to.
@@ -20,19 +23,32 @@ const MAX_CHARS: usize = 450;
 #[serde(rename_all = "snake_case")]
 pub enum Notice {
     Done(String),
-    Failed(String),
+    Failed { text: String, form: Option<SentForm> },
     Key { name: String, secret: String },
 }
 
 impl Notice {
-    pub fn failed(problem: &Problem) -> Self {
-        Self::Failed(problem.to_string().chars().take(MAX_CHARS).collect())
+    /// A form that is too large for the cookie is left out, so that the refusal still arrives.
+    pub fn failed(problem: &Problem, form: Option<SentForm>) -> Self {
+        let text: String = problem.to_string().chars().take(MAX_CHARS).collect();
+        let whole = Self::Failed { text: text.clone(), form };
+        if whole.encode().len() <= MAX_BYTES { whole } else { Self::Failed { text, form: None } }
+    }
+
+    /// The form that was refused.
+    pub fn form(&self) -> Option<&SentForm> {
+        match self {
+            Self::Failed { form, .. } => form.as_ref(),
+            _ => None,
+        }
     }
 
     pub fn leave(&self, browser: &Browser) {
-        if let Ok(json) = serde_json::to_vec(self) {
-            browser.remember(COOKIE, BASE64_URL_SAFE_NO_PAD.encode(json), LIFETIME);
-        }
+        browser.remember(COOKIE, self.encode(), LIFETIME);
+    }
+
+    fn encode(&self) -> String {
+        BASE64_URL_SAFE_NO_PAD.encode(serde_json::to_vec(self).unwrap_or_default())
     }
 
     pub fn take(browser: &Browser) -> Option<Self> {

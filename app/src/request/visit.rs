@@ -6,7 +6,7 @@ use axum::http::request::Parts;
 use leptos::prelude::expect_context;
 use postroom::Tenant;
 use postroom::access::Ticket;
-use postroom::admin::{Admin, Paging, Role, Scope, TenantAdmin};
+use postroom::admin::{Admin, Paging, Pause, QueueCounts, Role, Scope, TenantAdmin};
 
 use super::{Browser, Problem, Url, parse_field};
 
@@ -61,6 +61,22 @@ impl Visit {
     /// The handle for the tenant that a form names.
     pub fn for_tenant(&self, name: &str) -> Result<TenantAdmin, Problem> {
         Ok(self.admin.for_tenant(&parse_field("tenant", name)?)?)
+    }
+
+    /// The counts of the tenant in the address, or else of all that the operator may see.
+    pub async fn counts(&self) -> Result<Vec<QueueCounts>, Problem> {
+        Ok(match &self.tenant {
+            Some(tenant) => self.admin.for_tenant(tenant)?.counts().await?,
+            None => self.admin.counts().await?,
+        })
+    }
+
+    /// The pauses that affect those tenants.
+    pub async fn pauses(&self) -> Result<Vec<Pause>, Problem> {
+        Ok(match &self.tenant {
+            Some(tenant) => self.admin.for_tenant(tenant)?.pauses().await?,
+            None => self.admin.pauses().await?,
+        })
     }
 
     /// Whether to offer a control: on one tenant, or with `None` on all. The engine decides again.

@@ -2,7 +2,6 @@
 //! against cross-site requests and a content security policy.
 
 mod assets;
-mod downloads;
 mod protection;
 mod sessions;
 
@@ -25,7 +24,6 @@ pub fn router(postroom: Postroom, options: Options) -> Router {
     let sessions = sessions::layer(&postroom, options.secure_cookies);
     let console = Console { postroom, asset_folder: assets::FOLDER, secure_cookies: options.secure_cookies };
     postroom_app::routes()
-        .merge(downloads::routes())
         .layer(sessions)
         .layer(Extension(console))
         .merge(assets::routes())

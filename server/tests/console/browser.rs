@@ -31,6 +31,10 @@ impl Answer {
         self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
     }
 
+    pub fn nonce(&self) -> Option<&str> {
+        self.header("content-security-policy").split("'nonce-").nth(1)?.split('\'').next()
+    }
+
     /// Where a successful action leads.
     pub fn destination(&self) -> String {
         assert_eq!(self.status, 200, "{}", self.text());
@@ -97,6 +101,12 @@ impl Browser {
 
     pub async fn act(&self, action: &str, fields: &Fields) -> Result<Answer> {
         self.send(self.form(&format!("/actions/{action}"), fields).header("sec-fetch-site", "same-origin")).await
+    }
+
+    /// Posts as a form on `page` does, which gets a redirect and a notice in place of JSON.
+    pub async fn submit(&self, page: &str, action: &str, fields: &Fields) -> Result<Answer> {
+        let request = self.form(&format!("/actions/{action}"), fields).header("sec-fetch-site", "same-origin");
+        self.send(request.header("accept", "text/html").header("referer", format!("{}{page}", self.origin))).await
     }
 
     pub async fn sign_in(&self, email: &str, password: &str) -> Result<Answer> {

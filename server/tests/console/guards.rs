@@ -83,7 +83,7 @@ async fn no_server_function_yields_to_a_stranger_a_viewer_or_another_tenants_adm
             assert!(refusals.contains(&answer.status), "{action} as {who}: {} {}", answer.status, answer.text());
         }
     }
-    let passwords = fields(&[("current_password", PASSWORD), ("password", PASSWORD), ("again", PASSWORD)]);
+    let passwords = fields(&[("current_password", PASSWORD), ("password", PASSWORD), ("password_again", PASSWORD)]);
     for action in ["sign-out", "change-password"] {
         assert_eq!(site.browser().act(action, &passwords).await?.status, 401);
     }
@@ -141,7 +141,7 @@ async fn pages_and_assets_carry_the_protective_headers() -> Result<()> {
     let answer = browser.get("/sign-in").await?;
     let (html, policy) = (answer.text(), answer.header("content-security-policy"));
 
-    let nonce = policy.split("'nonce-").nth(1).and_then(|rest| rest.split('\'').next()).expect("a nonce");
+    let nonce = answer.nonce().expect("a nonce");
     assert_eq!(html.matches("<script").count(), html.matches(&format!("nonce=\"{nonce}\"")).count());
     assert!(policy.contains("default-src 'none'") && policy.contains("frame-ancestors 'none'"));
     assert!(!policy.contains("unsafe-inline"));

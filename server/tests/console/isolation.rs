@@ -10,9 +10,7 @@ use crate::site::Site;
 
 /// An answer without what differs between any two: the script nonce, and the id that was asked for.
 fn likeness(answer: &Answer, id: &str) -> (u16, String) {
-    let nonce =
-        answer.header("content-security-policy").split("'nonce-").nth(1).and_then(|rest| rest.split('\'').next());
-    (answer.status, answer.text().replace(nonce.unwrap_or("no nonce"), "").replace(id, ""))
+    (answer.status, answer.text().replace(answer.nonce().unwrap_or("no nonce"), "").replace(id, ""))
 }
 
 #[tokio::test]

@@ -2,9 +2,11 @@
 #![cfg(feature = "console")]
 
 mod browser;
+mod forms;
 mod guards;
 mod isolation;
 mod messages;
+mod pages;
 mod payloads;
 mod sessions;
 mod site;

@@ -33,9 +33,7 @@ async fn a_tab_left_open_while_the_message_died_again_is_refused() -> Result<()>
     assert!(news.contains("Requeued by test") && !news.contains(r#"name="version""#));
 
     // As a form without wasm sends it: back to the page, which says what happened, once.
-    let request = tab.form("/actions/requeue", &about(&seen, &[])).header("sec-fetch-site", "same-origin");
-    let request = request.header("accept", "text/html").header("referer", format!("{}{}", tab.origin, page_of(&seen)));
-    let answer = tab.send(request).await?;
+    let answer = tab.submit(&page_of(&seen), "requeue", &about(&seen, &[])).await?;
     assert_eq!((answer.status, answer.header("location")), (303, page_of(&seen).as_str()));
     for shown in [true, false] {
         assert_eq!(tab.page(&page_of(&seen)).await?.contains("nothing was done"), shown);

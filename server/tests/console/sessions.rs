@@ -93,7 +93,11 @@ async fn a_password_change_ends_the_other_sessions() -> Result<()> {
     elsewhere.sign_in(EMAIL, PASSWORD).await?;
 
     let change = |current| {
-        fields(&[("current_password", current), ("password", "quite another one"), ("again", "quite another one")])
+        fields(&[
+            ("current_password", current),
+            ("password", "quite another one"),
+            ("password_again", "quite another one"),
+        ])
     };
     assert_eq!(here.act("change-password", &change("not the password")).await?.status, 400);
     assert!(is_signed_in(&elsewhere).await?);

@@ -4,7 +4,7 @@ use postroom::access::ApiKey;
 
 use super::{GrantFields, grant_name};
 use crate::actions::access::{AddKey, RevokeKey};
-use crate::kit::{Field, FormDialog, Opener, Panel, Table, Time, clipped, fields, words};
+use crate::kit::{Field, FormDialog, Opener, Panel, Table, Time, clipped, fields, typed, words};
 
 #[component]
 pub fn Keys(keys: Vec<ApiKey>) -> impl IntoView {
@@ -27,12 +27,14 @@ pub fn Keys(keys: Vec<ApiKey>) -> impl IntoView {
         <Panel title="API keys" aside=aside.into_any()>{content}</Panel>
         <FormDialog id="add-key" title="Add an API key" to=AddKey::PATH confirm="Add">
             <p>"The key is shown once. Only its hash is stored."</p>
-            <Field label="Name"><input name="name" autocomplete="off" required autofocus /></Field>
+            <Field label="Name"><input name="name" value=typed("name") autocomplete="off" required autofocus /></Field>
             <GrantFields for_key=true />
             <div class="sender-only stack">
-                <Field label="Sources" hint="Separated by commas. Blank allows any."><input name="sources" /></Field>
+                <Field label="Sources" hint="Separated by commas. Blank allows any.">
+                    <input name="sources" value=typed("sources") />
+                </Field>
                 <Field label="Consumers" hint="Separated by commas. Blank allows any.">
-                    <input name="consumers" />
+                    <input name="consumers" value=typed("consumers") />
                 </Field>
             </div>
         </FormDialog>

@@ -8,7 +8,7 @@ use postroom::Tenant;
 use postroom::admin::Role;
 
 use crate::frame::Page;
-use crate::kit::{Field, Heading, Select, words};
+use crate::kit::{Field, Heading, Select, typed, words};
 use crate::request::{Problem, Visit};
 use keys::Keys;
 use operators::Operators;
@@ -52,7 +52,9 @@ fn GrantFields(#[prop(optional)] for_key: bool) -> impl IntoView {
         view! {
             <Field label="Holds on"><Select name="scope" options /></Field>
             <div class="one-tenant">
-                <Field label="Tenant"><input name="tenant" autocomplete="off" placeholder="Its exact name" /></Field>
+                <Field label="Tenant">
+                    <input name="tenant" value=typed("tenant") autocomplete="off" placeholder="Its exact name" />
+                </Field>
             </div>
         }
         .into_any()

@@ -4,7 +4,7 @@ use postroom::access::{HeldGrant, Operator};
 
 use super::{GrantFields, grant_name};
 use crate::actions::access::{AddOperator, GrantRole, RemoveOperator, RevokeRole, SetPassword};
-use crate::kit::{Field, FormDialog, Icon, NewPassword, Opener, Panel, Shape, Table, Time, clipped, fields};
+use crate::kit::{Field, FormDialog, Icon, NewPassword, Opener, Panel, Shape, Table, Time, clipped, fields, typed};
 
 #[component]
 pub fn Operators(operators: Vec<Operator>) -> impl IntoView {
@@ -19,15 +19,24 @@ pub fn Operators(operators: Vec<Operator>) -> impl IntoView {
             <Table label="Operators" class="stacks" columns>{rows}</Table>
         </Panel>
         <FormDialog id="add-operator" title="Add an operator" to=AddOperator::PATH confirm="Add">
-            <Field label="Email"><input name="email" inputmode="email" autocomplete="off" required autofocus /></Field>
+            <Email />
             <NewPassword label="First password" />
             <GrantFields />
         </FormDialog>
         <FormDialog id="grant" title="Grant a role" to=GrantRole::PATH confirm="Grant">
             <p>"For someone who already has an account. It replaces the role that they hold there."</p>
-            <Field label="Email"><input name="email" inputmode="email" autocomplete="off" required autofocus /></Field>
+            <Email />
             <GrantFields />
         </FormDialog>
+    }
+}
+
+#[component]
+fn Email() -> impl IntoView {
+    view! {
+        <Field label="Email">
+            <input name="email" value=typed("email") inputmode="email" autocomplete="off" required autofocus />
+        </Field>
     }
 }
 

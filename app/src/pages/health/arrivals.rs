@@ -6,7 +6,7 @@ use postroom::admin::{Page, Role};
 use postroom::ingress::{Refusals, Unrouted};
 
 use crate::actions::unrouted::{AssignUnrouted, DiscardUnrouted};
-use crate::kit::{Field, FormDialog, Opener, Pager, Panel, Reason, Table, Time, clipped, fields, words};
+use crate::kit::{Field, FormDialog, Opener, Pager, Panel, Reason, Table, Time, clipped, fields, typed, words};
 use crate::request::Visit;
 
 #[component]
@@ -76,7 +76,7 @@ fn controls(delivery: &Unrouted) -> AnyView {
             <Opener dialog=id.clone() label="Assign" class="button small" />
             <FormDialog id title="Assign this delivery" to=AssignUnrouted::PATH hidden=hidden.clone() confirm="Assign">
                 <p>{effect}</p>
-                <Field label="Tenant"><input name="tenant" required autofocus /></Field>
+                <Field label="Tenant"><input name="tenant" value=typed("tenant") required autofocus /></Field>
                 <Reason />
             </FormDialog>
         }

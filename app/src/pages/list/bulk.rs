@@ -7,7 +7,7 @@ use postroom::admin::{Filter, Role, RunAction, Summary};
 
 use crate::actions::runs::{PreviewPicked, PreviewRun};
 use crate::islands::SelectionBar;
-use crate::kit::{Field, Fields, Form, FormDialog, Opener, Select, fields, words};
+use crate::kit::{Field, Fields, Form, FormDialog, Opener, Select, fields, typed, words};
 use crate::request::Visit;
 
 fn scope_fields(visit: &Visit, filter: &Filter) -> Fields {
@@ -27,11 +27,15 @@ fn may_act(visit: &Visit) -> bool {
     }
 }
 
+/// A run cannot be narrowed by id or key, and a button must not reach past the rows shown.
+pub fn is_offered(visit: &Visit, filter: &Filter) -> bool {
+    may_act(visit) && filter.message_id.is_none() && filter.ordering_key.is_none()
+}
+
 #[component]
 pub fn BulkActions(filter: Filter, matching: Option<i64>, targets: Vec<String>) -> impl IntoView {
     let visit = Visit::current();
-    // A run cannot be narrowed by these two, and a button must not reach past the rows shown.
-    if !may_act(&visit) || matching == Some(0) || filter.message_id.is_some() || filter.ordering_key.is_some() {
+    if !is_offered(&visit, &filter) || matching == Some(0) {
         return ().into_any();
     }
     let place = match &visit.tenant {
@@ -53,7 +57,6 @@ pub fn BulkActions(filter: Filter, matching: Option<i64>, targets: Vec<String>) 
         .into_any(),
         Some(State::Completed) => {
             hidden.push(("action", "replay".into()));
-
             let noun = words::queue(filter.kind);
             view! { <ReplayRange place hidden noun targets /> }.into_any()
         }
@@ -70,9 +73,11 @@ fn ReplayRange(place: String, hidden: Fields, noun: &'static str, targets: Vec<S
         <Opener dialog="replay-range" label=title.clone() class="button small" />
         <FormDialog id="replay-range" title to=PreviewRun::PATH hidden confirm="Preview">
             <p>"The next page says how many messages that is. Nothing is replayed until you confirm it there."</p>
-            <Field label="Completed from (UTC)"><input name="filter[since]" type="datetime-local" required /></Field>
-            <Field label="Until (UTC)" hint="Leave it blank for now.">
-                <input name="filter[until]" type="datetime-local" />
+            <Field label="Completed from (UTC)">
+                <input name="filter[since]" type="datetime-local" value=typed("filter[since]") required />
+            </Field>
+            <Field label="Until (UTC)" hint="Blank means up to now.">
+                <input name="filter[until]" type="datetime-local" value=typed("filter[until]") />
             </Field>
             <Field label=noun><Select name="to" options /></Field>
         </FormDialog>

@@ -5,10 +5,13 @@ mod filters;
 
 use leptos::prelude::*;
 use postroom::admin::{self, Filter, QueueCounts, Role, Summary};
-use postroom::{Id, Kind, State, Tenant};
+use postroom::{Id, Kind, Queue, State, Tenant};
 
-use crate::frame::Page;
-use crate::kit::{Empty, FirstMessage, Heading, Icon, MessageTable, Pager, Shape, Tab, Tabs, Tone, words};
+use super::failures::MOST_CAUSES;
+use crate::frame::{Page, dead_in};
+use crate::kit::{
+    Empty, FirstMessage, Heading, Icon, MessageTable, Opener, Pager, PauseDialog, Shape, Tab, Tabs, Tone, words,
+};
 use crate::request::{Problem, Url, Visit};
 use bulk::{BulkActions, Selection};
 use filters::{FilterChips, FilterForm};
@@ -30,20 +33,22 @@ pub async fn page(visit: Visit, kind: Kind) -> Result<Page, Problem> {
         ordering_key: url.get("ordering_key")?,
         cause: url.get("cause")?,
     };
-    let listing = Listing::load(&visit, &filter).await?;
+    let queues = visit.counts().await?;
+    let dead = dead_in(&queues);
+    let listing = Listing::load(&visit, &filter, queues).await?;
 
     let newest = listing.rows.items.first().map_or(NO_ROW.to_owned(), |row| row.id.to_string());
     let on_first_page = url.text("cursor").is_none();
     let poll = if on_first_page && !visit.polling { url.with("newest", newest) } else { url.clone() };
     let page = Page::new(words::list(kind), move || listing.view(&visit, &filter));
-    Ok(page.live(3).polled_at(poll))
+    Ok(page.live(3).polled_at(poll).with_dead(dead))
 }
 
 struct Listing {
     queues: Vec<QueueCounts>,
     rows: admin::Page<Summary>,
     newer: i64,
-    /// How many messages match, where that is known.
+    /// How many messages a bulk action would reach, where that is known.
     matching: Option<i64>,
     /// The queues that a replay may go to, besides each message's own.
     targets: Vec<String>,
@@ -51,12 +56,8 @@ struct Listing {
 
 impl Listing {
     /// A poll brings counts only. Rows stay as they are until the operator asks for new ones.
-    async fn load(visit: &Visit, filter: &Filter) -> Result<Self, Problem> {
+    async fn load(visit: &Visit, filter: &Filter, mut queues: Vec<QueueCounts>) -> Result<Self, Problem> {
         let tenant = visit.tenant.as_ref().map(|_| visit.tenant_admin()).transpose()?;
-        let mut queues = match &tenant {
-            Some(tenant) => tenant.counts().await?,
-            None => visit.admin.counts().await?,
-        };
         queues.retain(|counts| counts.queue.kind() == filter.kind);
         let newer = match (visit.url.get::<Id>("newest")?, &tenant) {
             (None, _) => 0,
@@ -69,17 +70,18 @@ impl Listing {
             None => visit.admin.list(filter, visit.paging()?).await?,
         };
         let matching = match (filter.state, &filter.cause) {
-            _ if filter.message_id.is_some() || filter.ordering_key.is_some() => None,
+            _ if !bulk::is_offered(visit, filter) => None,
             (Some(state), None) => Some(count(&queues, filter, state)),
             (Some(State::Dead), Some(cause)) if filter.queue.is_none() => {
                 let groups = visit.admin.failures(visit.tenant.as_ref()).await?;
                 let group = groups.iter().find(|group| group.kind == filter.kind && group.cause == *cause);
-                Some(group.map_or(0, |group| group.count))
+                // Missing from a list that was cut short, the cause may still have messages.
+                group.map(|group| group.count).or((groups.len() < MOST_CAUSES).then_some(0))
             }
             _ => None,
         };
         let mut targets = Vec::new();
-        if filter.state == Some(State::Completed) && visit.may(Role::Operator, None) {
+        if filter.state == Some(State::Completed) && matching != Some(0) && visit.may(Role::Operator, None) {
             // Queues are registered for all tenants alike, so any tenant's handle lists them.
             let registered = visit.admin.for_tenant(&Tenant::global())?.queues().await?;
             let of_kind = registered.iter().filter(|queue| queue.kind() == filter.kind);
@@ -92,6 +94,7 @@ impl Listing {
         let here = visit.url.without("newest").without("cursor");
         let names: Vec<String> = self.queues.iter().map(|counts| counts.queue.name().to_owned()).collect();
         let form = view! { <FilterForm filter=filter.clone() queues=names /> };
+        let pause = pause(visit, filter);
         let selection = Selection::of(visit, filter, &self.rows.items);
         let content = if !self.rows.items.is_empty() {
             view! {
@@ -112,7 +115,7 @@ impl Listing {
             no_match(visit.link(visit.url.path()))
         };
         view! {
-            <Heading title=words::list(filter.kind)>{form}</Heading>
+            <Heading title=words::list(filter.kind)>{form} {pause}</Heading>
             <div class="tab-row" data-live="counts">
                 <Tabs label="State" tabs=tabs(&self.queues, filter, &here) />
                 <div class="controls">
@@ -126,6 +129,20 @@ impl Listing {
         }
         .into_any()
     }
+}
+
+/// Offered on the list of one queue: for the tenant in view, or else for all.
+fn pause(visit: &Visit, filter: &Filter) -> Option<AnyView> {
+    let queue = Queue::new(filter.kind, filter.queue.as_ref()?).ok()?;
+    let tenant = visit.tenant.clone();
+    let label = format!("Pause {}", words::pause_scope(tenant.as_ref(), Some(&queue)));
+    visit.may(Role::Operator, tenant.as_ref()).then(|| {
+        view! {
+            <Opener dialog="pause" label />
+            <PauseDialog id="pause" tenant queue=Some(queue) />
+        }
+        .into_any()
+    })
 }
 
 fn count(queues: &[QueueCounts], filter: &Filter, state: State) -> i64 {

@@ -38,7 +38,6 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
     }
     let at_rest = matches!(message.state, State::Completed | State::Dead | State::Discarded);
     let poll = visit.url.maybe("seen", at_rest.then_some(message.version.0));
-
     let imminent = !at_rest && matches!(message.waiting, None | Some(Waiting::Turn));
 
     let story = Story::load(&visit, &tenant, message, moments).await?;
@@ -50,6 +49,7 @@ struct Story {
     message: Summary,
     moments: Vec<Moment>,
     lineage: Vec<Ancestor>,
+    /// Those that a replay may choose among.
     queues: Vec<Queue>,
     body: Option<Body>,
     diffs: Diffs,
@@ -77,7 +77,9 @@ impl Story {
                 diffs.insert(number, (Preview::of(stored).text(), Preview::of(&other).text()));
             }
         }
-        let (lineage, queues) = (tenant.lineage(message.id).await?, tenant.queues().await?);
+        let lineage = tenant.lineage(message.id).await?;
+        let redirectable = message.state == State::Completed && !message.purged && visit.may(Role::Operator, None);
+        let queues = if redirectable { tenant.queues().await? } else { Vec::new() };
         Ok(Self { message, moments, lineage, queues, body, diffs })
     }
 

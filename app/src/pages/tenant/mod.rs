@@ -9,8 +9,8 @@ use postroom::Tenant;
 use postroom::admin::{Role, Window};
 
 use crate::actions::pauses::CapBacklog;
-use crate::frame::Page;
-use crate::kit::{Field, FirstMessage, FormDialog, Heading, Opener, PauseDialog, fields, words};
+use crate::frame::{Page, dead_in};
+use crate::kit::{Field, FirstMessage, FormDialog, Heading, Opener, PauseDialog, fields, typed, words};
 use crate::request::{Problem, Visit};
 use queues::Queues;
 use traffic::Traffic;
@@ -26,9 +26,11 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
     let admin = visit.tenant_admin()?;
     let tenant = admin.tenant().clone();
     let (counts, pauses) = (admin.counts().await?, admin.pauses().await?);
-    let (history, cap) = (admin.history(window).await?, admin.backlog_cap().await?);
+    let history = if counts.is_empty() { Vec::new() } else { admin.history(window).await? };
+    // The cap is in the heading, which polls do not update.
+    let cap = if visit.polling { None } else { admin.backlog_cap().await? };
 
-    let title = tenant.to_string();
+    let (title, dead, banners) = (tenant.to_string(), dead_in(&counts), pauses.clone());
     let view = move || {
         let paused = pauses.iter().any(|pause| pause.queue.is_none());
         let may_pause = visit.may(Role::Operator, Some(&tenant)) && !paused;
@@ -52,7 +54,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
             </div>
         }
     };
-    Ok(Page::new(title, view).live(5))
+    Ok(Page::new(title, view).live(5).with_dead(dead).with_pauses(banners))
 }
 
 #[component]
@@ -64,7 +66,7 @@ fn CapDialog(tenant: Tenant, cap: Option<i64>) -> impl IntoView {
         <FormDialog id="cap" title to=CapBacklog::PATH hidden confirm="Save">
             <p>"At the cap, senders of new messages are told to try again later. Other tenants are not affected."</p>
             <Field label="Most messages waiting" hint="Leave it blank for no cap.">
-                <input name="cap" type="number" min="1" value=cap autofocus />
+                <input name="cap" type="number" min="1" value=typed("cap").or(cap.map(|cap| cap.to_string())) autofocus />
             </Field>
         </FormDialog>
     }

@@ -8,7 +8,9 @@ use axum::routing::get;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use postroom::Id;
 use postroom::admin::{self, Format};
-use postroom_app::{AUDIT_FILTERS, Problem, Visit, audit_filter};
+
+use super::audit::{AUDIT_FILTERS, audit_filter};
+use crate::request::{Problem, Visit};
 
 pub fn routes() -> Router {
     Router::new()
@@ -29,6 +31,7 @@ async fn payload(visit: Visit) -> Result<Response, Problem> {
 }
 
 async fn unrouted(visit: Visit) -> Result<Response, Problem> {
+    visit.url.allow_only(&[])?;
     let id: Id = visit.path_id()?;
     Ok(bytes(&id.to_string(), visit.admin.unrouted_payload(id, None).await?))
 }
