@@ -29,19 +29,6 @@ pub enum Subscription {
     Sqs(crate::sqs::SqsSource),
 }
 
-impl Subscription {
-    pub(crate) fn kind(&self) -> &'static str {
-        match *self {
-            #[cfg(feature = "rabbitmq")]
-            Self::RabbitMq(_) => "rabbitmq",
-            #[cfg(feature = "kafka")]
-            Self::Kafka(_) => "kafka",
-            #[cfg(feature = "sqs")]
-            Self::Sqs(_) => "sqs",
-        }
-    }
-}
-
 /// Why a connection to a broker ended.
 pub(crate) type Interruption = String;
 
@@ -74,7 +61,7 @@ impl Subscriber {
         Ok(Self { intake, reader })
     }
 
-    pub async fn run(self, shutdown: CancellationToken) {
+    pub async fn run(mut self, shutdown: CancellationToken) {
         let mut backoff = Backoff::new();
         while shutdown.run_until_cancelled(self.intake.ready()).await.is_some() {
             let started = Instant::now();
@@ -90,10 +77,10 @@ impl Subscriber {
     }
 
     /// One connection, from start to end. `None` means that it was shut down.
-    async fn consume(&self, shutdown: &CancellationToken) -> Option<Interruption> {
+    async fn consume(&mut self, shutdown: &CancellationToken) -> Option<Interruption> {
         match self.reader {
             #[cfg(feature = "rabbitmq")]
-            Reader::RabbitMq(ref reader) => reader.consume(&self.intake, shutdown).await,
+            Reader::RabbitMq(ref mut reader) => reader.consume(&self.intake, shutdown).await,
             #[cfg(feature = "kafka")]
             Reader::Kafka(ref reader) => reader.consume(&self.intake, shutdown).await,
             #[cfg(feature = "sqs")]

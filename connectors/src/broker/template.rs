@@ -33,12 +33,13 @@ impl Piece {
 }
 
 impl Template {
-    pub fn render(&self, event: &Event) -> String {
+    pub(crate) fn render(&self, event: &Event) -> String {
         self.0.iter().map(|piece| piece.render(event)).collect()
     }
 
     /// What the event puts in the placeholders.
-    pub fn values<'a>(&'a self, event: &'a Event) -> impl Iterator<Item = &'a str> {
+    #[cfg(feature = "sqs")]
+    pub(crate) fn values<'a>(&'a self, event: &'a Event) -> impl Iterator<Item = &'a str> {
         let placeholders = self.0.iter().filter(|piece| !matches!(piece, Piece::Text(_)));
         placeholders.map(|piece| piece.render(event))
     }

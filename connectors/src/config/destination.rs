@@ -28,18 +28,6 @@ impl DestinationConfig {
         &self.name
     }
 
-    pub fn kind(&self) -> &'static str {
-        match self.target {
-            Target::Webhook(_) => "webhook",
-            #[cfg(feature = "rabbitmq")]
-            Target::RabbitMq(_) => "rabbitmq",
-            #[cfg(feature = "kafka")]
-            Target::Kafka(_) => "kafka",
-            #[cfg(feature = "sqs")]
-            Target::Sqs(_) => "sqs",
-        }
-    }
-
     /// Checks the settings and makes the relay. The other side need not be up yet.
     pub async fn relay(&self) -> Result<Relay, Error> {
         let name = self.name.as_str();

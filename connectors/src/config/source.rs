@@ -26,19 +26,11 @@ impl SourceConfig {
     }
 
     /// The consumers that each get a receipt for every message.
-    pub fn consumers(&self) -> &[ConsumerName] {
+    pub(crate) fn consumers(&self) -> &[ConsumerName] {
         match self {
             Self::Webhook(source) => &source.consumers,
             #[cfg(feature = "broker")]
             Self::Broker(source) => &source.route.consumers,
-        }
-    }
-
-    pub fn kind(&self) -> &'static str {
-        match self {
-            Self::Webhook(source) => source.kind.name(),
-            #[cfg(feature = "broker")]
-            Self::Broker(source) => source.subscription.kind(),
         }
     }
 }
@@ -60,16 +52,15 @@ impl TryFrom<Table> for SourceConfig {
     type Error = String;
 
     fn try_from(table: Table) -> Result<Self, String> {
-        let webhooks = Sender::ALL.map(Sender::name);
         match table.kind()?.as_str() {
-            kind if webhooks.contains(&kind) => table.parse().map(Self::Webhook),
+            kind if Sender::KINDS.contains(&kind) => table.parse().map(Self::Webhook),
             #[cfg(feature = "rabbitmq")]
             "rabbitmq" => broker(table, Subscription::RabbitMq),
             #[cfg(feature = "kafka")]
             "kafka" => broker(table, Subscription::Kafka),
             #[cfg(feature = "sqs")]
             "sqs" => broker(table, Subscription::Sqs),
-            kind => Err(unavailable(kind, &webhooks)),
+            kind => Err(unavailable(kind, Sender::KINDS)),
         }
     }
 }

@@ -1,19 +1,21 @@
+use std::convert::Infallible;
+use std::future::ready;
 use std::num::NonZeroU16;
 use std::time::Duration;
 
-use futures_util::StreamExt;
-use lapin::message::Delivery;
-use lapin::options::{BasicAckOptions, BasicConsumeOptions, BasicQosOptions};
-use lapin::types::{AMQPValue, FieldTable, ShortString};
-use lapin::{Connection, Consumer};
+use futures_util::{FutureExt, StreamExt};
+use lapin::options::{BasicAckOptions, BasicCancelOptions, BasicConsumeOptions, BasicQosOptions};
+use lapin::types::{FieldTable, ShortString};
+use lapin::{Channel, Connection, Consumer, ErrorKind, Event};
 use secrecy::SecretString;
 use serde::Deserialize;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::delivery::message;
 use super::server::Server;
-use crate::broker::{Intake, Interruption, Message};
-use crate::{Error, Tls, label};
+use crate::broker::{Intake, Interruption};
+use crate::{Error, Tls};
 
 const DEFAULT_PREFETCH: u16 = 100;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -21,8 +23,8 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 /// A quorum queue with no leader neither accepts a consumer nor refuses it.
 const SUBSCRIBE_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// The broker's own bookkeeping, which changes from one delivery to the next.
-const VOLATILE: [&str; 2] = ["x-delivery-count", "x-acquired-count"];
+const UNREADABLE: &str = "a message has a property or a header name that is not UTF-8; \
+                          take it off the queue, unless the queue has a delivery limit";
 
 /// A queue to consume.
 #[derive(Clone, Debug, Deserialize, bon::Builder)]
@@ -52,6 +54,7 @@ impl RabbitMqSource {
             queue: (queue.filter(|_| !self.queue.is_empty()))
                 .ok_or_else(|| Error::setting("queue", "must be 1 to 255 bytes"))?,
             prefetch: self.prefetch.map_or(DEFAULT_PREFETCH, NonZeroU16::get),
+            suspects: 0,
         })
     }
 }
@@ -60,101 +63,79 @@ pub(crate) struct Reader {
     server: Server,
     queue: ShortString,
     prefetch: u16,
+    /// How many messages are yet to be taken one at a time.
+    ///
+    /// A message that lapin cannot parse ends the connection, which costs every message in hand a
+    /// delivery. Taken together again and again, the good ones would reach the queue's limit with it.
+    suspects: u16,
 }
 
+type Broken = Box<dyn std::error::Error + Send + Sync>;
+
 impl Reader {
-    pub async fn consume(&self, intake: &Intake, shutdown: &CancellationToken) -> Option<Interruption> {
+    pub async fn consume(&mut self, intake: &Intake, shutdown: &CancellationToken) -> Option<Interruption> {
         let connection = match shutdown.run_until_cancelled(self.server.connect()).await? {
             Ok(connection) => connection,
             Err(error) => return Some(error),
         };
-        let consuming = async {
-            let consumer = match timeout(SUBSCRIBE_TIMEOUT, self.subscribe(&connection)).await {
-                Ok(Ok(consumer)) => consumer,
-                Ok(Err(error)) => return error.to_string(),
-                Err(_) => return format!("the queue did not answer within {SUBSCRIBE_TIMEOUT:?}"),
-            };
-            tracing::info!(source = %intake.source(), queue = %self.queue, "consuming from RabbitMQ");
-            match self.pump(consumer, intake).await {
-                Ok(()) => "the broker cancelled the subscription".to_owned(),
-                Err(error) => error.to_string(),
-            }
-        };
-        let ended = shutdown.run_until_cancelled(consuming).await;
+        let events = connection.events_listener();
+        let ended = shutdown.run_until_cancelled(self.receive(&connection, intake)).await;
         // Closing sends the last acknowledgements, and returns what is left to the queue.
         let _ = timeout(CLOSE_TIMEOUT, connection.close(200, "OK".into())).await;
-        ended
+        let Err(error) = ended?;
+
+        // `error` may only say that the channel is closed. The events say why.
+        if events.any(|event| ready(is_parse_failure(&event))).now_or_never() == Some(true) {
+            self.suspects = self.prefetch;
+            return Some(UNREADABLE.to_owned());
+        }
+        Some(error.to_string())
     }
 
-    async fn subscribe(&self, connection: &Connection) -> lapin::Result<Consumer> {
+    async fn receive(&mut self, connection: &Connection, intake: &Intake) -> Result<Infallible, Broken> {
         let channel = connection.create_channel().await?;
-        channel.basic_qos(self.prefetch, BasicQosOptions::default()).await?;
+        loop {
+            let prefetch = if self.suspects > 0 { 1 } else { self.prefetch };
+            let consumer = timeout(SUBSCRIBE_TIMEOUT, self.subscribe(&channel, prefetch))
+                .await
+                .map_err(|_| format!("the queue did not answer within {SUBSCRIBE_TIMEOUT:?}"))??;
+            tracing::info!(source = %intake.source(), queue = %self.queue, prefetch, "consuming from RabbitMQ");
+            self.pump(&channel, consumer, intake).await?;
+        }
+    }
+
+    async fn subscribe(&self, channel: &Channel, prefetch: u16) -> lapin::Result<Consumer> {
+        channel.basic_qos(prefetch, BasicQosOptions::default()).await?;
         let options = BasicConsumeOptions::default();
         channel.basic_consume(self.queue.clone(), "".into(), options, FieldTable::default()).await
     }
 
-    async fn pump(&self, consumer: Consumer, intake: &Intake) -> lapin::Result<()> {
+    /// Returns after the last suspect, since only a new consumer can have a new prefetch.
+    async fn pump(&mut self, channel: &Channel, consumer: Consumer, intake: &Intake) -> Result<(), Broken> {
+        let tag = consumer.tag();
         let mut batches = consumer.ready_chunks(self.prefetch.into());
         while let Some(batch) = batches.next().await {
             let mut deliveries = batch.into_iter().collect::<lapin::Result<Vec<_>>>()?;
-            let messages: Vec<_> = deliveries.iter_mut().map(|it| self.message(it)).collect();
+            let messages: Vec<_> = deliveries.iter_mut().map(|it| message(self.queue.as_str(), it)).collect();
             intake.store(messages).await;
+
+            let last_suspect = self.suspects == 1;
+            if last_suspect {
+                // Before the acknowledgement, which would send this consumer one more message.
+                channel.basic_cancel(tag.clone(), BasicCancelOptions::default()).await?;
+            }
             for delivery in deliveries {
                 delivery.acker.ack(BasicAckOptions::default()).await?;
             }
-        }
-        Ok(())
-    }
-
-    fn message(&self, delivery: &mut Delivery) -> Message {
-        let properties = &delivery.properties;
-        let text = |value: Option<&ShortString>| {
-            let value = value?.as_str();
-            (!value.is_empty()).then(|| Message::text(value.as_bytes()))
-        };
-        let mut message = Message {
-            origin: self.queue.to_string(),
-            body: std::mem::take(&mut delivery.data).into(),
-            fallback_id: text(properties.message_id().as_ref()),
-            fallback_type: text(properties.kind().as_ref())
-                .or_else(|| text(Some(&delivery.routing_key)))
-                .unwrap_or_else(|| self.queue.to_string()),
-            ..Message::default()
-        };
-        for (name, value) in [
-            (label::CONTENT_TYPE, properties.content_type()),
-            (label::CORRELATION_ID, properties.correlation_id()),
-            ("content-encoding", properties.content_encoding()),
-        ] {
-            message.add_header(name, value.as_ref().map_or("", ShortString::as_str).as_bytes());
-        }
-        for (name, value) in properties.headers().iter().flat_map(FieldTable::inner) {
-            if !VOLATILE.contains(&name.as_str()) {
-                message.add_header(name.as_str(), &scalar(value));
+            self.suspects = self.suspects.saturating_sub(1);
+            if last_suspect {
+                return Ok(());
             }
         }
-        message
+        Err("the broker cancelled the subscription".into())
     }
 }
 
-/// A header's value as text. Tables and arrays, such as `x-death`, come out empty.
-fn scalar(value: &AMQPValue) -> Vec<u8> {
-    let value: &dyn std::fmt::Display = match value {
-        AMQPValue::LongString(text) => return text.as_bytes().to_vec(),
-        AMQPValue::ByteArray(bytes) => return bytes.as_slice().to_vec(),
-        AMQPValue::ShortString(text) => text,
-        AMQPValue::Boolean(flag) => flag,
-        AMQPValue::ShortShortInt(number) => number,
-        AMQPValue::ShortShortUInt(number) => number,
-        AMQPValue::ShortInt(number) => number,
-        AMQPValue::ShortUInt(number) => number,
-        AMQPValue::LongInt(number) => number,
-        AMQPValue::LongUInt(number) => number,
-        AMQPValue::LongLongInt(number) => number,
-        AMQPValue::Timestamp(number) => number,
-        AMQPValue::Float(number) => number,
-        AMQPValue::Double(number) => number,
-        _ => &"",
-    };
-    value.to_string().into()
+fn is_parse_failure(event: &Event) -> bool {
+    matches!(event, Event::Error(error) if matches!(error.kind(), ErrorKind::ParsingError(_)))
 }

@@ -42,20 +42,8 @@ pub(super) enum Received {
 }
 
 impl Sender {
-    pub const ALL: [Self; 6] =
-        [Self::Standard, Self::Stripe, Self::GitHub, Self::Shopify, Self::Slack, Self::CloudEvents];
-
-    /// Its `kind` in the configuration.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Standard => "standard",
-            Self::Stripe => "stripe",
-            Self::GitHub => "github",
-            Self::Shopify => "shopify",
-            Self::Slack => "slack",
-            Self::CloudEvents => "cloudevents",
-        }
-    }
+    /// Each one's `kind` in the configuration.
+    pub(crate) const KINDS: &[&str] = &["standard", "stripe", "github", "shopify", "slack", "cloudevents"];
 
     pub(super) fn default_max_bytes(self) -> usize {
         match self {

@@ -1,22 +1,23 @@
 use anyhow::Result;
-use lapin::options::{BasicPublishOptions, QueueDeclareOptions, QueueDeleteOptions};
+use lapin::options::{BasicPublishOptions, ConfirmSelectOptions, QueueDeclareOptions, QueueDeleteOptions};
 use lapin::types::{AMQPValue, FieldTable};
 use lapin::{BasicProperties, Channel, Connection, ConnectionProperties};
 use postroom::State;
 use postroom::ingress::Reason;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
 
 use super::scenarios::{a_message_passes, common_tests};
 use super::{Pipe, shared, unique_name};
 use crate::outbox::{event, json};
-use crate::server::Server;
 use crate::stage::{Stage, until};
 
 common_tests!();
 
 async fn open() -> Result<Pipe> {
     let (server, name) = (shared("rabbitmq").await?, unique_name());
-    declare(&channel(&server).await?, &name).await?;
-    let broker = format!("kind = 'rabbitmq'\nurl = '{}'", url(&server));
+    declare(&channel(server.ports[0]).await?, &name).await?;
+    let broker = format!("kind = 'rabbitmq'\nurl = '{}'", url(server.ports[0]));
     Ok(Pipe {
         source: format!("{broker}\nqueue = '{name}'\nconsumers = ['work']"),
         destination: format!("{broker}\nrouting_key = '{name}'"),
@@ -25,13 +26,35 @@ async fn open() -> Result<Pipe> {
     })
 }
 
-fn url(server: &Server) -> String {
-    format!("amqp://postroom:rabbit-password@127.0.0.1:{}/%2f", server.ports[0])
+fn url(port: u16) -> String {
+    format!("amqp://postroom:rabbit-password@127.0.0.1:{port}/%2f")
 }
 
-async fn channel(server: &Server) -> Result<Channel> {
-    let connection = Connection::connect(&url(server), ConnectionProperties::default()).await?;
+async fn channel(port: u16) -> Result<Channel> {
+    let connection = Connection::connect(&url(port), ConnectionProperties::default()).await?;
     Ok(connection.create_channel().await?)
+}
+
+/// A channel on which the word `BINARY` reaches the broker as bytes that are not UTF-8. lapin itself
+/// cannot send those.
+async fn garbling_channel(port: u16) -> Result<Channel> {
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let proxy = listener.local_addr()?.port();
+    tokio::spawn(async move {
+        let (mut from_client, mut to_client) = listener.accept().await?.0.into_split();
+        let (mut from_broker, mut to_broker) = TcpStream::connect(("127.0.0.1", port)).await?.into_split();
+        tokio::spawn(async move { tokio::io::copy(&mut from_broker, &mut to_client).await });
+        let mut bytes = Vec::with_capacity(1 << 16);
+        while from_client.read_buf(&mut bytes).await? > 0 {
+            if let Some(start) = bytes.windows(6).position(|word| word == b"BINARY") {
+                bytes[start] = 0xff;
+            }
+            to_broker.write_all(&bytes).await?;
+            bytes.clear();
+        }
+        anyhow::Ok(())
+    });
+    channel(proxy).await
 }
 
 /// A quorum queue that drops a message which is given back twice.
@@ -39,6 +62,7 @@ async fn declare(channel: &Channel, name: &str) -> Result<()> {
     let mut arguments = FieldTable::default();
     arguments.insert("x-queue-type".into(), AMQPValue::LongString("quorum".into()));
     arguments.insert("x-delivery-limit".into(), AMQPValue::LongInt(1));
+    arguments.insert("x-single-active-consumer".into(), AMQPValue::Boolean(true));
     channel.queue_declare(name.into(), QueueDeclareOptions::durable(), arguments).await?;
     Ok(())
 }
@@ -68,7 +92,7 @@ async fn only_the_unroutable_events_among_many_fail() -> Result<()> {
 #[ignore = "needs the brokers from tests/tools/install"]
 async fn a_missing_exchange_fails_its_own_event_only() -> Result<()> {
     let (pipe, stage) = (open().await?, Stage::new().await?);
-    let channel = channel(&pipe.server).await?;
+    let channel = channel(pipe.server.ports[0]).await?;
     let name = || pipe.name.as_str().into();
     channel.queue_bind(name(), "amq.direct".into(), name(), Default::default(), Default::default()).await?;
     let table = format!("{}\nexchange = '{{aggregate_id}}'", pipe.destination);
@@ -85,7 +109,7 @@ async fn a_missing_exchange_fails_its_own_event_only() -> Result<()> {
 async fn other_publishers_need_a_message_id_property_or_are_dead_lettered() -> Result<()> {
     let (pipe, stage) = (open().await?, Stage::new().await?);
     let _source = stage.serve(&format!("{}\ntenant = 'acme'", pipe.source)).await?;
-    let channel = channel(&pipe.server).await?;
+    let channel = channel(pipe.server.ports[0]).await?;
     let named = BasicProperties::default().with_message_id("m1".into()).with_type("paid".into());
 
     for properties in [BasicProperties::default(), BasicProperties::default(), named] {
@@ -102,13 +126,31 @@ async fn other_publishers_need_a_message_id_property_or_are_dead_lettered() -> R
 
 #[tokio::test]
 #[ignore = "needs the brokers from tests/tools/install"]
+async fn an_unreadable_message_reaches_the_delivery_limit_alone() -> Result<()> {
+    let (pipe, stage) = (open().await?, Stage::new().await?);
+    let channel = garbling_channel(pipe.server.ports[0]).await?;
+    channel.confirm_select(ConfirmSelectOptions::default()).await?;
+    for id in ["1", "BINARY", "2", "3", "4", "5", "6", "7", "8"] {
+        let (queue, properties) = (pipe.name.as_str().into(), BasicProperties::default().with_message_id(id.into()));
+        channel.basic_publish("".into(), queue, BasicPublishOptions::default(), b"{}", properties).await?.await?;
+    }
+
+    let _source = stage.serve(&format!("{}\ntenant = 'acme'\nprefetch = 4", pipe.source)).await?;
+
+    let receipts = stage.wait_for_receipts(8).await?;
+    assert_eq!(receipts.iter().map(|it| &*it.message_id).collect::<String>(), "12345678");
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs the brokers from tests/tools/install"]
 async fn a_source_subscribes_again_when_its_queue_is_made_anew() -> Result<()> {
     let (pipe, stage) = (open().await?, Stage::new().await?);
     let _source = stage.serve(&pipe.source).await?;
     stage.send(&pipe.destination, vec![event!("1", json("1"))]).await?;
     stage.wait_for_receipts(1).await?;
 
-    let channel = channel(&pipe.server).await?;
+    let channel = channel(pipe.server.ports[0]).await?;
     channel.queue_delete(pipe.name.as_str().into(), QueueDeleteOptions::default()).await?;
     declare(&channel, &pipe.name).await?;
     stage.send(&pipe.destination, vec![event!("2", json("2"))]).await?;
