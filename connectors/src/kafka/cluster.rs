@@ -75,6 +75,9 @@ impl Cluster<'_> {
         if let Some(tls) = self.tls {
             if let Some(authorities) = tls.authorities()? {
                 config.set("ssl.ca.pem", authorities);
+            } else if !environment_names_roots() {
+                // A vendored OpenSSL would look only in /usr/local/ssl. This tries each system's usual place.
+                config.set("ssl.ca.location", "probe");
             }
             if let Some(identity) = tls.identity()? {
                 config.set("ssl.certificate.pem", identity.certificates);
@@ -94,6 +97,11 @@ impl Cluster<'_> {
         }
         Ok(())
     }
+}
+
+/// OpenSSL obeys these however it is linked, as the other connectors do. A probe would ignore them.
+fn environment_names_roots() -> bool {
+    ["SSL_CERT_FILE", "SSL_CERT_DIR"].iter().any(|name| std::env::var_os(name).is_some_and(|path| !path.is_empty()))
 }
 
 /// The library's own text for a bad property ends with the value, which may be a password.
