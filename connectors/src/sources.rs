@@ -89,6 +89,6 @@ fn check_consumers(config: &SourceConfig) -> Result<(), Error> {
 pub(crate) fn payload_limit(max_bytes: Option<usize>, default: usize) -> Result<usize, Error> {
     match max_bytes.unwrap_or(default) {
         limit @ 1..=Payload::MAX_BYTES => Ok(limit),
-        _ => Err(Error::setting("max_bytes", format!("must be between 1 and {}", Payload::MAX_BYTES))),
+        _ => Err(Error::setting("max_bytes", format!("must be between 1 byte and {} MiB", Payload::MAX_BYTES >> 20))),
     }
 }

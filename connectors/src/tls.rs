@@ -5,11 +5,11 @@ use serde::Deserialize;
 use crate::Error;
 
 /// PEM files for a TLS client. With none of them, it trusts the system's roots and shows no
-/// certificate. There is no way to turn verification off.
+/// certificate.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Tls {
-    /// The certificate authorities to trust.
+    /// Certificate authorities to trust beside the system's roots, or for Kafka in place of them.
     pub ca_file: Option<PathBuf>,
     /// The client's certificate chain, for mutual TLS.
     pub cert_file: Option<PathBuf>,
@@ -23,6 +23,14 @@ pub(crate) struct Identity {
 }
 
 impl Tls {
+    /// Refuses files that a plain connection would ignore. `secure` is the scheme that would use them.
+    pub(crate) fn refuse_files(&self, secure: &str) -> Result<(), Error> {
+        match self {
+            Self { ca_file: None, cert_file: None, key_file: None } => Ok(()),
+            _ => Err(Error::setting("tls", format!("needs a `url` that starts with {secure}://"))),
+        }
+    }
+
     pub(crate) fn authorities(&self) -> Result<Option<String>, Error> {
         let path = self.ca_file.as_deref();
         path.map(|path| read_pem("tls.ca_file", path)).transpose()

@@ -37,6 +37,7 @@ pub struct Route {
     pub ordered: Option<bool>,
 
     /// The largest payload: 4 MiB by default.
+    #[serde(default, deserialize_with = "crate::config::size")]
     pub max_bytes: Option<usize>,
 }
 

@@ -1,8 +1,10 @@
 //! The `[[source]]` and `[[destination]]` tables of `postroom.toml`.
 
 mod destination;
+mod size;
 mod source;
 mod table;
 
 pub use destination::DestinationConfig;
+pub(crate) use size::size;
 pub use source::SourceConfig;

@@ -26,12 +26,11 @@ impl Server {
             .parse()
             .map_err(|_| Error::setting("url", "must look like amqps://user:password@host:5671/vhost"))?;
         uri.query.heartbeat.get_or_insert(HEARTBEAT);
-        let (authorities, identity) = (files.authorities()?, files.identity()?);
-        if uri.scheme == AMQPScheme::AMQP && (authorities.is_some() || identity.is_some()) {
-            return Err(Error::setting("tls", "needs a `url` that starts with amqps://"));
+        if uri.scheme == AMQPScheme::AMQP {
+            files.refuse_files("amqps")?;
         }
         tls::ensure_provider();
-        Ok(Self { uri, authorities, identity })
+        Ok(Self { uri, authorities: files.authorities()?, identity: files.identity()? })
     }
 
     pub async fn connect(&self) -> Result<Connection, String> {

@@ -48,6 +48,9 @@ impl WebhookDestination {
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https"))
             .ok_or_else(|| Error::setting("url", "must be an http or https URL"))?;
+        if url.scheme() == "http" {
+            self.tls.refuse_files("https")?;
+        }
         Ok(WebhookPublisher { url, keys: Keys::encoded(&self.secrets)?, format: self.body, client: client(&self.tls)? })
     }
 }

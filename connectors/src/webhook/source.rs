@@ -34,5 +34,6 @@ pub struct WebhookSource {
     pub ordering_key_from: Option<String>,
 
     /// The largest body. By default 4 MiB, or 25 MiB for GitHub.
+    #[serde(default, deserialize_with = "crate::config::size")]
     pub max_bytes: Option<usize>,
 }

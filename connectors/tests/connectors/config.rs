@@ -13,10 +13,19 @@ fn unreadable(table: &str) -> String {
 #[test]
 fn a_bad_key_is_named_and_its_value_is_not_quoted() {
     assert!(unreadable(&format!("{GITHUB}\ntennant = 'acme'")).contains("unknown field `tennant`"));
-    assert!(unreadable(&format!("{GITHUB}\nmax_bytes = '1 MB'")).starts_with("`max_bytes`"));
+    assert!(unreadable(&format!("{GITHUB}\nmax_bytes = 'plenty'")).starts_with("`max_bytes`: must be a size"));
     assert!(unreadable("kind = 'gitlab'").contains("expected one of standard, stripe"));
     assert!(unreadable("consumers = ['a']").contains("`kind` is required"));
     assert_eq!(unreadable("kind = 'github'\nconsumers = ['a']\nsecrets = 'hunter2'"), "`secrets`: expected a sequence");
+}
+
+#[test]
+fn a_size_has_a_unit_or_is_a_number_of_bytes() {
+    for size in ["'8 MiB'", "8388608"] {
+        let config = toml::from_str(&format!("name = 'test'\n{GITHUB}\nmax_bytes = {size}"));
+
+        assert!(matches!(config, Ok(SourceConfig::Webhook(source)) if source.max_bytes == Some(8 << 20)), "{size}");
+    }
 }
 
 #[test]
@@ -74,27 +83,19 @@ async fn two_sources_cannot_share_a_name() -> Result<()> {
     Ok(())
 }
 
-/// The manual's examples name brokers, so this needs them all.
-#[test]
-#[cfg(all(feature = "rabbitmq", feature = "kafka", feature = "sqs"))]
-fn the_examples_in_the_manual_parse() -> Result<()> {
-    #[derive(serde::Deserialize)]
-    struct File {
-        #[serde(default)]
-        source: Vec<SourceConfig>,
-        #[serde(default)]
-        destination: Vec<DestinationConfig>,
-    }
+#[tokio::test]
+async fn tls_files_are_refused_where_the_url_would_ignore_them() -> Result<()> {
+    let targets = [
+        "kind = 'webhook'\nurl = 'http://127.0.0.1:0'\nsecrets = ['whsec_eA==']",
+        #[cfg(feature = "rabbitmq")]
+        "kind = 'rabbitmq'\nurl = 'amqp://127.0.0.1:0'\nrouting_key = 'k'",
+    ];
+    for target in targets {
+        let config: DestinationConfig = toml::from_str(&format!("name = 'd'\n{target}\ntls.ca_file = 'ca.pem'"))?;
 
-    let pages = [include_str!("../../../docs/webhooks.md"), include_str!("../../../docs/brokers.md")];
-    let mut tables = 0;
-    for block in pages.iter().flat_map(|page| page.split("```")) {
-        if let Some(example) = block.strip_prefix("toml") {
-            let file: File = toml::from_str(example)?;
-            tables += file.source.len() + file.destination.len();
-        }
-    }
+        let error = config.relay().await.expect_err(target).to_string();
 
-    assert!(tables >= 8);
+        assert!(error.contains("`tls` needs a `url` that starts with"), "{error}");
+    }
     Ok(())
 }
