@@ -1,4 +1,4 @@
-use chrono::{DateTime, Datelike, SecondsFormat, TimeDelta, Utc};
+use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
 use chrono_tz::Tz;
 use leptos::prelude::*;
 
@@ -13,6 +13,9 @@ impl Clock {
     /// How long a due message waits before the console calls it late.
     const LATE_AFTER: TimeDelta = TimeDelta::seconds(60);
 
+    /// Within this, a date needs no year, and its time of day matters more.
+    const NEAR: TimeDelta = TimeDelta::days(180);
+
     pub fn current() -> Self {
         expect_context()
     }
@@ -21,12 +24,12 @@ impl Clock {
         self.now - due > Self::LATE_AFTER
     }
 
-    /// As much of the date as differs from today's.
+    /// As much of the date as it takes to place the time.
     pub fn short(self, at: DateTime<Utc>) -> String {
         let (local, today) = (at.with_timezone(&self.zone), self.now.with_timezone(&self.zone));
         if local.date_naive() == today.date_naive() {
             self.format(at, "%H:%M:%S")
-        } else if local.year() == today.year() {
+        } else if (at - self.now).abs() < Self::NEAR {
             self.format(at, "%b %-d, %H:%M")
         } else {
             self.format(at, "%b %-d, %Y")
@@ -58,4 +61,16 @@ pub fn Time(at: DateTime<Utc>, #[prop(optional)] full: bool) -> impl IntoView {
 /// A time as a `datetime-local` field holds it. Such fields are in UTC, like the addresses they fill.
 pub fn datetime_value(at: DateTime<Utc>) -> String {
     at.format("%Y-%m-%dT%H:%M").to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_near_time_keeps_its_hour_across_new_year() {
+        let clock = Clock { now: "2026-12-31T23:40:00Z".parse().unwrap(), zone: Tz::UTC };
+        let times = ["2026-12-31T09:00:05Z", "2027-01-01T00:10:00Z", "2026-02-01T12:00:00Z"];
+        assert_eq!(times.map(|at| clock.short(at.parse().unwrap())), ["09:00:05", "Jan 1, 00:10", "Feb 1, 2026"]);
+    }
 }
