@@ -57,3 +57,10 @@ pub use error::Error;
 pub use sources::Sources;
 pub use tls::Tls;
 pub use webhook::{Arrival, IngressLimits};
+
+/// Compiles the Rust examples of the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/webhooks.md")]
+#[cfg_attr(feature = "rabbitmq", doc = include_str!("../../docs/brokers.md"))]
+#[doc = include_str!("../../docs/debezium.md")]
+struct Manual;

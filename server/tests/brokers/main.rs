@@ -4,6 +4,8 @@
 
 #![cfg(any(feature = "rabbitmq", feature = "kafka", feature = "sqs"))]
 
+#[cfg(all(feature = "rabbitmq", feature = "kafka", feature = "sqs"))]
+mod examples;
 mod node;
 mod round_trip;
 #[path = "../../../connectors/tests/connectors/server.rs"]

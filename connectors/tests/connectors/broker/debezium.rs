@@ -5,18 +5,26 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use postroom::admin::Replay;
 use postroom::testing::PrivatePostgres;
-use postroom::{Migration, NewEvent, State};
+use postroom::{Id, Migration, NewEvent, State};
 use rdkafka::Message;
 use rdkafka::consumer::{Consumer, StreamConsumer};
 use rdkafka::message::OwnedMessage;
 use serde_json::Value;
+use sqlx::{AssertSqlSafe, Row};
 
 use super::kafka::{client, create_topic, open};
+use crate::manual::examples;
 use crate::outbox::{EXACT, TRACEPARENT, event, json};
 use crate::server::{Server, free_port};
 use crate::stage::{Stage, until};
 
 const TOPIC: &str = "outbox.event.order";
+
+/// The guide's SQL example that starts with these words.
+fn from_the_guide(start: &str) -> &'static str {
+    let blocks = examples(include_str!("../../../../docs/debezium.md"), "sql");
+    blocks.into_iter().map(str::trim).find(|sql| sql.starts_with(start)).expect(start)
+}
 
 /// A migrated database, set up as the guide says. Its owner is no superuser.
 async fn database(postgres: &PrivatePostgres) -> Result<Stage> {
@@ -31,8 +39,8 @@ async fn database(postgres: &PrivatePostgres) -> Result<Stage> {
     Migration::default().run(&owner).await?;
     sqlx::raw_sql(include_str!("../../../debezium/publication.sql")).execute(&owner).await?;
     let stage = Stage::on(&url, superuser_url.as_str()).await?;
-    let login = "create role debezium login replication password 'debezium-password' in role postroom_cdc";
-    sqlx::raw_sql(login).execute(&stage.observer).await?;
+    let login = from_the_guide("create role").replace("...", "debezium-password");
+    sqlx::raw_sql(AssertSqlSafe(login)).execute(&stage.observer).await?;
     Ok(stage)
 }
 
@@ -79,7 +87,7 @@ async fn the_shipped_connector_sends_committed_cdc_events_and_nothing_else() -> 
     let first = next(&records).await.with_context(|| debezium.log())?;
     assert_eq!((first.key(), first.payload()), (Some(&b"42"[..]), Some(EXACT.as_bytes())));
 
-    // The log: a replay, a rollback, a relayed event and retention's deletes, before a last event.
+    // The log: a replay, a rollback, a relayed event and retention's deletes, before two last events.
     let acme = shop.admin().for_tenant(&"acme".parse()?)?;
     let seen = acme.get(early).await?;
     assert_eq!(seen.state, State::Completed);
@@ -91,13 +99,14 @@ async fn the_shipped_connector_sends_committed_cdc_events_and_nothing_else() -> 
     shop.emit(vec![event!("42", json("\"relayed\""))]).await?;
     let purge = sqlx::query_scalar::<_, i32>("select postroom.purge('0 seconds')");
     assert_eq!(purge.fetch_one(shop.postroom.pool()).await?, 2);
-    let last = shop.emit(vec![captured("42", "\"last\"")?]).await?[0];
+    let traced = shop.emit(vec![captured("42", "\"traced\"")?]).await?[0];
+    let last: Id = sqlx::query_scalar(from_the_guide("select postroom.emit")).fetch_one(shop.postroom.pool()).await?;
 
-    for expected in [EXACT, "\"last\""] {
+    for expected in [EXACT, "\"traced\"", r#"{"total": 1.10}"#] {
         assert_eq!(next(&records).await?.payload(), Some(expected.as_bytes()));
     }
-    let receipts = receiver.wait_for_receipts(3).await?;
-    let ids = [early, replay, last].map(|id| id.to_string());
+    let receipts = receiver.wait_for_receipts(4).await?;
+    let ids = [early, replay, traced, last].map(|id| id.to_string());
     assert!(receipts.iter().map(|it| &it.message_id).eq(&ids));
     for receipt in &receipts {
         assert_eq!((&*receipt.tenant, &*receipt.event_type), ("acme", "order.paid"));
@@ -123,6 +132,9 @@ async fn keys_land_where_java_puts_them(shop: &Stage, java: &StreamConsumer, pip
 }
 
 async fn the_slot_moves_on_without_events(shop: &Stage) -> Result<()> {
+    let slot = sqlx::query(from_the_guide("select slot_name")).fetch_one(shop.postroom.pool()).await?;
+    assert_eq!((slot.get::<&str, _>("slot_name"), slot.get::<bool, _>("active")), ("postroom_cdc", true));
+
     sqlx::raw_sql("create table busy as select generate_series(1, 1000)").execute(&shop.observer).await?;
     let written: String = sqlx::query_scalar("select pg_current_wal_lsn()::text").fetch_one(&shop.observer).await?;
     until("the slot to pass unrelated writes", async || {

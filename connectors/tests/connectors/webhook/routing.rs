@@ -2,8 +2,10 @@
 
 use anyhow::Result;
 use postroom::ingress::Reason;
+use sqlx::AssertSqlSafe;
 
-use super::request::{Request, source, without_tenant};
+use super::request::{Request, SECRET, source, without_tenant};
+use crate::manual::examples;
 use crate::stage::Stage;
 
 fn installed(id: &str, installation: &str) -> Request {
@@ -106,5 +108,26 @@ async fn an_unrouted_delivery_is_kept_once_and_can_be_assigned() -> Result<()> {
     assert_eq!(receipts[0].body, push.body);
     assert_eq!(receipts[0].ordering_key.as_deref(), Some("main"));
     assert!(stage.unrouted().await?.is_empty());
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs curl and openssl"]
+async fn the_manuals_request_reaches_the_tenant_that_its_function_names() -> Result<()> {
+    let page = include_str!("../../../../docs/webhooks.md");
+    let stage = Stage::new().await?;
+    sqlx::raw_sql(AssertSqlSafe(examples(page, "sql").concat())).execute(stage.postroom.pool()).await?;
+    let (_, table) = examples(page, "toml")[1].split_once("name = \"github\"").expect("the GitHub source");
+    let hook = stage.serve(&table.replace("${GITHUB_SECRET}", SECRET)).await?;
+    let address = "http://127.0.0.1:8080/hooks/github";
+    let script = examples(page, "sh").into_iter().find(|it| it.contains(address)).expect("a request");
+    let script = script.replace(address, &hook.url());
+
+    let mut shell = tokio::process::Command::new("sh");
+    let output = shell.args(["-c", &script]).env("GITHUB_SECRET", SECRET).env("no_proxy", "*").output().await?;
+
+    assert!(output.stdout.starts_with(br#"{"outcome":"accepted""#), "{output:?}");
+    let receipt = &stage.receipts().await?[0];
+    assert_eq!((&*receipt.tenant, &*receipt.event_type), ("acme", "issues.opened"));
     Ok(())
 }
