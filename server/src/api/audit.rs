@@ -5,7 +5,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use chrono::{DateTime, Utc};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use postroom::admin::{Admin, AuditEntry, AuditFilter, Format, Page};
+use postroom::admin::{Admin, AuditEntry, AuditFilter, Format, Page, Paging};
 use postroom::{Error, Id, Tenant};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -39,12 +39,18 @@ struct AuditQuery {
     cursor: Option<Id>,
 }
 
+impl AuditQuery {
+    fn split(self) -> (AuditFilter, Paging) {
+        let Self { actor, action, subject, since, until, limit, cursor } = self;
+        (AuditFilter { tenant: None, actor, action, subject, since, until }, paging(limit, cursor))
+    }
+}
+
 /// Read a tenant's audit, newest first
 #[utoipa::path(get, path = "/audit", tag = "audit", params(AuditQuery), responses((status = 200, body = Page<AuditEntry>)))]
 async fn tenant_audit(caller: InTenant, Query(query): Query<AuditQuery>) -> Answer<Page<AuditEntry>> {
-    let AuditQuery { actor, action, subject, since, until, limit, cursor } = query;
-    let filter = AuditFilter { tenant: None, actor, action, subject, since, until };
-    Ok(Json(caller.tenant.audit(&filter, paging(limit, cursor)).await?))
+    let (filter, paging) = query.split();
+    Ok(Json(caller.tenant.audit(&filter, paging).await?))
 }
 
 /// Read the audit across tenants, newest first
@@ -52,9 +58,8 @@ async fn tenant_audit(caller: InTenant, Query(query): Query<AuditQuery>) -> Answ
 /// Rows of no tenant, such as sign-ins, need a key to all tenants.
 #[utoipa::path(get, path = "/audit", tag = "audit", params(AuditQuery), responses((status = 200, body = Page<AuditEntry>)))]
 async fn audit(Caller(admin): Caller, Query(query): Query<AuditQuery>) -> Answer<Page<AuditEntry>> {
-    let AuditQuery { actor, action, subject, since, until, limit, cursor } = query;
-    let filter = AuditFilter { tenant: None, actor, action, subject, since, until };
-    Ok(Json(admin.audit(&filter, paging(limit, cursor)).await?))
+    let (filter, paging) = query.split();
+    Ok(Json(admin.audit(&filter, paging).await?))
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -70,8 +70,8 @@ type Done = Result<StatusCode, Problem>;
 
 /// A list that comes whole.
 #[derive(Serialize, ToSchema)]
-struct Items<T> {
-    items: Vec<T>,
+pub struct Items<T> {
+    pub items: Vec<T>,
 }
 
 fn items<T>(items: Vec<T>) -> Answer<Items<T>> {

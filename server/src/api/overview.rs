@@ -32,8 +32,8 @@ struct TenantsQuery {
 /// List tenants, the one with the oldest due message first
 #[utoipa::path(get, path = "/tenants", tag = "overview", params(TenantsQuery), responses((status = 200, body = Tenants)))]
 async fn tenants(Caller(admin): Caller, Query(query): Query<TenantsQuery>) -> Answer<Tenants> {
-    let query =
-        TenantQuery { contains: query.contains, limit: query.limit.unwrap_or(50), offset: query.offset.unwrap_or(0) };
+    let limit = query.limit.unwrap_or(TenantQuery::default().limit);
+    let query = TenantQuery { contains: query.contains, limit, offset: query.offset.unwrap_or_default() };
     Ok(Json(admin.tenants(&query).await?))
 }
 

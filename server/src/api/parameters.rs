@@ -11,6 +11,7 @@ use postroom::admin::{Paging, Scope};
 use postroom::{Id, Kind, Queue, Tenant};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use url::form_urlencoded;
 use utoipa::IntoParams;
 
 use super::{Api, Problem};

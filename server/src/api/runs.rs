@@ -23,7 +23,7 @@ pub fn routes() -> Routes {
         .routes(routes!(cancel_run))
 }
 
-/// List recovery runs, newest first
+/// List the recovery runs that were started, newest first
 #[utoipa::path(get, path = "/runs", tag = "runs", params(PageQuery), responses((status = 200, body = Page<Run>)))]
 async fn runs(Caller(admin): Caller, Query(query): Query<PageQuery>) -> Answer<Page<Run>> {
     Ok(Json(admin.runs(query.into()).await?))

@@ -66,7 +66,7 @@ impl QueueArgs {
 #[derive(Args)]
 pub struct PageArgs {
     /// Rows to print, at most 200
-    #[arg(long, default_value_t = 50)]
+    #[arg(long, default_value_t = Paging::default().limit)]
     limit: u32,
     /// Where the previous page ended
     #[arg(long)]

@@ -11,11 +11,13 @@ pub async fn run(admin: &Admin, output: Output) -> anyhow::Result<()> {
     let unrouted: i64 = admin.unrouted_counts().await?.iter().map(|group| group.count).sum();
     output.either(&health, || describe(&health, unrouted, output))?;
     let failed = health.checks.iter().filter(|check| !check.passed).count();
-    ensure!(failed == 0, "{failed} of {} checks failed", health.checks.len());
+    ensure!(failed == 0, "{failed} of the checks failed");
     Ok(())
 }
 
 fn describe(health: &Health, unrouted: i64, output: Output) -> anyhow::Result<()> {
+    // Opening the database has checked this, and would have failed with the fix.
+    output.line("ok    The schema is up to date: Its version is the one that this build needs.")?;
     for check in &health.checks {
         let verdict = if check.passed { "ok  " } else { "FAIL" };
         output.line(format_args!("{verdict}  {}: {}", check.name, check.finding))?;

@@ -65,14 +65,17 @@ enum Command {
     Migrate(migrate::Migrate),
     /// Run the console, the API, ingress, consumers and relays
     Serve(serve::Serve),
-    /// Check isolation, durability, service and storage; exits 1 if a check fails
+    /// Check the schema, isolation, durability, service and storage; exits 1 if a check fails
     Doctor,
     #[command(flatten)]
     Operate(Operate),
     /// Print a commented configuration file
     SampleConfig,
     /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Subcommand)]

@@ -8,6 +8,7 @@ use postroom::admin::Page;
 use serde::Serialize;
 
 use super::terminal;
+use crate::api::Items;
 
 /// Standard output, which carries results only. Hints and progress go to standard error.
 #[derive(Clone, Copy)]
@@ -45,11 +46,12 @@ impl Output {
         header: [&str; N],
         row: impl Fn(&T) -> [String; N],
     ) -> Result<()> {
-        #[derive(Serialize)]
-        struct Items<'a, T> {
-            items: &'a [T],
-        }
-        self.either(&Items { items }, || self.table(header, items.iter().map(row)))
+        self.items(items, || self.table(header, items.iter().map(row)))
+    }
+
+    /// As JSON, a list has the form that the API gives it.
+    pub fn items<T: Serialize>(self, items: &[T], for_people: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.either(&Items { items: items.iter().collect() }, for_people)
     }
 
     pub fn page<T: Serialize, const N: usize>(

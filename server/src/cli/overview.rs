@@ -11,8 +11,10 @@ pub enum Command {
         /// A part of the name
         #[arg(long)]
         contains: Option<String>,
-        #[arg(long, default_value_t = 50)]
+        /// Rows to print, at most 200
+        #[arg(long, default_value_t = TenantQuery::default().limit)]
         limit: u32,
+        /// Rows to skip
         #[arg(long, default_value_t = 0)]
         offset: u32,
     },
@@ -85,7 +87,7 @@ impl Command {
             }
             Self::History { tenant, window } => {
                 let all = admin.for_tenant(&tenant)?.history(window).await?;
-                output.either(&serde_json::json!({ "items": all }), || {
+                output.items(&all, || {
                     let rows = all.iter().flat_map(|series| {
                         let busy =
                             series.points.iter().filter(|point| point.accepted + point.completed + point.failed > 0);

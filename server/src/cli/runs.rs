@@ -1,5 +1,5 @@
 use clap::{Args, Subcommand};
-use postroom::admin::{Admin, ItemStatus, Run, RunAction, RunRequest};
+use postroom::admin::{Admin, ItemStatus, Run, RunAction, RunRequest, RunState};
 use postroom::{Id, RunId, Version};
 
 use super::arguments::{PageArgs, PeriodArgs, QueueArgs, ScopeArgs};
@@ -19,11 +19,11 @@ pub enum Command {
         #[arg(long)]
         detach: bool,
     },
-    /// Follow a run to its end; exits 1 if it stops itself or is cancelled
+    /// Follow a run to its end; exits 1 if it stops itself, or is paused or cancelled
     Watch { run: RunId },
     /// Show a run and its totals
     Show { run: RunId },
-    /// List runs, newest first
+    /// List the runs that were started, newest first
     List(PageArgs),
     /// List a run's messages
     Items {
@@ -142,11 +142,7 @@ impl Preview {
 async fn watch(admin: &Admin, id: RunId, output: Output) -> anyhow::Result<()> {
     let run = progress::follow(admin, id).await?;
     show(&run, output)?;
-    anyhow::ensure!(
-        run.state == postroom::admin::RunState::Finished,
-        "the run did not finish: its state is {}",
-        run.state
-    );
+    anyhow::ensure!(run.state == RunState::Finished, "the run did not finish: its state is {}", run.state);
     Ok(())
 }
 

@@ -61,7 +61,7 @@ fn describe(what: &What) -> String {
 }
 
 pub fn lineage(tree: &[Ancestor], output: Output) -> anyhow::Result<()> {
-    output.either(&serde_json::json!({ "items": tree }), || {
+    output.items(tree, || {
         let children = |parent: Option<Id>, depth: usize| {
             tree.iter().rev().filter(move |node| node.parent == parent).map(move |node| (node, depth))
         };

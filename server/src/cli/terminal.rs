@@ -9,10 +9,12 @@ fn steers(character: char) -> bool {
 
 fn escape(text: &str, keep: &[char]) -> String {
     text.chars().fold(String::with_capacity(text.len()), |mut safe, character| {
-        if steers(character) && !keep.contains(&character) {
-            let _ = write!(safe, "\\u{:04x}", u32::from(character));
-        } else {
+        if !steers(character) || keep.contains(&character) {
             safe.push(character);
+        } else if character == '\n' {
+            safe.push_str("\\n");
+        } else {
+            let _ = write!(safe, "\\u{:04x}", u32::from(character));
         }
         safe
     })

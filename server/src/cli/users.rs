@@ -63,14 +63,13 @@ impl Command {
                 let (password, grant) = (password.read()?, Grant { scope: scope.scope(), role });
                 let held = format!("{role} of {}", tenant_or_all(scope.tenant));
                 match admin.add_operator(&email, &password, &grant).await {
+                    Ok(()) => output.done(format_args!("Added {email} as {held}.")),
                     Err(Error::Refused(_)) => {
                         admin.set_password(&email, &password).await?;
                         admin.grant(&email, &grant).await?;
                         output.done(format_args!("{email} had an account. It now has this password, and is {held}."))
                     }
-                    added => {
-                        added.map_err(Into::into).and_then(|()| output.done(format_args!("Added {email} as {held}.")))
-                    }
+                    Err(error) => Err(error.into()),
                 }
             }
             Self::List => {

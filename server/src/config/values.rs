@@ -27,8 +27,9 @@ impl Span {
 
 impl<'de> Deserialize<'de> for Span {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        humantime_serde::deserialize(deserializer)
+        String::deserialize(deserializer)
             .ok()
+            .and_then(|text| humantime::parse_duration(&text).ok())
             .filter(|length| (Duration::from_millis(1)..Self::LONGEST).contains(length))
             .map(Self)
             .ok_or_else(|| D::Error::custom(r#"must be a time above zero with its unit, such as "30s" or "90 days""#))

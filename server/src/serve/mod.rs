@@ -12,7 +12,7 @@ mod signals;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::anyhow;
 use postroom::{Postroom, RunningWorker};
 use postroom_connectors::{IngressLimits, Sources};
 use tokio::net::TcpListener;
@@ -47,7 +47,7 @@ impl Server {
         let listen = config.http.listen;
         let socket = TcpListener::bind(listen)
             .await
-            .with_context(|| format!("cannot listen on {listen}; choose another address with --listen"))?;
+            .map_err(|error| anyhow!("cannot listen on {listen}: {error}; choose another address with --listen"))?;
         let address = socket.local_addr()?;
 
         let names: Vec<_> = config.sources.iter().map(|source| source.name().clone()).collect();
@@ -93,8 +93,7 @@ async fn start_worker(postroom: &Postroom, config: &Config) -> anyhow::Result<Ru
         worker = worker.consumer(consumer.consumer());
     }
     for destination in &config.destinations {
-        let relay = destination.relay().await.with_context(|| format!("destination {}", destination.name()))?;
-        worker = worker.relay(relay);
+        worker = worker.relay(destination.relay().await?);
     }
     Ok(worker.start().await?)
 }

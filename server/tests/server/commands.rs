@@ -155,6 +155,7 @@ async fn a_senders_text_cannot_steer_the_terminal() {
     let (table, json) = (site.run("list").await.ok(), site.run("list --json").await);
 
     assert_eq!(table.lines().count(), 2, "{table}");
+    assert!(table.contains(r"\u000d\nforged row"), "{table}");
     for printed in [&table, &json.stdout] {
         assert!(!printed.contains(['\u{1b}', '\u{9b}', '\r', '\u{202e}']), "{printed:?}");
     }
@@ -163,5 +164,7 @@ async fn a_senders_text_cannot_steer_the_terminal() {
 
 #[tokio::test]
 async fn completions_need_no_database() {
-    assert!(run(&mut postroom(&["completions", "bash"]), "").await.ok().contains("--all-tenants"));
+    for shell in ["bash", "PowerShell"] {
+        assert!(run(&mut postroom(&["completions", shell]), "").await.ok().contains("--all-tenants"));
+    }
 }

@@ -21,6 +21,7 @@ async fn a_mistake_names_its_line_and_key() {
     for (config, expected) in [
         ("\n[htp]".into(), "line 2: htp: unknown key"),
         ("# port\r\n[http]\r\nlisen = \"x\"\r\n".into(), "line 3: http.lisen: unknown key"),
+        ("\u{feff}[http] # Größe\r\n\r\nbody_timeout = 5\r\n".into(), "line 3: http.body_timeout: must be a time"),
         ("[http]\nlisten = \"8080\"".into(), "line 2: http.listen: "),
         ("[http]\nlisten = 127.0.0.1:8080".into(), "line 2: listen: "),
         ("[http]\nmax_payload = \"1 GiB\"".into(), "line 2: http.max_payload: must be a size"),
@@ -33,6 +34,8 @@ async fn a_mistake_names_its_line_and_key() {
         ("\n[[consumer]]\nname = \"a\"".into(), "line 2: consumer: missing key `function`"),
         (format!("{consumer}max_atempts = 3"), "line 4: consumer.max_atempts: unknown key"),
         (format!("{consumer}max_attempts = 0"), "line 4: consumer.max_attempts: "),
+        (consumer.replace("\"a\"", "\"\""), "line 2: consumer.name: must not be empty"),
+        (SOURCE.replacen("github", "", 1) + "secrets = [\"x\"]", "line 2: source.name: must not be empty"),
         (format!("{consumer}{consumer}"), "line 5: consumer.name: is already used"),
         (format!("{SOURCE}secrets = [\"x\"]\ntennant = \"y\""), "line 7: source.tennant: unknown key"),
         (format!("{SOURCE}secrets = [\"${{UNSET}}\"]"), "line 6: source.secrets: the environment variable UNSET"),

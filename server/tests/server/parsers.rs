@@ -1,5 +1,7 @@
 //! Seeded damage to well-formed input, through the running binary.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD as BASE64;
 use chrono::Utc;
 use hmac::{Hmac, KeyInit, Mac};
 use rand::rngs::StdRng;
@@ -49,13 +51,6 @@ fn mangle(text: &str, pieces: &[&str], random: &mut StdRng) -> String {
     letters.into_iter().collect()
 }
 
-fn base64(bytes: &[u8]) -> String {
-    const ALPHABET: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    let bit = |n: usize| bytes.get(n / 8).map_or(0, |byte| usize::from(byte >> (7 - n % 8) & 1));
-    let sextet = |n: usize| (n * 6..n * 6 + 6).fold(0, |value, n| value << 1 | bit(n));
-    (0..(bytes.len() * 8).div_ceil(6)).map(|n| char::from(ALPHABET[sextet(n)])).collect()
-}
-
 const KINDS: [&str; 5] = ["github", "stripe", "slack", "shopify", "standard"];
 const KEY: &str = "twenty-four bytes of key";
 const BODY: &str = r#"{"id":"1","type":"t"}"#;
@@ -78,10 +73,10 @@ fn signed(kind: &str) -> (String, Vec<(&'static str, String)>) {
         }
         "shopify" => {
             let others = vec![("x-shopify-topic", "t".into()), ("x-shopify-webhook-id", "1".into())];
-            (base64(&sign(String::new())), "x-shopify-hmac-sha256", String::new(), others)
+            (BASE64.encode(sign(String::new())), "x-shopify-hmac-sha256", String::new(), others)
         }
         _ => {
-            let signature = base64(&sign(format!("1.{now}.")));
+            let signature = BASE64.encode(sign(format!("1.{now}.")));
             let others = vec![("webhook-id", "1".into()), ("webhook-timestamp", now)];
             (signature, "webhook-signature", "v1,AAAA v1,".into(), others)
         }
@@ -92,7 +87,7 @@ fn signed(kind: &str) -> (String, Vec<(&'static str, String)>) {
 #[tokio::test]
 async fn a_signature_header_passes_only_while_it_holds_the_whole_signature() {
     let source = |kind: &str| {
-        let secret = if kind == "standard" { base64(KEY.as_bytes()) } else { KEY.into() };
+        let secret = if kind == "standard" { BASE64.encode(KEY) } else { KEY.into() };
         format!(
             "[[source]]\nname = {kind:?}\nkind = {kind:?}\ntenant = \"acme\"\nsecrets = [{secret:?}]\nconsumers = [\"c\"]\n"
         )
