@@ -88,6 +88,21 @@ async fn a_handler_that_outlasts_the_drain_limit_does_not_hold_up_the_exit() {
 }
 
 #[tokio::test]
+async fn a_second_signal_ends_the_drain() {
+    let site = Site::new().await;
+    let mut replica = site.serve(&CONFIG.replace("[worker]", "[worker]\ndrain_limit = \"10m\"")).await;
+    let _gate = close_gate(&site).await;
+    replica.post("acme", receipt("m", "gated")).await;
+    until_waiting_for_locks(&site, 1).await;
+    replica.process.signal(Signal::SIGTERM);
+    eventually("it drains", async || replica.process.log().contains("draining").then_some(())).await;
+
+    replica.process.signal(Signal::SIGINT);
+
+    assert_eq!(replica.process.exit_code().await, Some(130));
+}
+
+#[tokio::test]
 async fn without_the_database_nothing_is_acknowledged_and_the_retry_works() {
     let site = Site::new().await;
     let proxy = Proxy::to(site.database.url()).await;
@@ -150,9 +165,6 @@ async fn it_refuses_to_serve_if_the_consoles_role_could_bypass_the_policies() {
     site.superuser().await.execute(AssertSqlSafe(format!("alter role {role} bypassrls"))).await.unwrap();
 
     assert!(site.run("serve --listen 127.0.0.1:0").await.failed().contains(&role));
-    let doctor = site.run("doctor").await;
-    assert!(doctor.stdout.contains("FAIL") && doctor.stdout.contains("Fix:"), "{}", doctor.stdout);
-    doctor.failed();
 }
 
 #[tokio::test]

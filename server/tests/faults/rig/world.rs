@@ -10,6 +10,7 @@ use tokio::time::sleep;
 
 use super::REPLICAS;
 use super::ledger::Ledger;
+use crate::harness::http_client;
 
 pub struct World {
     pub urls: Mutex<[String; REPLICAS]>,
@@ -23,9 +24,7 @@ pub struct World {
 
 impl World {
     pub fn new(sender_key: String, admin_key: String) -> Self {
-        #[allow(deprecated, reason = "the other provider needs a C build that takes minutes")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let http = Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_secs(3)).build().unwrap();
+        let http = http_client().timeout(Duration::from_secs(3)).build().unwrap();
         Self {
             urls: Mutex::default(),
             sender_key,

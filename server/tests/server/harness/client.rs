@@ -1,7 +1,7 @@
 use bytes::Bytes;
 use hmac::{Hmac, KeyInit, Mac};
 use reqwest::header::HeaderMap;
-use reqwest::{Method, RequestBuilder};
+use reqwest::{ClientBuilder, Method, RequestBuilder};
 use serde_json::Value;
 use sha2::Sha256;
 
@@ -21,13 +21,21 @@ pub struct Reply {
     pub body: Bytes,
 }
 
+/// Goes through no proxy, and trusts no authority until it is given one.
+pub fn http_client() -> ClientBuilder {
+    #[allow(deprecated, reason = "the other provider needs a C build that takes minutes")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder().no_proxy().tls_certs_only([])
+}
+
 impl Client {
     pub fn new(url: &str, key: Option<&str>) -> Self {
-        #[allow(deprecated, reason = "the other provider needs a C build that takes minutes")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE);
+        Self::over(http_client(), url, key)
+    }
+
+    pub fn over(http: ClientBuilder, url: &str, key: Option<&str>) -> Self {
         // The server closes idle connections, which must not race the next request.
-        let http = http.pool_max_idle_per_host(0).build().unwrap();
+        let http = http.timeout(PATIENCE).pool_max_idle_per_host(0).build().unwrap();
         Self { http, url: url.into(), key: key.map(Into::into) }
     }
 

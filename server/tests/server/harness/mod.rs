@@ -1,4 +1,7 @@
+mod authority;
 mod client;
+mod managed;
+mod manual;
 mod process;
 mod proxy;
 mod site;
@@ -6,8 +9,11 @@ mod site;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use client::{Client, Reply};
-pub use process::{Finished, Running, postroom, run};
+pub use authority::Authority;
+pub use client::{Client, Reply, http_client};
+pub use managed::{Installation, Managed};
+pub use manual::{example, examples, swap};
+pub use process::{Finished, Running, postroom, run, shell};
 pub use proxy::Proxy;
 pub use site::{CONFIG, GITHUB_SECRET, Replica, Site, receipt};
 

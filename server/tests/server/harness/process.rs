@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 
 use nix::sys::signal::{Signal, kill};
@@ -10,9 +11,24 @@ use tokio::time::timeout;
 
 use super::{PATIENCE, eventually};
 
-/// The binary, or the one that `POSTROOM_PROGRAM` names, with none of the caller's settings.
+fn program() -> PathBuf {
+    std::env::var_os("POSTROOM_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_postroom").into()).into()
+}
+
+/// The binary, or the one that `POSTROOM_PROGRAM` names.
 pub fn postroom(args: &[&str]) -> Command {
-    let program = std::env::var_os("POSTROOM_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_postroom").into());
+    without_callers_settings(program(), args)
+}
+
+/// A script in which `postroom` is that binary. It stops at the first command that fails.
+pub fn shell(script: &str) -> Command {
+    let mut command =
+        without_callers_settings("sh".into(), &["-ec", &format!("postroom() {{ \"$0\" \"$@\"; }}\n{script}")]);
+    command.arg(program()).env("no_proxy", "127.0.0.1");
+    command
+}
+
+fn without_callers_settings(program: PathBuf, args: &[&str]) -> Command {
     let mut command = Command::new(program);
     for name in [
         "DATABASE_URL",
