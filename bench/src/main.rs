@@ -22,7 +22,7 @@ pub struct Options {
     #[arg(long, default_value_t = 3)]
     pub rounds: usize,
     /// Messages in one round.
-    #[arg(long, default_value_t = 20_000)]
+    #[arg(long, default_value_t = 10_000)]
     pub messages: usize,
     /// Handlers at once, for every system.
     #[arg(long, default_value_t = 16)]
@@ -42,6 +42,7 @@ pub struct Options {
 enum Measure {
     Handling,
     Sharing,
+    HotRows,
     Accepting,
     Webhooks,
     Latency,
@@ -66,6 +67,7 @@ async fn main() -> anyhow::Result<()> {
         match measure {
             Measure::Handling => measures::handling::each_in_a_transaction(&stage, &mut report).await?,
             Measure::Sharing => measures::handling::shared(&stage, &mut report).await?,
+            Measure::HotRows => measures::handling::on_hot_rows(&stage, &mut report).await?,
             Measure::Accepting => measures::accepting::single(&stage, &mut report).await?,
             Measure::Webhooks => measures::accepting::webhooks(&stage, &mut report).await?,
             Measure::Latency => measures::latency::idle(&stage, &mut report).await?,

@@ -49,7 +49,12 @@ impl Stage {
         ))
     }
 
-    /// Owned by a login that is no superuser, with the table that handlers write to.
+    /// Shared transactions are through the usual count too soon to measure.
+    pub fn messages_at(&self, per_transaction: usize) -> usize {
+        self.options.messages * if per_transaction > 1 { 4 } else { 1 }
+    }
+
+    /// Owned by a login that is no superuser, with the tables that handlers write to.
     pub async fn database(&self) -> Result<Database> {
         let name = format!("round_{}", self.databases.fetch_add(1, Ordering::Relaxed));
         sqlx::raw_sql(AssertSqlSafe(format!("create database {name} owner bench"))).execute(&self.cluster).await?;
@@ -57,7 +62,7 @@ impl Stage {
         // Every Rust system gets the same pool.
         let pool = Postroom::pool_options().max_connections(self.options.concurrency as u32 + 4).connect(&url).await?;
         let database = Database { name, url, pool, cluster: self.cluster.clone() };
-        database.sql("create table effects (n bigserial, message bigint); create table hot as select generate_series(0, 19) as n, 0 as total; alter table hot add primary key (n)").await?;
+        database.sql(include_str!("application.sql")).await?;
         Ok(database)
     }
 }

@@ -9,7 +9,7 @@ use crate::binary::Server;
 use crate::report::{Report, percentile};
 use crate::seed;
 use crate::stage::Stage;
-use crate::systems::postroom::receipt;
+use crate::systems::postroom::{FUNCTION, receipt};
 use crate::systems::{EFFECT, Order};
 
 pub async fn noisy_tenant(stage: &Stage, report: &mut Report) -> Result<()> {
@@ -44,11 +44,7 @@ pub async fn noisy_tenant(stage: &Stage, report: &mut Report) -> Result<()> {
     }
     report.ratio("A quiet tenant's p99 beside the backlog / idle (lower is better)", p99[1], p99[0]);
 
-    db.sql(
-        "create function record(m postroom.message) returns void language plpgsql as
-         'begin insert into effects (message) values (m.message_id::bigint); end'",
-    )
-    .await?;
+    db.sql(FUNCTION).await?;
     let config =
         format!("[[consumer]]\nname = 'orders'\nfunction = 'record'\nconcurrency = {}", stage.options.concurrency);
     let server = Server::start(stage, &db, &config).await?;

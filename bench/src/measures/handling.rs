@@ -15,7 +15,7 @@ pub async fn each_in_a_transaction(stage: &Stage, report: &mut Report) -> Result
         "Handled: River",
     ];
     let [limit, one, thousand, pgmq, river] = in_turn(stage, report, names, async |n, db: &Database| match n {
-        0 => limit::handle(stage, db).await,
+        0 => limit::handle(stage, db, 1).await,
         1 => postroom::handle(stage, db, Load::PLAIN).await,
         2 => postroom::handle(stage, db, Load { tenants: 1000, ..Load::PLAIN }).await,
         3 => pgmq::handle(stage, db).await,
@@ -32,20 +32,32 @@ pub async fn each_in_a_transaction(stage: &Stage, report: &mut Report) -> Result
 
 pub async fn shared(stage: &Stage, report: &mut Report) -> Result<()> {
     let names = [
+        "The limit, 32 to a transaction",
         "Handled: Postroom, 32 to a transaction",
+        "Handled: Postroom, 32 to a transaction, by a SQL function",
         "Handled: graphile_worker, not atomic",
-        "Handled on 20 hot rows: Postroom, 32 to a transaction",
-        "Handled on 20 hot rows: Postroom, a transaction each",
     ];
-    let [shared, graphile, hot_shared, hot] = in_turn(stage, report, names, async |n, db: &Database| match n {
-        0 => postroom::handle(stage, db, Load::SHARED).await,
-        1 => graphile::handle(stage, db).await,
-        2 => postroom::handle(stage, db, Load { hot_rows: true, ..Load::SHARED }).await,
-        _ => postroom::handle(stage, db, Load { hot_rows: true, ..Load::PLAIN }).await,
+    let [limit, in_rust, in_sql, graphile] = in_turn(stage, report, names, async |n, db: &Database| match n {
+        0 => limit::handle(stage, db, Load::SHARED.per_transaction).await,
+        1 => postroom::handle(stage, db, Load::SHARED).await,
+        2 => postroom::handle(stage, db, Load { in_sql: true, ..Load::SHARED }).await,
+        _ => graphile::handle(stage, db).await,
     })
     .await?;
 
-    report.ratio("Shared transactions / graphile_worker", shared, graphile);
-    report.ratio("Shared transactions on hot rows / a transaction each", hot_shared, hot);
+    report.ratio("Shared transactions / graphile_worker", in_rust, graphile);
+    report.ratio("Shared transactions, by a SQL function / graphile_worker", in_sql, graphile);
+    report.ratio("The limit, 32 to a transaction / graphile_worker", limit, graphile);
+    Ok(())
+}
+
+pub async fn on_hot_rows(stage: &Stage, report: &mut Report) -> Result<()> {
+    let names = ["Handled on 20 hot rows, 32 to a transaction", "Handled on 20 hot rows, a transaction each"];
+    let [shared, each] = in_turn(stage, report, names, async |n, db: &Database| {
+        postroom::handle(stage, db, Load { hot_rows: true, ..[Load::SHARED, Load::PLAIN][n] }).await
+    })
+    .await?;
+
+    report.ratio("Shared transactions on hot rows / a transaction each", shared, each);
     Ok(())
 }

@@ -4,16 +4,22 @@ use postroom::{Consumer, Failure, Message, NewReceipt, Outcome, Payload, Policy,
 use super::{EFFECT, Order, call_from_many};
 use crate::stage::{Database, Stage};
 
+/// The handler as a PostgreSQL function. Like the one in Rust, it decodes the whole payload.
+pub const FUNCTION: &str = "create function record(m postroom.message) returns void language plpgsql as $$
+    begin insert into effects (message) values ((convert_from(m.body, 'UTF8')::json ->> 'n')::bigint); end $$";
+
 #[derive(Clone, Copy)]
 pub struct Load {
     pub tenants: usize,
     pub per_transaction: usize,
     /// Whether each handler also updates one of 20 rows.
     pub hot_rows: bool,
+    /// Whether the handler is [`FUNCTION`].
+    pub in_sql: bool,
 }
 
 impl Load {
-    pub const PLAIN: Self = Self { tenants: 1, per_transaction: 1, hot_rows: false };
+    pub const PLAIN: Self = Self { tenants: 1, per_transaction: 1, hot_rows: false, in_sql: false };
     pub const SHARED: Self = Self { per_transaction: 32, ..Self::PLAIN };
 
     pub fn consumer(self, stage: &Stage) -> Consumer {
@@ -26,7 +32,12 @@ impl Load {
             Ok(())
         };
         let policy = Policy { concurrency: stage.options.concurrency, ..Policy::default() };
-        Consumer::new("orders").on("placed", handler).policy(policy).share_transactions(self.per_transaction)
+        let consumer = if self.in_sql {
+            Consumer::function("orders", "record")
+        } else {
+            Consumer::new("orders").on("placed", handler)
+        };
+        consumer.policy(policy).share_transactions(self.per_transaction)
     }
 }
 
@@ -64,8 +75,8 @@ pub const COMPLETED: &str = "select coalesce(sum(completed), 0)::bigint from pos
 
 pub async fn handle(stage: &Stage, db: &Database, load: Load) -> Result<f64> {
     let postroom = db.postroom().await?;
-    // Shared transactions are through the usual count too soon to measure.
-    let count = stage.options.messages * if load.per_transaction > 1 && !load.hot_rows { 3 } else { 1 };
+    db.sql(FUNCTION).await?;
+    let count = if load.hot_rows { stage.options.messages } else { stage.messages_at(load.per_transaction) };
     fill(&postroom, 0..count, load.tenants).await?;
     db.sql("select postroom.fold_counts()").await?;
     db.sql("vacuum analyze").await?;
