@@ -6,7 +6,7 @@ use sqlx::PgPool;
 use sqlx::postgres::PgPoolOptions;
 use tokio::time::timeout;
 
-use crate::db::{Coalescer, Connection, literal};
+use crate::db::{Coalescer, Connection, Mode, literal};
 use crate::wake::Wake;
 use crate::{DbRole, NewReceipt, Queue, Result, Tx, schema};
 
@@ -104,17 +104,14 @@ impl Postroom {
     }
 
     pub(crate) async fn begin_as(&self, role: DbRole) -> Result<Tx> {
-        self.begin_with(role, "isolation level read committed", &[]).await
+        self.begin_with(role, Mode::Write, &[]).await
     }
 
     /// The role comes first, so that policies bind even when the login is a superuser.
-    pub(crate) async fn begin_with(&self, role: DbRole, mode: &str, settings: &[(&str, &str)]) -> Result<Tx> {
+    pub(crate) async fn begin_with(&self, role: DbRole, mode: Mode, settings: &[(&str, &str)]) -> Result<Tx> {
         let limit = self.statement_timeout.as_millis().clamp(1, i32::MAX as u128);
-        let mut statements = format!(
-            "begin {mode}; set local role {}; set local statement_timeout = {limit}; \
-             set local idle_in_transaction_session_timeout = 10000",
-            literal(&role.name(self.role_prefix())),
-        );
+        let role = literal(&role.name(self.role_prefix()));
+        let mut statements = format!("{}; set local role {role}; set local statement_timeout = {limit}", mode.begin());
         for (name, value) in settings {
             statements += &format!("; set local {name} = {}", literal(value));
         }

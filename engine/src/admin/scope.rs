@@ -3,11 +3,8 @@
 use std::sync::Arc;
 
 use super::{Principal, Role};
+use crate::db::Mode;
 use crate::{DbRole, Error, Postroom, Result, Tenant, Tx};
-
-/// One snapshot, so that the statements behind a page agree with each other.
-const READ: &str = "isolation level repeatable read, read only";
-const WRITE: &str = "isolation level read committed";
 
 /// A principal's view across their tenants. It reads metadata only: payloads, error texts and actions on
 /// messages are behind [`for_tenant`](Self::for_tenant).
@@ -78,15 +75,15 @@ impl Admin {
             }
             Some(tenants) => array_text(&tenants),
         };
-        self.begin(DbRole::Overview, READ, ("postroom.tenants", &listed)).await
+        self.begin(DbRole::Overview, Mode::Read, ("postroom.tenants", &listed)).await
     }
 
     /// For what spans tenants. It has no table rights, only functions.
     pub(crate) async fn write_as(&self, role: DbRole) -> Result<Tx> {
-        self.begin(role, WRITE, ("postroom.tenant", "")).await
+        self.begin(role, Mode::Write, ("postroom.tenant", "")).await
     }
 
-    async fn begin(&self, role: DbRole, mode: &str, context: (&str, &str)) -> Result<Tx> {
+    async fn begin(&self, role: DbRole, mode: Mode, context: (&str, &str)) -> Result<Tx> {
         crate::names::check_name("actor", &self.principal.name, 512)?;
         let settings = [
             context,
@@ -123,12 +120,12 @@ impl TenantAdmin {
     }
 
     pub(super) async fn read(&self) -> Result<Tx> {
-        self.admin.begin(DbRole::Console, READ, ("postroom.tenant", self.tenant.as_str())).await
+        self.admin.begin(DbRole::Console, Mode::Read, ("postroom.tenant", self.tenant.as_str())).await
     }
 
     pub(super) async fn operate(&self) -> Result<Tx> {
         self.require(Role::Operator)?;
-        self.admin.begin(DbRole::Console, WRITE, ("postroom.tenant", self.tenant.as_str())).await
+        self.admin.begin(DbRole::Console, Mode::Write, ("postroom.tenant", self.tenant.as_str())).await
     }
 }
 

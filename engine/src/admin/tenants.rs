@@ -72,9 +72,7 @@ impl Admin {
                     coalesce(sum(pending), 0)::bigint as pending, coalesce(sum(processing), 0)::bigint as processing,
                     coalesce(sum(retryable), 0)::bigint as retryable, coalesce(sum(completed), 0)::bigint as completed,
                     coalesce(sum(dead), 0)::bigint as dead, coalesce(sum(discarded), 0)::bigint as discarded,
-                    case when sum(dead) > 0 then
-                        (select ended_at from postroom.outcome where state = 'DEAD' order by ended_at limit 1)
-                    end as dead_since
+                    case when sum(dead) > 0 then postroom.dead_since() end as dead_since
              from postroom.counts",
         )
         .bind(&query.contains)

@@ -2,11 +2,13 @@
 
 mod coalesce;
 mod connection;
+mod mode;
 mod role;
 mod tx;
 
 pub(crate) use coalesce::{Batched, Coalescer};
 pub(crate) use connection::Connection;
+pub(crate) use mode::Mode;
 pub(crate) use role::DbRole;
 pub use tx::{Transaction, Tx};
 

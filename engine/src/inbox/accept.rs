@@ -6,7 +6,7 @@ use sqlx::PgConnection;
 use tokio::time::timeout;
 
 use super::NewReceipt;
-use crate::db::Batched;
+use crate::db::{Batched, Mode};
 use crate::handle::CALL_LIMIT;
 use crate::words::words;
 use crate::{Error, Id, Postroom, Queue, Result, State, Transaction, Tx};
@@ -81,9 +81,7 @@ impl Postroom {
     }
 
     async fn accept_alone(&self, receipts: &[NewReceipt]) -> Result<Vec<Result<Accepted>>> {
-        // At a stricter level, a racing duplicate would be a serialization failure.
-        let begin = "begin isolation level read committed; set local idle_in_transaction_session_timeout = 10000";
-        let mut tx = Tx::begin(self.pool(), begin.into()).await?;
+        let mut tx = Tx::begin(self.pool(), Mode::Write.begin()).await?;
         let results = store(&mut tx, receipts, Some(LOCK_WAIT)).await?;
         tx.commit().await?;
         self.wake_consumers(receipts);

@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::{Consumer, function};
+use super::Consumer;
+use super::function::Function;
 use crate::{Error, EventType, Postroom, Result, Tx};
 
-/// `settings` are those of its handlers' transactions, role included. This also resolves its function.
-pub(super) async fn check(postroom: &Postroom, consumer: &mut Consumer, settings: &str) -> Result<()> {
+/// `settings` are those of its handlers' transactions, role included. Returns its function, if it has one.
+pub(super) async fn check(postroom: &Postroom, consumer: &Consumer, settings: &str) -> Result<Option<Function>> {
     check_routes(consumer)?;
     let mut tx = Tx::begin(postroom.pool(), format!("begin; {settings}")).await.map_err(|error| match error {
         Error::Database(error) => {
@@ -17,10 +18,10 @@ pub(super) async fn check(postroom: &Postroom, consumer: &mut Consumer, settings
     if !consumer.cross_tenant {
         check_confined(&mut tx).await?;
     }
-    if let Some(function) = &consumer.function {
-        consumer.otherwise = Some(function::resolve(&mut tx, function).await?);
+    match &consumer.function {
+        Some(name) => Function::resolve(&mut tx, name).await.map(Some),
+        None => Ok(None),
     }
-    Ok(())
 }
 
 fn check_routes(consumer: &Consumer) -> Result<()> {

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use tokio::time::timeout;
 
 use super::consumer::Call;
+use super::function::Function;
 use super::{Consumer, checks};
 use crate::db::literal;
 use crate::error::{code, has_code};
@@ -27,6 +28,7 @@ const SHARED: &str = "set local lock_timeout = 10; declare postroom_guard no scr
 /// A consumer that has passed its start-up checks.
 pub(crate) struct Handling {
     consumer: Consumer,
+    function: Option<Function>,
     /// The part of each transaction's context that is the same for every message.
     settings: String,
 }
@@ -51,8 +53,9 @@ impl Handling {
         if let Some(role) = &consumer.role {
             settings += &format!("; set local role {}", literal(role));
         }
-        checks::check(postroom, &mut consumer, &settings).await?;
-        Ok(Self { consumer, settings })
+        let function = checks::check(postroom, &consumer, &settings).await?;
+        consumer.otherwise = function.clone().map(Function::into_call).or(consumer.otherwise);
+        Ok(Self { consumer, function, settings })
     }
 
     /// What it handles, for the registry. `None` is everything.
@@ -74,9 +77,13 @@ impl Handling {
 
         let tx = &mut session.tx;
         let handlers = async {
+            if let Some(function) = &self.function
+                && self.consumer.routes.is_empty()
+            {
+                return function.call(tx, &messages).await;
+            }
             for (place, (call, message)) in calls.into_iter().zip(messages).enumerate() {
-                // A function cannot end the transaction, and its call sets the cause itself.
-                if place > 0 && (self.consumer.function.is_none() || !self.consumer.routes.is_empty()) {
+                if place > 0 {
                     hand_over(tx, message.id).await?;
                 }
                 call(tx, message).await?;
@@ -160,10 +167,7 @@ impl Handling {
             ""
         };
         let complete = match held {
-            [only] => format!(
-                "select postroom.complete(nullif(current_setting('postroom.handling'), '')::uuid, '{}')",
-                only.lease
-            ),
+            [only] => format!("call postroom.complete_handled('{}')", only.lease),
             many => {
                 let (ids, leases): (Vec<_>, Vec<_>) =
                     many.iter().map(|held| (held.id.to_string(), held.lease.to_string())).unzip();

@@ -21,6 +21,7 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 use crate::admin::{Admin, Role};
+use crate::db::Mode;
 use crate::handle::CALL_LIMIT;
 use crate::{Accepted, DbRole, NewReceipt, Postroom, Result, Tx};
 
@@ -59,11 +60,7 @@ impl Ingress {
 
     /// A transaction as the login. Dropping a future does not stop its statement, but this limit does.
     async fn begin(&self, limit: Duration) -> Result<Tx> {
-        let statements = format!(
-            "begin isolation level read committed; set local statement_timeout = {}; \
-             set local idle_in_transaction_session_timeout = 10000",
-            limit.as_millis()
-        );
+        let statements = format!("{}; set local statement_timeout = {}", Mode::Write.begin(), limit.as_millis());
         Tx::begin(self.postroom.pool(), statements).await
     }
 }
@@ -72,6 +69,6 @@ impl Admin {
     /// These rows have no tenant, so a grant on some tenants gives no right to them.
     async fn begin_viewing_ingress(&self) -> Result<Tx> {
         self.require_everywhere(Role::Viewer)?;
-        self.postroom().begin_with(DbRole::Overview, "read only", &[("postroom.tenants", "*")]).await
+        self.postroom().begin_with(DbRole::Overview, Mode::Read, &[("postroom.tenants", "*")]).await
     }
 }

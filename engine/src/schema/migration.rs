@@ -1,7 +1,7 @@
 use sqlx::PgPool;
 
 use super::VERSIONS;
-use crate::db::literal;
+use crate::db::{Mode, literal};
 use crate::error::server_error;
 use crate::{Error, Result, Tx};
 
@@ -99,7 +99,7 @@ impl Migration {
 
     /// Migrates in one transaction, and returns the versions that it applied.
     pub async fn run(&self, pool: &PgPool) -> Result<Vec<i32>> {
-        let mut tx = Tx::begin(pool, "begin isolation level read committed".into()).await?;
+        let mut tx = Tx::begin(pool, Mode::Write.begin()).await?;
         let owner: Option<String> =
             sqlx::query_scalar("select pg_get_userbyid(nspowner)::text from pg_namespace where nspname = 'postroom'")
                 .fetch_optional(&mut *tx)

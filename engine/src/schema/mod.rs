@@ -18,9 +18,10 @@ macro_rules! files {
 
 /// Each version's files, in the order in which they run.
 const VERSIONS: &[&[&str]] = &[files!("0001":
-    "context", "input", "messages", "content", "counts", "ordering", "store", "arrivals", "audit",
-    "backlog_cap", "accept", "emit", "registry", "pause", "lease", "due", "complete", "fail", "claim",
-    "actions", "summary", "access", "runs", "waves", "retention", "listing", "protect", "ingress"
+    "01_context", "02_input", "03_ids", "04_messages", "05_content", "06_counts", "07_ordering", "08_store",
+    "09_arrivals", "10_audit", "11_backlog_cap", "12_accept", "13_emit", "14_registry", "15_pause", "16_lease",
+    "17_due", "18_complete", "19_errors", "20_fail", "21_claim", "22_actions", "23_summary", "24_listing",
+    "25_access", "26_runs", "27_waves", "28_retention", "29_protect", "30_unrouted", "31_refusals"
 )];
 
 /// Returns the installation's role prefix, if its schema is the one that this build expects.

@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use crate::db::Mode;
 use crate::{DbRole, DestinationName, Error, EventType, Id, Postroom, Result, State, Tenant, Tx, Worker};
 
 /// Watches one tenant's messages from a test. It waits on states, never for a fixed time.
@@ -167,7 +168,7 @@ impl Probe {
     }
 
     async fn begin(&self) -> Result<Tx> {
-        self.postroom.begin_with(DbRole::Console, "read only", &[("postroom.tenant", self.tenant.as_str())]).await
+        self.postroom.begin_with(DbRole::Console, Mode::Read, &[("postroom.tenant", self.tenant.as_str())]).await
     }
 }
 

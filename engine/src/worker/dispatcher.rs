@@ -3,18 +3,17 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use chrono::{DateTime, Utc};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{sleep, sleep_until, timeout};
 
+use super::claims::Claims;
 use super::lanes::Share;
 use super::leased::Job;
-use super::policy::interval;
 use super::service::Service;
-use super::{Leased, settle};
+use super::settle;
 use crate::handle::CALL_LIMIT;
 use crate::wake::Wake;
-use crate::{DbRole, Result, Tenant, Tx};
+use crate::{Result, Tx};
 
 /// While there is work in hand, hints are heeded no more often than this.
 const BUSY_LOOK_GAP: Duration = Duration::from_millis(20);
@@ -27,11 +26,12 @@ const MAX_READY_WAIT: Duration = Duration::from_millis(500);
 
 pub(super) struct Dispatcher {
     service: Arc<Service>,
-    worker: Arc<str>,
+    claims: Claims,
     poll_interval: Duration,
     /// One permit for the whole worker.
     suspects: Arc<Semaphore>,
     hints: watch::Receiver<()>,
+    /// A look is due.
     hinted: bool,
     seek_suspect: bool,
     looked_at: Instant,
@@ -44,8 +44,8 @@ impl Dispatcher {
         let hints = service.postroom.waker().subscribe(Wake::channel(&service.queue));
         let now = Instant::now();
         Self {
+            claims: Claims::new(service.clone(), worker),
             service,
-            worker,
             poll_interval,
             suspects,
             hints,
@@ -143,10 +143,7 @@ impl Dispatcher {
     }
 
     async fn claim(&mut self, shares: &mut Vec<Share>, max_bytes: usize) -> Result<Vec<Job>> {
-        // A lease that a database crash forgets is harmless: its token no longer completes anything.
-        let settings = [("synchronous_commit", "off")];
-        let service = self.service.clone();
-        let mut tx = service.postroom.begin_with(DbRole::Worker, "isolation level read committed", &settings).await?;
+        let mut tx = self.claims.begin().await?;
         if self.should_look() {
             self.look(&mut tx).await?;
         }
@@ -156,15 +153,15 @@ impl Dispatcher {
         if self.should_seek_suspect()
             && let Ok(permit) = self.suspects.clone().try_acquire_owned()
         {
-            let suspect = self.lease_suspect(&mut tx).await?;
+            let suspect = self.claims.lease_suspect(&mut tx).await?;
             self.seek_suspect = suspect.is_some();
             jobs.extend(suspect.map(|message| Job::new(message, leased_at, Some(permit))));
         }
         if jobs.is_empty() {
-            *shares = service.lanes().plan();
+            *shares = self.service.lanes().plan();
         }
         if !shares.is_empty() {
-            let messages = self.lease_shares(&mut tx, shares, max_bytes).await?;
+            let messages = self.claims.lease_shares(&mut tx, shares, max_bytes).await?;
             jobs.extend(messages.into_iter().map(|message| Job::new(message, leased_at, None)));
         }
         tx.commit().await?;
@@ -175,54 +172,17 @@ impl Dispatcher {
         self.hints.mark_unchanged();
         self.hinted = false;
         let started = Instant::now();
-        let (queue, walk) = (&self.service.queue, started >= self.next_walk);
-
-        let query = if walk {
-            sqlx::query_as(
-                "select * from postroom.walk_tenants($1, $2, '', 2147483647) where due_at is not null order by due_at",
-            )
-            .bind(queue.kind())
-            .bind(queue.name())
-        } else {
-            sqlx::query_as("select * from postroom.newly_due($1, $2, $3) order by due_at")
-                .bind(queue.kind())
-                .bind(queue.name())
-                .bind(interval(self.looked_at.elapsed() + OVERLAP))
-        };
-        let due: Vec<(Tenant, DateTime<Utc>)> = query.fetch_all(&mut **tx).await?;
-
-        self.looked_at = started;
-        if walk {
+        let due = if started >= self.next_walk {
+            let due = self.claims.all_due(tx).await?;
             self.next_walk = started + MAX_WALK_GAP.min(started.elapsed() * WALK_COST_RATIO);
-        }
+            due
+        } else {
+            self.claims.newly_due(tx, self.looked_at.elapsed() + OVERLAP).await?
+        };
+        self.looked_at = started;
+
         let mut lanes = self.service.lanes();
         due.iter().for_each(|(tenant, mark)| lanes.offer(tenant, *mark));
         Ok(())
-    }
-
-    async fn lease_suspect(&self, tx: &mut Tx) -> Result<Option<Leased>> {
-        Ok(sqlx::query_as("select * from postroom.lease_suspect($1, $2, $3, $4)")
-            .bind(self.service.queue.kind())
-            .bind(self.service.queue.name())
-            .bind(&*self.worker)
-            .bind(interval(self.service.timing.lease()))
-            .fetch_optional(&mut **tx)
-            .await?)
-    }
-
-    async fn lease_shares(&self, tx: &mut Tx, shares: &[Share], max_bytes: usize) -> Result<Vec<Leased>> {
-        let counts: Vec<_> = shares.iter().map(|share| share.count as i32).collect();
-        Ok(sqlx::query_as("select * from postroom.lease_shares($1, $2, $3, $4, $5, $6, $7, $8, $9)")
-            .bind(self.service.queue.kind())
-            .bind(self.service.queue.name())
-            .bind(shares.iter().map(|share| share.tenant.as_str()).collect::<Vec<_>>())
-            .bind(shares.iter().map(|share| share.mark).collect::<Vec<_>>())
-            .bind(&counts)
-            .bind(counts.iter().sum::<i32>())
-            .bind(&*self.worker)
-            .bind(interval(self.service.timing.lease()))
-            .bind(max_bytes as i64)
-            .fetch_all(&mut **tx)
-            .await?)
     }
 }

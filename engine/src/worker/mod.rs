@@ -2,6 +2,7 @@
 
 mod attempt;
 mod builder;
+mod claims;
 mod dispatcher;
 mod failure;
 mod lanes;

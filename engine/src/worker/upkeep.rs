@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 use super::service::Service;
+use crate::db::Mode;
 use crate::handle::CALL_LIMIT;
 use crate::{DbRole, Error, Postroom, Result, Retention, RunId, Tenant};
 
@@ -130,7 +131,7 @@ impl Upkeep {
     /// One tenant per transaction, as the console's role, so the tenant policy binds a run too.
     async fn act(&self, run: RunId, tenant: &Tenant) -> Result<()> {
         let context = [("postroom.tenant", tenant.as_str())];
-        let mut tx = self.postroom.begin_with(DbRole::Console, "isolation level read committed", &context).await?;
+        let mut tx = self.postroom.begin_with(DbRole::Console, Mode::Write, &context).await?;
         sqlx::query("select postroom.act_on_run($1)").bind(run).execute(&mut *tx).await?;
         Ok(tx.commit().await?)
     }

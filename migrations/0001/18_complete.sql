@@ -17,34 +17,7 @@ begin
     end if;
 end $$;
 
-create function postroom.complete(id uuid, lease uuid) returns void
-language plpgsql security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off as $$
-declare
-    done record;
-begin
-    with finished as (
-        delete from postroom.work w
-        where w.id = complete.id and w.lease = complete.lease
-        returning w.id, w.version, w.failures, w.tenant, w.kind, w.queue, w.ordering_key
-    ), ended as (
-        insert into postroom.outcome (id, version, ended_at, attempts, tenant, kind, queue, state)
-        select f.id, f.version + 1, clock_timestamp(), f.failures + 1, f.tenant, f.kind, f.queue, 'COMPLETED'
-        from finished f
-    ), counted as (
-        insert into postroom.delta (tenant, kind, queue, processing, completed)
-        select f.tenant, f.kind, f.queue, -1, 1
-        from finished f
-    )
-    select f.tenant, f.kind, f.queue, f.ordering_key into done from finished f;
-
-    if not found then
-        perform postroom.lease_lost();
-    elsif done.ordering_key is not null then
-        perform postroom.pass_key(done.tenant, done.kind, done.queue, done.ordering_key);
-    end if;
-end $$;
-
--- `complete` for many messages, all or none, at a fraction of the cost for each.
+-- All or none.
 create function postroom.complete_all(ids uuid[], leases uuid[]) returns void
 language plpgsql security definer
 set search_path = pg_catalog, pg_temp set enable_seqscan = off set plan_cache_mode = force_generic_plan as $$
@@ -80,4 +53,32 @@ begin
     end if;
 end $$;
 
-grant execute on function postroom.start, postroom.complete, postroom.complete_all to postroom_app, postroom_worker;
+create function postroom.complete(id uuid, lease uuid) returns void
+language sql
+return postroom.complete_all(array[id], array[lease]);
+
+-- `complete_all` cut down to the one message that the context names, for the library's every commit.
+-- That sends it unprepared, together with the COMMIT, and a CALL needs no planning.
+create procedure postroom.complete_handled(lease uuid)
+language plpgsql security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off as $$
+declare
+    handled constant uuid := postroom.setting('handling')::uuid;
+    done record;
+begin
+    delete from postroom.work w
+    where w.id = handled and w.lease = complete_handled.lease
+    returning w.version, w.failures, w.tenant, w.kind, w.queue, w.ordering_key into done;
+    if not found then
+        perform postroom.lease_lost();
+    end if;
+
+    insert into postroom.outcome (id, version, ended_at, attempts, tenant, kind, queue, state)
+    values (handled, done.version + 1, clock_timestamp(), done.failures + 1, done.tenant, done.kind, done.queue, 'COMPLETED');
+    insert into postroom.delta (tenant, kind, queue, processing, completed) values (done.tenant, done.kind, done.queue, -1, 1);
+    if done.ordering_key is not null then
+        perform postroom.pass_key(done.tenant, done.kind, done.queue, done.ordering_key);
+    end if;
+end $$;
+
+grant execute on routine postroom.start, postroom.complete_all, postroom.complete, postroom.complete_handled
+to postroom_app, postroom_worker;

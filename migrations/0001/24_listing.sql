@@ -26,14 +26,55 @@ begin atomic
     );
 end;
 
+-- Across all tenants, most pages lie within the last thousand messages, or the last thousand DEAD ones.
+-- Null if this one does not.
+create function postroom.newest_nearby(kind text, queue text, dead boolean, cause text, after uuid, before uuid, n integer)
+returns uuid[]
+language plpgsql stable as $$
+begin
+    return (
+        with nearby as (
+            (
+                select e.id, e.kind, e.queue, null as cause from postroom.envelope e
+                where not dead and e.id > after and e.id < before
+                order by e.id desc
+                limit 1000
+            )
+            union all
+            (
+                select o.id, o.kind, o.queue, o.cause from postroom.outcome o
+                where dead and o.state = 'DEAD' and o.id > after and o.id < before
+                order by o.id desc
+                limit 1000
+            )
+        )
+        select case when count(*) = n or (select count(*) from nearby) < 1000 then coalesce(array_agg(id order by id desc), '{}') end
+        from (
+            select m.id from nearby m
+            where m.kind = newest_nearby.kind and m.queue = coalesce(newest_nearby.queue, m.queue)
+              and (newest_nearby.cause is null or m.cause = newest_nearby.cause)
+            limit n
+        ) page
+    );
+end $$;
+
 -- The counts say which (tenant, queue, state) ranges exist. The newest `n` messages of all lie in the
 -- `n` ranges with the newest heads, so only those are read further. Null filters match everything.
 create function postroom.newest(kind text, queue text, state text, cause text, after uuid, before uuid, n integer)
 returns uuid[]
 language plpgsql stable set search_path = pg_catalog, pg_temp set enable_bitmapscan = off as $$
+declare
+    ids uuid[];
 begin
     after := coalesce(after, '00000000-0000-0000-0000-000000000000');
     before := coalesce(before, 'ffffffff-ffff-ffff-ffff-ffffffffffff');
+    if postroom.all_tenants() and (state = 'DEAD' or num_nonnulls(state, cause) = 0) then
+        ids := postroom.newest_nearby(kind, queue, state is not null, cause, after, before, n);
+    end if;
+    if ids is not null then
+        return ids;
+    end if;
+
     return array(
         select id
         from (
@@ -58,6 +99,15 @@ begin
     );
 end $$;
 
+-- The earliest death among the DEAD. Whatever died before the oldest of them was also stored before that.
+create function postroom.dead_since() returns timestamptz
+language sql stable
+begin atomic
+    select min(o.ended_at)
+    from (select id, ended_at from postroom.outcome where state = 'DEAD' order by id limit 1) oldest
+    join postroom.outcome o on o.state = 'DEAD' and o.id <= greatest(oldest.id, postroom.first_id(oldest.ended_at));
+end;
+
 -- The originals with a sender's id, and their replays.
 create function postroom.with_message_id(message_id text) returns setof uuid
 language sql stable
@@ -67,5 +117,6 @@ begin atomic
     where e.message_id = with_message_id.message_id and e.replay_of is null;
 end;
 
-grant execute on function postroom.newest_in, postroom.newest, postroom.with_message_id, postroom.tree
+grant execute on function
+    postroom.newest_in, postroom.newest_nearby, postroom.newest, postroom.dead_since, postroom.with_message_id
 to postroom_console, postroom_overview;

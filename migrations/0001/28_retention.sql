@@ -42,13 +42,6 @@ begin
     return coalesce(cardinality(ids), 0);
 end $$;
 
--- An original and all its replays.
-create function postroom.tree(root uuid) returns setof uuid
-language sql stable
-begin atomic
-    select root union all select e.id from postroom.envelope e where e.replay_root = root;
-end;
-
 create function postroom.tree_ended_before(root uuid, cutoff timestamptz) returns boolean
 language sql stable
 return not exists (

@@ -1,26 +1,6 @@
 -- Receipts and events. Each has an envelope, and exactly one current row that carries its state and
 -- version: `work` while it is live, `outcome` once it has ended.
 
--- A version 7 UUID. Its first eight bytes hold the time to the microsecond, so ids sort by age.
-create function postroom.id_prefix(at timestamptz) returns bytea
-language sql stable
-return int8send(
-    (((extract(epoch from at) * 1000000)::bigint / 1000) << 16) | (7 << 12)
-    | ((extract(microseconds from at)::bigint % 1000) << 2)
-);
-
-create function postroom.new_id(at timestamptz default clock_timestamp()) returns uuid
-language sql volatile
-return encode(overlay(uuid_send(gen_random_uuid()) placing postroom.id_prefix(at) from 1), 'hex')::uuid;
-
--- Sorts before every id made at or after the given time.
-create function postroom.first_id(at timestamptz) returns uuid
-language sql stable
-return rpad(encode(postroom.id_prefix(greatest(at, 'epoch')), 'hex'), 32, '0')::uuid;
-
-grant execute on function postroom.id_prefix, postroom.new_id, postroom.first_id
-to postroom_console, postroom_overview, postroom_auth;
-
 -- Written once. Only a purge changes it.
 create table postroom.envelope (
     id             uuid primary key,
@@ -120,7 +100,7 @@ create table postroom.outcome (
 );
 
 create index outcome_by_state on postroom.outcome (tenant, kind, queue, state, id) where queue <> '';
-create index outcome_dead on postroom.outcome (ended_at) include (tenant, kind, queue, cause, build) where state = 'DEAD';
+create index outcome_dead on postroom.outcome (id) include (ended_at, tenant, kind, queue, cause, build) where state = 'DEAD';
 create index outcome_by_age on postroom.outcome (kind, purged, ended_at) where state <> 'DEAD';
 
 -- One row per failed or crashed attempt.
@@ -175,6 +155,15 @@ create view postroom.claimable with (security_invoker) as
     where state <> 'PROCESSING' and place is null and crashes = 0;
 
 grant select on postroom.status, postroom.claimable to postroom_console, postroom_overview;
+
+-- An original and all its replays.
+create function postroom.tree(root uuid) returns setof uuid
+language sql stable
+begin atomic
+    select root union all select e.id from postroom.envelope e where e.replay_root = root;
+end;
+
+grant execute on function postroom.tree to postroom_console, postroom_overview;
 
 -- The state of live work that nobody holds.
 create function postroom.waiting_state(failures integer, crashes integer) returns text

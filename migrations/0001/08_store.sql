@@ -1,35 +1,5 @@
 -- Storing a new message: what accept, emit and replay have in common.
 
-create function postroom.message_problem(
-    tenant text, event_type text, schema_version integer, content_type text, size integer, max_bytes integer
-) returns text
-language sql stable
-return coalesce(
-    postroom.tenant_problem(tenant),
-    postroom.name_problem('event_type', event_type),
-    postroom.length_problem('content_type', content_type, 256),
-    postroom.body_problem(size, max_bytes),
-    case when schema_version < 1 then 'schema_version must be 1 or more' end
-);
-
-create function postroom.extras_problem(
-    not_before timestamptz, correlation_id text, causation_id text, traceparent text, tracestate text, headers jsonb
-) returns text
-language plpgsql stable as $$
-begin
-    if num_nonnulls(not_before, correlation_id, causation_id, traceparent, tracestate, headers) = 0 then
-        return null;
-    end if;
-    return coalesce(
-        postroom.time_problem('not_before', not_before),
-        postroom.length_problem('correlation_id', correlation_id, 256),
-        postroom.length_problem('causation_id', causation_id, 256),
-        postroom.length_problem('traceparent', traceparent, 256),
-        postroom.length_problem('tracestate', tracestate, 1024),
-        postroom.headers_problem(headers)
-    );
-end $$;
-
 -- Inside a handler, a new message carries on the story of the one being handled.
 create function postroom.inherit(e postroom.envelope) returns postroom.envelope
 language plpgsql stable as $$

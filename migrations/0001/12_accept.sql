@@ -149,7 +149,7 @@ begin
         from (select unnest(receipts), generate_series(1, cardinality(receipts)), unnest(ids)) numbered (r, n, stored)
         where stored is null and array_position(ids, null) is not null
         order by (r).tenant collate "C", (r).consumer collate "C", (r).ordering_key collate "C",
-                 case when (r).ordering_key is null then (r).message_id || (r).source end collate "C", n
+                 case when (r).ordering_key is null then array[(r).message_id, (r).source] end collate "C", n
     loop
         -- Once a tenant is full it stays so for the batch, or a later message could overtake a refused one.
         result := postroom.try_accept(next.receipt, at_cap => ((next.receipt).tenant = full_tenant) is true);

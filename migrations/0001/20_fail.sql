@@ -1,22 +1,5 @@
 -- Every way in which a lease ends without completion.
 
--- An error's first line without its particulars, so that one fault makes one group. Viewers may read
--- it, so quoted values go too; only the quoted names of database objects stay.
-create function postroom.cause_of(error text) returns text
-language plpgsql immutable as $$
-declare
-    cause text := left(split_part(btrim(error, E' \t\r\n'), E'\n', 1), 1000);
-begin
-    cause := regexp_replace(cause, '\m(relation|constraint|column|table|function|schema|field|type|role) ["`]([[:alpha:]_.]+)["`]', '\1 \2', 'g');
-    -- A value's own quotes and line breaks are not always escaped. So unless the line has just one clean
-    -- pair of double quotes, everything from the first one goes.
-    cause := regexp_replace(cause, '^([^"]*)"(?![^"]*"([ ,:.)][^"]*)?$).*', '\1…');
-    cause := regexp_replace(cause, '".*"|`(.*`|[^`]*$)|(?<![[:alnum:]])''(.*''|[^'']*$)|(?<==)\(.*\)|\{.*', '…', 'g');
-    cause := regexp_replace(cause, '[^[:space:]]+(@|://)[^[:space:]]+', '…', 'g');
-    cause := regexp_replace(cause, '[[:alnum:]_-]*[0-9]([[:alnum:]_.:,/+-]*[[:alnum:]])?|\m[[:lower:]]+_[[:alpha:]]*[[:upper:]][[:alpha:]]*', '#', 'g');
-    return coalesce(nullif(btrim(left(cause, 200), E' \r'), ''), 'unknown error');
-end $$;
-
 -- Records the attempt, then makes the message RETRYABLE after `wait`, or DEAD if that is null.
 -- `w` is the locked row with its new counts of failures and crashes. A DEAD head keeps its key.
 create function postroom.end_attempt(w postroom.work, error text, cause text, wait interval) returns text
@@ -81,21 +64,6 @@ begin
     end if;
     return postroom.end_attempt(w, error, coalesce(nullif(left(cause, 200), ''), postroom.cause_of(error)), wait);
 end $$;
-
--- For consumers written as functions: these end the attempt, and say what should happen next.
-create function postroom.give_up(error text) returns void
-language plpgsql as $$
-begin
-    raise using errcode = 'PR101', message = coalesce(error, 'gave up');
-end $$;
-
-create function postroom.retry_after(wait interval, error text) returns void
-language plpgsql as $$
-begin
-    raise using errcode = 'PR102', message = coalesce(error, 'asked for a retry'), hint = coalesce(extract(epoch from wait)::text, '');
-end $$;
-
-grant execute on function postroom.give_up, postroom.retry_after to public;
 
 -- Gives a message back with no attempt spent. Returns whether the lease was still held.
 create function postroom.release(id uuid, lease uuid, wait interval default null) returns boolean
