@@ -1,4 +1,4 @@
-# `make demo` and `make test` need only Rust. The other targets need what .ci/run installs.
+# `make demo` and `make test` need only Rust, and `make dist` also Perl. The other targets need what .ci/run installs.
 
 CARGO := .ci/with-tools cargo
 WASM := wasm32-unknown-unknown
@@ -44,8 +44,11 @@ release:
 	$(CARGO) build --release --locked -p postroom-server --features kafka-vendored,rabbitmq,sqs
 
 dist: release
-	tar --create --gzip --file $(ARCHIVE) -C $(TARGET)/release postroom \
-		-C $(CURDIR) LICENSE README.md CHANGELOG.md -C $(CURDIR)/server postroom.sample.toml
+	rm -rf $(TARGET)/dist
+	mkdir -p $(TARGET)/dist/postroom/connectors
+	cp -R $(TARGET)/release/postroom server/postroom.sample.toml LICENSE *.md docs $(TARGET)/dist/postroom
+	cp -R connectors/debezium $(TARGET)/dist/postroom/connectors
+	tar --create --gzip --file $(ARCHIVE) -C $(TARGET)/dist postroom
 
 # A million messages through 200 faults.
 soak:

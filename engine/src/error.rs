@@ -8,6 +8,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why a call failed. The text of all but [`Unavailable`](Self::Unavailable) and
 /// [`Database`](Self::Database) is fit to show to users.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     /// Bad input. Nothing was stored.
     #[error("{field}: {problem}")]

@@ -2,7 +2,7 @@ use std::collections::HashMap;
 use std::fmt::Write;
 
 use leptos::prelude::*;
-use postroom::admin::Ancestor;
+use postroom::admin::Relative;
 use postroom::{Id, Tenant};
 
 use super::{StateBadge, Time, Tone};
@@ -15,7 +15,7 @@ const DEEPEST: usize = 8;
 
 /// A message's lineage: the original, its replays and theirs.
 #[component]
-pub fn ReplayTree(tenant: Tenant, members: Vec<Ancestor>, current: Id) -> impl IntoView {
+pub fn ReplayTree(tenant: Tenant, members: Vec<Relative>, current: Id) -> impl IntoView {
     let draw = |branch: Branch<'_>| {
         let member = branch.member;
         let name = match branch.lines.len() {
@@ -43,15 +43,15 @@ pub fn ReplayTree(tenant: Tenant, members: Vec<Ancestor>, current: Id) -> impl I
 }
 
 struct Branch<'a> {
-    member: &'a Ancestor,
+    member: &'a Relative,
     /// For each generation down to this one, whether its line goes on below this row.
     lines: Vec<bool>,
     has_replays: bool,
 }
 
 /// Depth first, with no recursion: a chain of replays can be of any length.
-fn branches(members: &[Ancestor]) -> Vec<Branch<'_>> {
-    let mut replays: HashMap<Option<Id>, Vec<&Ancestor>> = HashMap::new();
+fn branches(members: &[Relative]) -> Vec<Branch<'_>> {
+    let mut replays: HashMap<Option<Id>, Vec<&Relative>> = HashMap::new();
     for member in members {
         replays.entry(member.parent).or_default().push(member);
     }

@@ -44,11 +44,7 @@ fn bytes(name: &str, body: admin::Body) -> Response {
 
 async fn audit(visit: Visit) -> Result<Response, Problem> {
     visit.url.allow_only(&[AUDIT_FILTERS, &["format"]].concat())?;
-    let (format, content_type, name) = match visit.url.text("format") {
-        Some("csv") => (Format::Csv, "text/csv; charset=utf-8", "audit.csv"),
-        Some("jsonl") => (Format::JsonLines, "application/jsonl", "audit.jsonl"),
-        _ => return Err(Problem::invalid("format", "must be csv or jsonl")),
-    };
+    let format: Format = visit.url.text("format").unwrap_or_default().parse()?;
     let mut chunks = Box::pin(visit.admin.export_audit(audit_filter(&visit)?, format));
     // A refusal comes with the first chunk, while the status can still say so. A later error cuts
     // the connection, so that half an export never passes for a whole one.
@@ -57,7 +53,8 @@ async fn audit(visit: Visit) -> Result<Response, Problem> {
         let visit = visit.clone();
         async move { visit.recheck().await.map(|()| chunk) }
     });
-    Ok(attachment(content_type, name, Body::from_stream(stream::iter(first.map(Ok)).chain(rest))))
+    let body = Body::from_stream(stream::iter(first.map(Ok)).chain(rest));
+    Ok(attachment(format.media_type(), &format!("audit.{format}"), body))
 }
 
 fn attachment(content_type: &str, name: &str, body: Body) -> Response {

@@ -10,9 +10,6 @@ use crate::frame::{Page, dead_in};
 use crate::kit::{Empty, Form, Heading, Opener, PauseDialog, Shape, Table, Time, dialog_id, fields, words};
 use crate::request::{Problem, Url, Visit};
 
-/// The engine returns only this many groups, so totals come from the counts and not from them.
-pub const MOST_CAUSES: usize = 200;
-
 pub async fn page(visit: Visit) -> Result<Page, Problem> {
     visit.url.allow_only(&[])?;
     let counts = visit.counts().await?;
@@ -21,7 +18,9 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
     let view = move || {
         let note = match groups.len() {
             0 => String::new(),
-            MOST_CAUSES.. => format!("{} dead; these are the {MOST_CAUSES} largest causes", words::number(dead)),
+            shown @ FailureGroup::LIMIT.. => {
+                format!("{} dead; these are the {shown} largest causes", words::number(dead))
+            }
             causes => format!("{} dead, from {}", words::number(dead), words::counted(causes as i64, "cause")),
         };
         let all = [Kind::Receipt, Kind::Event].map(|kind| requeue_all(&visit, &counts, &groups, kind)).collect_view();

@@ -39,6 +39,16 @@ words! {
     }
 }
 
+impl Format {
+    /// For a `Content-Type` header.
+    pub fn media_type(self) -> &'static str {
+        match self {
+            Self::Csv => "text/csv; charset=utf-8",
+            Self::JsonLines => "application/jsonl",
+        }
+    }
+}
+
 enum Next {
     First,
     Before(Id),

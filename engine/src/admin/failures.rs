@@ -28,8 +28,13 @@ model! {
     }
 }
 
+impl FailureGroup {
+    /// The most groups that [`Admin::failures`] returns.
+    pub const LIMIT: usize = 200;
+}
+
 impl Admin {
-    /// What is DEAD, in one tenant or in all of the principal's: the 200 largest groups, largest first.
+    /// What is DEAD, in one tenant or in all of the principal's: the largest groups, largest first.
     pub async fn failures(&self, tenant: Option<&Tenant>) -> Result<Vec<FailureGroup>> {
         let query = sqlx::query_as(
             "select kind, cause, sum(count)::bigint as count, min(first_seen) as first_seen, max(last_seen) as last_seen,
@@ -43,8 +48,8 @@ impl Admin {
              ) dead
              group by kind, cause
              order by count desc, cause
-             limit 200",
+             limit $1",
         );
-        Ok(query.fetch_all(&mut *self.read_within(tenant).await?).await?)
+        Ok(query.bind(FailureGroup::LIMIT as i64).fetch_all(&mut *self.read_within(tenant).await?).await?)
     }
 }

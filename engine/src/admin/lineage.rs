@@ -6,7 +6,7 @@ use crate::{Error, Id, Queue, Result, State};
 model! {
     /// A member of a replay tree.
     #[derive(sqlx::FromRow)]
-    pub struct Ancestor {
+    pub struct Relative {
         /// The message.
         pub id: Id,
         /// The message that it replays. `None` for the original.
@@ -28,7 +28,7 @@ model! {
 
 impl TenantAdmin {
     /// The whole replay tree that a message belongs to, oldest first.
-    pub async fn lineage(&self, id: Id) -> Result<Vec<Ancestor>> {
+    pub async fn lineage(&self, id: Id) -> Result<Vec<Relative>> {
         let query = sqlx::query_as(
             "select e.id, e.replay_of as parent, e.kind, e.queue, e.created_at, a.actor, a.reason,
                     (select s.state from postroom.status s where s.id = e.id)
@@ -39,7 +39,7 @@ impl TenantAdmin {
              ))
              order by e.id",
         );
-        let tree: Vec<Ancestor> = query.bind(id).fetch_all(&mut *self.read().await?).await?;
+        let tree: Vec<Relative> = query.bind(id).fetch_all(&mut *self.read().await?).await?;
         if tree.is_empty() { Err(Error::NotFound) } else { Ok(tree) }
     }
 }

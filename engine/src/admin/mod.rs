@@ -47,7 +47,7 @@ pub use export::Format;
 pub use failures::FailureGroup;
 pub use health::{Check, Health, LiveWorker, OldTransaction, TableSize, Topic};
 pub use history::{Point, Series, Window};
-pub use lineage::Ancestor;
+pub use lineage::Relative;
 pub use list::Filter;
 pub use page::{Page, Paging};
 pub use pause::Pause;

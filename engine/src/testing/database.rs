@@ -6,7 +6,7 @@ use tokio::sync::OnceCell;
 use uuid::Uuid;
 
 use super::PrivatePostgres;
-use crate::{Migration, Postroom, Result};
+use crate::{Error, Migration, Postroom, Result};
 
 static CLUSTER: OnceCell<PrivatePostgres> = OnceCell::const_new();
 
@@ -42,6 +42,14 @@ impl TestDatabase {
         let password = Uuid::new_v4().simple().to_string();
 
         let mut connection = cluster.connect().await?;
+        if !sqlx::query_scalar::<_, bool>("select current_setting('is_superuser')::boolean")
+            .fetch_one(&mut connection)
+            .await?
+        {
+            return Err(Error::Setup(
+                "tests make their own databases, so DATABASE_URL must name a superuser; unset it to use a private PostgreSQL".into(),
+            ));
+        }
         execute(&mut connection, format!("create role {name} login createrole password '{password}'")).await?;
         execute(&mut connection, format!("create database {name} owner {name} encoding 'UTF8' template template0"))
             .await?;
@@ -103,7 +111,9 @@ impl Drop for TestDatabase {
 async fn remove(cluster: PgConnectOptions, name: String) -> sqlx::Result<()> {
     let mut connection = cluster.connect().await?;
     execute(&mut connection, format!("drop database {name} with (force)")).await?;
-    let roles: String = sqlx::query_scalar("select string_agg(quote_ident(rolname), ', ' order by rolname desc) from pg_roles where starts_with(rolname, $1)")
+    let roles: String = sqlx::query_scalar(
+        "select string_agg(quote_ident(rolname), ', ' order by rolname desc) from pg_roles where starts_with(rolname, $1)",
+    )
         .bind(&name)
         .fetch_one(&mut connection)
         .await?;

@@ -86,6 +86,55 @@ async fn each_filter_narrows_a_list_in_one_tenant_and_across_them() -> Result<()
 }
 
 #[tokio::test]
+async fn a_list_across_tenants_is_whole_whether_its_rows_are_recent_or_buried() -> Result<()> {
+    let world = World::new().await?;
+    world
+        .sql(
+            "select postroom.accept('t' || n % 7, 's', case when n % 400 = 0 then 'rare' else 'usual' end, n::text, 't', '1')
+             from generate_series(1, 2400) n;
+             select postroom.fail(id, lease, 'no', true, cause => 'cause ' || (message_id::int % 300 = 0))
+             from unnest('{usual,usual,rare}'::text[]) q, postroom.claim(q, 1000)",
+        )
+        .await?;
+    assert!(world.count("postroom.outcome").await? > 1000);
+
+    let all = Filter::new(Kind::Receipt);
+    let dead = Filter { state: Some(State::Dead), ..all.clone() };
+    for (filter, condition) in [
+        (all.clone(), "true"),
+        (Filter { queue: Some("rare".into()), ..all }, "queue = 'rare'"),
+        (dead.clone(), "state = 'DEAD'"),
+        (Filter { queue: Some("rare".into()), ..dead.clone() }, "state = 'DEAD' and queue = 'rare'"),
+        (Filter { cause: Some("cause true".into()), ..dead }, "state = 'DEAD' and cause = 'cause true'"),
+    ] {
+        let expected: Vec<postroom::Id> =
+            world.column(format!("select id from postroom.summary where {condition} order by id desc")).await?;
+        let (mut seen, mut paging) = (Vec::new(), Paging { limit: 200, cursor: None });
+        loop {
+            let page = world.admin().list(&filter, paging).await?;
+            seen.extend(page.items.iter().map(|summary| summary.id));
+            let Some(next) = page.next else { break };
+            paging.cursor = Some(next);
+        }
+        assert!(expected.len() > 3 && seen == expected, "{condition}");
+        assert_eq!(world.admin().count_newer(&filter, expected[3]).await?, 3, "{condition}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_dead_date_from_the_first_death_even_if_an_older_message_died_later() -> Result<()> {
+    let world = World::new().await?;
+    let older = world.dead("acme", "older").await?;
+    let younger = world.dead("acme", "younger").await?;
+    world.tenant("acme").requeue(older.id, older.version, None).await?;
+    world.kill_all().await?;
+
+    assert_eq!(world.admin().tenants(&TenantQuery::default()).await?.dead_since, Some(younger.changed_at));
+    Ok(())
+}
+
+#[tokio::test]
 async fn search_finds_any_kind_of_id_in_the_tenants_that_one_may_see() -> Result<()> {
     let world = World::new().await?;
     let id = world

@@ -105,10 +105,6 @@ async fn export(
     query: ExportQuery,
 ) -> Result<Response, Problem> {
     let ExportQuery { format, actor, action, subject, since, until } = query;
-    let content_type = match format {
-        Format::Csv => "text/csv; charset=utf-8",
-        Format::JsonLines => "application/jsonl",
-    };
     let mut chunks = admin.export_audit(AuditFilter { tenant, actor, action, subject, since, until }, format).boxed();
     // Before the header, while an error can still be told.
     let first = chunks.try_next().await?;
@@ -119,5 +115,6 @@ async fn export(
             key.holder(&postroom).await.map(|_| chunk).map_err(|_| Error::Forbidden("the key no longer works".into()))
         }
     });
-    Ok(([(CONTENT_TYPE, content_type)], Body::from_stream(stream::iter(first.map(Ok)).chain(rest))).into_response())
+    Ok(([(CONTENT_TYPE, format.media_type())], Body::from_stream(stream::iter(first.map(Ok)).chain(rest)))
+        .into_response())
 }

@@ -2,7 +2,7 @@ use axum::Json;
 use axum::http::HeaderValue;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
-use postroom::admin::{Ancestor, Body, Moment, Summary};
+use postroom::admin::{Body, Moment, Relative, Summary};
 use utoipa_axum::routes;
 
 use super::caller::Subject;
@@ -51,8 +51,8 @@ async fn timeline(Subject { tenant, id, .. }: Subject, _: NoQuery) -> Answer<Ite
 }
 
 /// Read the tree of replays that a message belongs to, oldest first
-#[utoipa::path(get, path = "/{id}/lineage", responses((status = 200, body = Items<Ancestor>)))]
-async fn lineage(Subject { tenant, id, .. }: Subject, _: NoQuery) -> Answer<Items<Ancestor>> {
+#[utoipa::path(get, path = "/{id}/lineage", responses((status = 200, body = Items<Relative>)))]
+async fn lineage(Subject { tenant, id, .. }: Subject, _: NoQuery) -> Answer<Items<Relative>> {
     items(tenant.lineage(id).await?)
 }
 

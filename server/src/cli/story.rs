@@ -1,7 +1,7 @@
 //! One message in words: its state, its timeline and its lineage.
 
 use postroom::Id;
-use postroom::admin::{Ancestor, Moment, Summary, What};
+use postroom::admin::{Moment, Relative, Summary, What};
 
 use super::output::{Output, blank, queue, row, time};
 
@@ -60,7 +60,7 @@ fn describe(what: &What) -> String {
     }
 }
 
-pub fn lineage(tree: &[Ancestor], output: Output) -> anyhow::Result<()> {
+pub fn lineage(tree: &[Relative], output: Output) -> anyhow::Result<()> {
     output.items(tree, || {
         let children = |parent: Option<Id>, depth: usize| {
             tree.iter().rev().filter(move |node| node.parent == parent).map(move |node| (node, depth))

@@ -4,10 +4,9 @@ mod bulk;
 mod filters;
 
 use leptos::prelude::*;
-use postroom::admin::{self, Filter, QueueCounts, Role, Summary};
+use postroom::admin::{self, FailureGroup, Filter, QueueCounts, Role, Summary};
 use postroom::{Id, Kind, Queue, State, Tenant};
 
-use super::failures::MOST_CAUSES;
 use crate::frame::{Page, dead_in};
 use crate::kit::{
     Empty, FirstMessage, Heading, Icon, MessageTable, Opener, Pager, PauseDialog, Shape, Tab, Tabs, Tone, words,
@@ -76,7 +75,7 @@ impl Listing {
                 let groups = visit.admin.failures(visit.tenant.as_ref()).await?;
                 let group = groups.iter().find(|group| group.kind == filter.kind && group.cause == *cause);
                 // Missing from a list that was cut short, the cause may still have messages.
-                group.map(|group| group.count).or((groups.len() < MOST_CAUSES).then_some(0))
+                group.map(|group| group.count).or((groups.len() < FailureGroup::LIMIT).then_some(0))
             }
             _ => None,
         };

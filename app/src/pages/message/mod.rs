@@ -7,7 +7,7 @@ mod timeline;
 use std::collections::BTreeMap;
 
 use leptos::prelude::*;
-use postroom::admin::{Ancestor, Body, Moment, Role, Summary, TenantAdmin, Waiting, What};
+use postroom::admin::{Body, Moment, Relative, Role, Summary, TenantAdmin, Waiting, What};
 use postroom::{Queue, State, Version};
 
 use crate::frame::Page;
@@ -48,7 +48,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
 struct Story {
     message: Summary,
     moments: Vec<Moment>,
-    lineage: Vec<Ancestor>,
+    lineage: Vec<Relative>,
     /// Those that a replay may choose among.
     queues: Vec<Queue>,
     body: Option<Body>,

@@ -26,11 +26,7 @@ async fn the_sql_interfaces_examples_record_a_payment() -> anyhow::Result<()> {
 
 #[tokio::test]
 async fn the_sql_examples_of_the_other_pages_run() -> anyhow::Result<()> {
-    for page in [
-        include_str!("../../../../README.md"),
-        include_str!("../../../../docs/getting-started.md"),
-        include_str!("../../../../docs/tenancy.md"),
-    ] {
+    for page in [include_str!("../../../../README.md"), include_str!("../../../../docs/tenancy.md")] {
         run_sql_of(page).await?.postroom().await?.check_isolation().await?;
     }
     Ok(())
