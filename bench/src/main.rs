@@ -22,7 +22,7 @@ pub struct Options {
     #[arg(long, default_value_t = 3)]
     pub rounds: usize,
     /// Messages in one round.
-    #[arg(long, default_value_t = 10_000)]
+    #[arg(long, default_value_t = 30_000)]
     pub messages: usize,
     /// Handlers at once, for every system.
     #[arg(long, default_value_t = 16)]

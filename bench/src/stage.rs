@@ -51,7 +51,7 @@ impl Stage {
 
     /// Shared transactions are through the usual count too soon to measure.
     pub fn messages_at(&self, per_transaction: usize) -> usize {
-        self.options.messages * if per_transaction > 1 { 4 } else { 1 }
+        self.options.messages * if per_transaction > 1 { 2 } else { 1 }
     }
 
     /// Owned by a login that is no superuser, with the tables that handlers write to.
