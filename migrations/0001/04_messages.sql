@@ -164,8 +164,3 @@ begin atomic
 end;
 
 grant execute on function postroom.tree to postroom_console, postroom_overview;
-
--- The state of live work that nobody holds.
-create function postroom.waiting_state(failures integer, crashes integer) returns text
-language sql immutable
-return case when failures + crashes = 0 then 'PENDING' else 'RETRYABLE' end;

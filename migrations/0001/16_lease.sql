@@ -30,44 +30,41 @@ create type postroom.message as (
 -- Leases rows that the caller has locked, in the order given, until `max_bytes` are reached.
 create function postroom.lease(ids uuid[], worker text, duration interval, max_bytes bigint)
 returns setof postroom.message
-language plpgsql set enable_hashjoin = off set enable_mergejoin = off as $$
+language plpgsql as $$
 declare
     now constant timestamptz := clock_timestamp();
     token constant uuid := gen_random_uuid();
 begin
-    select array_agg(sized.id order by sized.n) into ids
-    from (
-        select i.id, i.n, sum(w.size) over (order by i.n) - w.size as bytes_before
-        from unnest(ids) with ordinality i (id, n)
-        cross join lateral (select w.size from postroom.work w where w.id = i.id limit 1) w
-    ) sized
-    where sized.bytes_before < max_bytes;
-    if ids is null then
-        return;
-    end if;
-
     return query
-    with leased as (
+    with picked as materialized (
+        select *
+        from (
+            select i.n, w.id, w.tenant, w.kind, w.queue, w.state, w.failures, w.due_at,
+                   sum(w.size) over (order by i.n) - w.size as bytes_before
+            from unnest(ids) with ordinality i (id, n)
+            cross join lateral (select * from postroom.work w where w.id = i.id limit 1) w
+        ) sized
+        where sized.bytes_before < max_bytes
+    ), leased as (
         update postroom.work w
         set state = 'PROCESSING', version = w.version + 1, changed_at = now,
             lease = token, leased_until = now + duration, worker = lease.worker
-        where w.id = any (ids)
-        returning w.id, w.tenant, w.kind, w.queue, w.failures, w.due_at,
-                  postroom.waiting_state(w.failures, w.crashes) as was
+        where w.id = any (array(select p.id from picked p))
     ), counted as (
         insert into postroom.delta (tenant, kind, queue, pending, retryable, processing)
-        select l.tenant, l.kind, l.queue,
-               -count(*) filter (where l.was = 'PENDING'), -count(*) filter (where l.was = 'RETRYABLE'), count(*)
-        from leased l
-        group by l.tenant, l.kind, l.queue
+        select p.tenant, p.kind, p.queue,
+               -count(*) filter (where p.state = 'PENDING'), -count(*) filter (where p.state = 'RETRYABLE'), count(*)
+        from picked p
+        group by p.tenant, p.kind, p.queue
     )
-    select l.id, l.tenant, l.queue, nullif(e.source, ''), e.message_id, e.event_type, e.schema_version,
-           l.failures + 1, coalesce(e.body, (select p.body from postroom.payload p where p.id = l.id)), e.content_type,
+    select p.id, p.tenant, p.queue, nullif(e.source, ''), e.message_id, e.event_type, e.schema_version,
+           p.failures + 1, coalesce(e.body, (select b.body from postroom.payload b where b.id = p.id)), e.content_type,
            e.aggregate_type, e.aggregate_id, e.ordering_key, e.correlation_id, e.causation_id,
-           e.traceparent, e.tracestate, e.headers, e.replay_of, e.created_at, l.due_at, token
-    from leased l
-    cross join lateral (select * from postroom.envelope e where e.id = l.id limit 1) e
-    order by array_position(ids, l.id);
+           e.traceparent, e.tracestate, e.headers, e.replay_of, e.created_at, p.due_at, token
+    -- Sorted before the bodies join, so that they are not sorted too.
+    from (select * from picked order by n) p
+    cross join lateral (select * from postroom.envelope e where e.id = p.id limit 1) e
+    order by p.n;
 end $$;
 
 -- Leases up to `shares[i]` messages of `tenants[i]`, one of each tenant in turn. A mark says that the
@@ -89,7 +86,9 @@ begin
         cross join lateral unnest(postroom.lock_oldest(kind, queue, t.tenant, t.mark, t.share)) with ordinality oldest (id, rank)
     ) picked;
 
-    return query select * from postroom.lease(ids[:total], worker, duration, max_bytes);
+    if ids is not null then
+        return query select * from postroom.lease(ids[:total], worker, duration, max_bytes);
+    end if;
 end $$;
 
 create function postroom.lock_oldest(kind text, queue text, tenant text, mark timestamptz, share integer) returns uuid[]
@@ -128,7 +127,9 @@ declare
         for update skip locked
     );
 begin
-    return query select * from postroom.lease(ids, worker, duration, 1);
+    if ids <> '{}' then
+        return query select * from postroom.lease(ids, worker, duration, 1);
+    end if;
 end $$;
 
 grant execute on function postroom.lease_shares, postroom.lease_suspect to postroom_worker;

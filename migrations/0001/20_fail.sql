@@ -72,7 +72,8 @@ declare
     freed postroom.work;
 begin
     update postroom.work w
-    set state = postroom.waiting_state(w.failures, w.crashes), version = w.version + 1, changed_at = clock_timestamp(),
+    set state = case when w.failures + w.crashes = 0 then 'PENDING' else 'RETRYABLE' end,
+        version = w.version + 1, changed_at = clock_timestamp(),
         due_at = coalesce(clock_timestamp() + wait, w.due_at), lease = null, leased_until = null, worker = null
     where w.id = release.id and w.lease = release.lease
     returning * into freed;

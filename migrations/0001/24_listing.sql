@@ -103,9 +103,11 @@ end $$;
 create function postroom.dead_since() returns timestamptz
 language sql stable
 begin atomic
-    select min(o.ended_at)
-    from (select id, ended_at from postroom.outcome where state = 'DEAD' order by id limit 1) oldest
-    join postroom.outcome o on o.state = 'DEAD' and o.id <= greatest(oldest.id, postroom.first_id(oldest.ended_at));
+    select (
+        select min(o.ended_at) from postroom.outcome o
+        where o.state = 'DEAD' and o.id between oldest.id and greatest(oldest.id, postroom.first_id(oldest.ended_at))
+    )
+    from (select id, ended_at from postroom.outcome where state = 'DEAD' order by id limit 1) oldest;
 end;
 
 -- The originals with a sender's id, and their replays.

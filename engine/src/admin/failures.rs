@@ -36,20 +36,24 @@ impl FailureGroup {
 impl Admin {
     /// What is DEAD, in one tenant or in all of the principal's: the largest groups, largest first.
     pub async fn failures(&self, tenant: Option<&Tenant>) -> Result<Vec<FailureGroup>> {
+        let mut tx = self.read_within(tenant).await?;
+        // The planner expects nearly a group for each message, and would sort them all in place of hashing.
+        tx.run("set local enable_sort = off".into()).await?;
         let query = sqlx::query_as(
-            "select kind, cause, sum(count)::bigint as count, min(first_seen) as first_seen, max(last_seen) as last_seen,
-                    count(distinct tenant) as tenant_count, (array_agg(distinct tenant))[:5] as tenants,
-                    array_agg(distinct queue) as queues, array_remove(array_agg(distinct build), null) as builds
-             from (
+            "with dead as materialized (
                  select kind, cause, tenant, queue, build, count(*), min(ended_at) as first_seen, max(ended_at) as last_seen
                  from postroom.outcome
                  where state = 'DEAD'
                  group by kind, cause, tenant, queue, build
-             ) dead
+             )
+             select kind, cause, sum(count)::bigint as count, min(first_seen) as first_seen, max(last_seen) as last_seen,
+                    count(distinct tenant) as tenant_count, (array_agg(distinct tenant))[:5] as tenants,
+                    array_agg(distinct queue) as queues, array_remove(array_agg(distinct build), null) as builds
+             from dead
              group by kind, cause
              order by count desc, cause
              limit $1",
         );
-        Ok(query.bind(FailureGroup::LIMIT as i64).fetch_all(&mut *self.read_within(tenant).await?).await?)
+        Ok(query.bind(FailureGroup::LIMIT as i64).fetch_all(&mut *tx).await?)
     }
 }
