@@ -1,10 +1,13 @@
 //! The server's relay, to the Kafka that the connectors' tests use.
 
 use std::process::Stdio;
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::net::TcpStream;
 use tokio::process::Command;
+use tokio::time::{sleep, timeout};
 
 use super::in_turn;
 use crate::binary::{Server, free_port};
@@ -19,6 +22,12 @@ pub async fn to_kafka(stage: &Stage, report: &mut Report) -> Result<()> {
     let kafka = kafka.arg("kafka").arg(tempfile::tempdir()?.keep()).args(&ports);
     let mut kafka = kafka.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     BufReader::new(kafka.stdout.as_mut().expect("it was piped")).lines().next_line().await?;
+    let listening = async {
+        while TcpStream::connect(format!("127.0.0.1:{}", ports[0])).await.is_err() {
+            sleep(Duration::from_millis(100)).await;
+        }
+    };
+    timeout(Duration::from_secs(60), listening).await.context("Kafka did not start")?;
 
     let names = ["Relayed to Kafka, over 10,000 aggregates", "Handled: Postroom, 32 to a transaction"];
     let [relayed, shared] = in_turn(stage, report, names, async |n, db: &Database| match n {
