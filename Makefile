@@ -38,7 +38,7 @@ test-installs: dist
 	.ci/with-tools .ci/installs $(ARCHIVE)
 
 test-full: tools
-	POSTROOM_TEST_FULL=1 $(MAKE) test test-postgres-18 test-browser test-installs ALL=1
+	POSTROOM_TEST_FULL=1 $(MAKE) test-installs test test-postgres-18 test-browser ALL=1
 
 release:
 	$(CARGO) build --release --locked -p postroom-server --features kafka-vendored,rabbitmq,sqs
