@@ -1,11 +1,13 @@
 //! Connections and transactions that stay safe when a future is dropped or the network goes silent.
 
+mod catalog;
 mod coalesce;
 mod connection;
 mod mode;
 mod role;
 mod tx;
 
+pub(crate) use catalog::find_function;
 pub(crate) use coalesce::{Batched, Coalescer};
 pub(crate) use connection::Connection;
 pub(crate) use mode::Mode;

@@ -25,8 +25,13 @@ pub(super) async fn check(postroom: &Postroom, consumer: &Consumer, settings: &s
 }
 
 fn check_routes(consumer: &Consumer) -> Result<()> {
-    if consumer.routes.is_empty() && consumer.otherwise.is_none() && consumer.function.is_none() {
-        return Err(Error::Setup("it has no handler; add one with `on`".into()));
+    let has_handlers = !consumer.routes.is_empty() || consumer.otherwise.is_some();
+    match (&consumer.function, has_handlers) {
+        (None, false) => return Err(Error::Setup("it has no handler; add one with `on`".into())),
+        (Some(function), true) => {
+            return Err(Error::Setup(format!("{function} handles everything, so remove its other handlers")));
+        }
+        _ => {}
     }
     let mut seen = HashSet::new();
     for route in &consumer.routes {

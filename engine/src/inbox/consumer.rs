@@ -91,7 +91,7 @@ impl Consumer {
     }
 
     /// A consumer that passes every receipt to a PostgreSQL function of one `postroom.message`, such as
-    /// `app.record`.
+    /// `app.record`. It can have no other handler.
     pub fn function(name: impl Into<String>, function: impl Into<String>) -> Self {
         Self { function: Some(function.into()), ..Self::new(name) }
     }

@@ -42,7 +42,7 @@ pub(crate) struct Session {
 }
 
 impl Handling {
-    pub async fn prepare(postroom: &Postroom, mut consumer: Consumer, lease: Duration) -> Result<Self> {
+    pub async fn prepare(postroom: &Postroom, consumer: Consumer, lease: Duration) -> Result<Self> {
         // The time-outs free the locks of a worker that has stalled, or lost its network.
         let limit = lease.as_millis();
         let mut settings =
@@ -54,13 +54,13 @@ impl Handling {
             settings += &format!("; set local role {}", literal(role));
         }
         let function = checks::check(postroom, &consumer, &settings).await?;
-        consumer.otherwise = function.clone().map(Function::into_call).or(consumer.otherwise);
         Ok(Self { consumer, function, settings })
     }
 
     /// What it handles, for the registry. `None` is everything.
     pub fn handles(&self) -> Option<serde_json::Value> {
-        self.consumer.otherwise.is_none().then(|| serde_json::json!(self.consumer.routes))
+        let everything = self.function.is_some() || self.consumer.otherwise.is_some();
+        (!everything).then(|| serde_json::json!(self.consumer.routes))
     }
 
     /// Runs the handlers of one tenant's messages, and returns their transaction ready to commit.
@@ -70,16 +70,16 @@ impl Handling {
         messages: Vec<Leased>,
         session: Option<Session>,
     ) -> Result<Session, Ending> {
-        let calls: Vec<_> =
-            messages.iter().map(|message| self.route(message)).collect::<Option<_>>().ok_or(Ending::Declined)?;
+        let calls: Vec<_> = messages.iter().filter_map(|message| self.route(message)).collect();
+        if self.function.is_none() && calls.len() < messages.len() {
+            return Err(Ending::Declined);
+        }
         let entered = timeout(CALL_LIMIT, self.enter(attempt.postroom, &messages, session)).await;
         let mut session = entered.ok().and_then(Result::ok).filter(|_| attempt.has_time()).ok_or(Ending::Unstarted)?;
 
         let tx = &mut session.tx;
         let handlers = async {
-            if let Some(function) = &self.function
-                && self.consumer.routes.is_empty()
-            {
+            if let Some(function) = &self.function {
                 return function.call(tx, &messages).await;
             }
             for (place, (call, message)) in calls.into_iter().zip(messages).enumerate() {

@@ -5,6 +5,7 @@ use sqlx::AssertSqlSafe;
 use tokio::time::timeout;
 
 use super::Ingress;
+use crate::db::find_function;
 use crate::error::server_error;
 use crate::handle::CALL_LIMIT;
 use crate::{Error, Result};
@@ -23,21 +24,9 @@ pub struct TenantFunction {
 impl Ingress {
     /// Finds a function that takes one `text`, and checks that the login may call it.
     pub async fn tenant_function(&self, name: &str) -> Result<TenantFunction> {
-        let find = sqlx::query_scalar(
-            "select format('%s.%I', p.pronamespace::regnamespace, p.proname)
-             from pg_proc p
-             where p.oid = to_regprocedure($1 || '(text)')
-               and p.prokind = 'f'
-               and has_function_privilege(p.oid, 'execute')",
-        );
-        let found = timeout(CALL_LIMIT, find.bind(name).fetch_optional(self.postroom.pool())).await?;
-        match found.map_err(Error::from) {
-            Ok(Some(name)) => Ok(TenantFunction { ingress: self.clone(), name }),
-            // A name that does not parse raises.
-            Ok(None) | Err(Error::Database(_)) => {
-                let problem = format!("must name a function {name}(text) that this login may execute");
-                Err(Error::invalid("tenant_function", problem))
-            }
+        match timeout(CALL_LIMIT, find_function(self.postroom.pool(), name, "text")).await? {
+            Ok(name) => Ok(TenantFunction { ingress: self.clone(), name }),
+            Err(Error::Setup(problem)) => Err(Error::invalid("tenant_function", problem)),
             Err(error) => Err(error),
         }
     }

@@ -1,7 +1,7 @@
 //! Consumers written as PostgreSQL functions.
 
 use chrono::TimeDelta;
-use postroom::{Consumer, State};
+use postroom::{Consumer, Envelope, State, Tx};
 
 use crate::kit::*;
 
@@ -60,5 +60,14 @@ async fn a_function_name_is_looked_up_and_never_run_as_sql() -> Result<()> {
         assert_says(refusal(world.worker(Consumer::function("billing", name)).start().await), "function");
     }
     assert_eq!(world.count("effects").await?, 0);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_function_beside_another_handler_is_refused() -> Result<()> {
+    let world = World::new().await?;
+    let both = Consumer::function("billing", "app.record").on_any(async |_: &mut Tx, _: Envelope| Ok(()));
+
+    assert_says(refusal(world.worker(both).start().await), "app.record handles everything");
     Ok(())
 }
