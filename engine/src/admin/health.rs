@@ -1,22 +1,7 @@
 use chrono::{DateTime, Utc};
 
-use super::{Admin, QueueCounts, Role, counts, model};
-use crate::words::words;
-use crate::{Queue, Result};
-
-words! {
-    /// What a check is about.
-    Topic as "topic" {
-        /// Whether PostgreSQL keeps tenants apart.
-        Isolation = "isolation",
-        /// Whether what is acknowledged survives a crash.
-        Durability = "durability",
-        /// Whether waiting messages have a worker.
-        Service = "service",
-        /// Whether space is being reclaimed.
-        Storage = "storage",
-    }
-}
+use super::{Admin, Check, QueueCounts, Role, Topic, counts, model};
+use crate::{Queue, Result, schema};
 
 model! {
     /// The state of the whole installation.
@@ -31,20 +16,6 @@ model! {
         pub tables: Vec<TableSize>,
         /// The transaction that holds vacuum back the furthest.
         pub oldest_transaction: Option<OldTransaction>,
-    }
-
-    /// One check, made against the live database.
-    pub struct Check {
-        /// What should hold.
-        pub name: String,
-        /// What it is about.
-        pub topic: Topic,
-        /// Whether it holds.
-        pub passed: bool,
-        /// What was found.
-        pub finding: String,
-        /// What to do, if it does not hold.
-        pub fix: Option<String>,
     }
 
     /// A worker, once for each queue that it serves.
@@ -89,22 +60,6 @@ model! {
     }
 }
 
-impl Check {
-    /// Passes if there are no offenders, and otherwise lists them.
-    pub(crate) fn of(topic: Topic, name: &str, passing: &str, failing: &str, offenders: &[String], fix: &str) -> Self {
-        let passed = offenders.is_empty();
-        let finding = if passed { passing.into() } else { format!("{failing}: {}.", offenders.join(", ")) };
-        Self { name: name.into(), topic, passed, finding, fix: (!passed).then(|| fix.into()) }
-    }
-}
-
-#[derive(sqlx::FromRow)]
-struct ServerFacts {
-    unsafe_settings: Vec<String>,
-    old_transactions: Vec<String>,
-    lagging_slots: Vec<String>,
-}
-
 impl Admin {
     /// Checks the installation. It spans tenants, so it needs a role on all of them.
     pub async fn health(&self) -> Result<Health> {
@@ -128,9 +83,10 @@ impl Admin {
         drop(tx);
 
         // The catalog is read as the login, since PostgreSQL shows a role only its own sessions' details.
-        let mut checks = self.postroom().isolation_checks().await?;
+        let mut checks = vec![schema::version_check(self.postroom().pool()).await?];
+        checks.extend(self.postroom().isolation_checks().await?);
         let mut connection = self.postroom().connection().await?;
-        let facts: ServerFacts = sqlx::query_as(include_str!("health.sql")).fetch_one(&mut *connection).await?;
+        checks.extend(sqlx::query_as(include_str!("health.sql")).fetch_all(&mut *connection).await?);
         let tables = sqlx::query_as(
             "select relname::text as name, pg_total_relation_size(relid) as bytes, n_live_tup as rows
              from pg_stat_user_tables
@@ -150,29 +106,21 @@ impl Admin {
         .fetch_optional(&mut *connection)
         .await?;
 
-        let waiting: Vec<_> =
-            unserved.iter().map(|queue| format!("{} ({} waiting)", queue.queue, queue.counts.backlog())).collect();
-        checks.extend(operating_checks(&facts, &waiting, &unfolded));
+        checks.extend(service_checks(&unserved, &unfolded));
         Ok(Health { checks, workers, unserved, tables, oldest_transaction })
     }
 }
 
-fn operating_checks(facts: &ServerFacts, unserved: &[String], unfolded: &[String]) -> [Check; 5] {
+fn service_checks(unserved: &[QueueCounts], unfolded: &[String]) -> [Check; 2] {
+    let waiting: Vec<_> =
+        unserved.iter().map(|queue| format!("{} ({} waiting)", queue.queue, queue.counts.backlog())).collect();
     [
-        Check::of(
-            Topic::Durability,
-            "Commits survive a crash",
-            "fsync and full_page_writes are on. Accept and emit commit synchronously whatever the default.",
-            "A crash can lose acknowledged messages, since these are off",
-            &facts.unsafe_settings,
-            "Turn them on in postgresql.conf, unless your provider's storage makes them needless.",
-        ),
         Check::of(
             Topic::Service,
             "Every backlog has a worker",
             "Each consumer and destination with a backlog has a live worker.",
             "No live worker serves",
-            unserved,
+            &waiting,
             "Start a worker with that consumer or destination, or correct the name that senders use.",
         ),
         Check::of(
@@ -182,22 +130,6 @@ fn operating_checks(facts: &ServerFacts, unserved: &[String], unfolded: &[String
             "Counts have not been folded since",
             unfolded,
             "Run `postroom serve` or a Rust worker, or call postroom.fold_counts() every few seconds.",
-        ),
-        Check::of(
-            Topic::Storage,
-            "No transaction holds vacuum back",
-            "No transaction in this database is older than 15 minutes or a million transactions.",
-            "Vacuum cannot clean up behind",
-            &facts.old_transactions,
-            "End it, or call pg_terminate_backend(pid). Set idle_in_transaction_session_timeout for its login.",
-        ),
-        Check::of(
-            Topic::Storage,
-            "No replication slot is falling behind",
-            "No replication slot holds more than 1 GB of WAL.",
-            "These slots keep WAL from being removed",
-            &facts.lagging_slots,
-            "Start the slot's reader, or call pg_drop_replication_slot(name). Set max_slot_wal_keep_size.",
         ),
     ]
 }

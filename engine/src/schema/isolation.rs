@@ -1,15 +1,6 @@
-use crate::admin::{Check, Topic};
+use crate::admin::Check;
 use crate::error::has_code;
 use crate::{DbRole, Error, Postroom, Result};
-
-#[derive(sqlx::FromRow)]
-struct Finding {
-    name: String,
-    passing: String,
-    failing: String,
-    fix: String,
-    offenders: Vec<String>,
-}
 
 impl Postroom {
     /// Fails if a restricted role could get past the tenant policies, or if this login cannot become
@@ -40,13 +31,7 @@ impl Postroom {
     }
 
     pub(crate) async fn isolation_checks(&self) -> Result<Vec<Check>> {
-        let findings: Vec<Finding> = sqlx::query_as(include_str!("isolation.sql"))
-            .bind(self.role_prefix())
-            .fetch_all(&mut *self.connection().await?)
-            .await?;
-        let checks = findings.into_iter().map(|found| {
-            Check::of(Topic::Isolation, &found.name, &found.passing, &found.failing, &found.offenders, &found.fix)
-        });
-        Ok(checks.collect())
+        let checks = sqlx::query_as(include_str!("isolation.sql")).bind(self.role_prefix());
+        Ok(checks.fetch_all(&mut *self.connection().await?).await?)
     }
 }

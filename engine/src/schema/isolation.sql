@@ -7,7 +7,7 @@ with restricted as (
 ), relation as (
     select c.*, c.oid::regclass::text as name from pg_class c where c.relnamespace = 'postroom'::regnamespace
 )
-select name, passing, failing, fix, offenders
+select 'isolation' as topic, name, passing, failing, fix, offenders
 from (values
     (
         'No role bypasses row-level security',

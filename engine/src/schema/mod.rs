@@ -6,6 +6,7 @@ mod migration;
 pub use migration::Migration;
 use sqlx::PgPool;
 
+use crate::admin::{Check, Topic};
 use crate::db::Connection;
 use crate::error::server_error;
 use crate::{Error, Result};
@@ -24,27 +25,47 @@ const VERSIONS: &[&[&str]] = &[files!("0001":
     "25_access", "26_runs", "27_waves", "28_retention", "29_protect", "30_unrouted", "31_refusals"
 )];
 
+const EXPECTED: i32 = VERSIONS.len() as i32;
+
 /// Returns the installation's role prefix, if its schema is the one that this build expects.
 pub(crate) async fn check(pool: &PgPool) -> Result<String> {
-    let mut connection = Connection::acquire(pool).await?;
-    let installed = sqlx::query_as("select version, role_prefix from postroom.installed()");
-    let (version, role_prefix): (i32, String) =
-        installed.fetch_one(&mut *connection).await.map_err(|error| match server_error(&error).map(|e| e.code()) {
-            Some("3F000" | "42883") => {
-                Error::Setup("this database has no Postroom schema; run `postroom migrate`".into())
-            }
-            Some("42501") => Error::Setup(
-                "this login holds none of Postroom's roles; run `postroom migrate --grant-to LOGIN`".into(),
-            ),
-            _ => error.into(),
-        })?;
-
-    let expected = VERSIONS.len() as i32;
-    if version != expected {
-        let fix = if version < expected { "run `postroom migrate`" } else { "upgrade this program" };
+    let (version, role_prefix) = installed(pool).await?;
+    if version != EXPECTED {
+        let fix = remedy(version);
         return Err(Error::Setup(format!(
-            "the database has schema version {version}, and this build needs {expected}; {fix}"
+            "the database has schema version {version}, and this build needs {EXPECTED}; {fix}"
         )));
     }
     Ok(role_prefix)
+}
+
+/// The same for a process that is running: someone may have migrated since it started.
+pub(crate) async fn version_check(pool: &PgPool) -> Result<Check> {
+    let (version, _) = installed(pool).await?;
+    let other = (version != EXPECTED).then(|| version.to_string());
+    Ok(Check::of(
+        Topic::Schema,
+        "The schema is up to date",
+        &format!("It has version {EXPECTED}, which this build needs."),
+        &format!("This build needs version {EXPECTED}, and the database has another"),
+        other.as_slice(),
+        &format!("To make them agree, {}.", remedy(version)),
+    ))
+}
+
+fn remedy(version: i32) -> &'static str {
+    if version < EXPECTED { "run `postroom migrate`" } else { "upgrade this program" }
+}
+
+/// The schema's version and role prefix.
+async fn installed(pool: &PgPool) -> Result<(i32, String)> {
+    let mut connection = Connection::acquire(pool).await?;
+    let installed = sqlx::query_as("select version, role_prefix from postroom.installed()");
+    installed.fetch_one(&mut *connection).await.map_err(|error| match server_error(&error).map(|e| e.code()) {
+        Some("3F000" | "42883") => Error::Setup("this database has no Postroom schema; run `postroom migrate`".into()),
+        Some("42501") => {
+            Error::Setup("this login holds none of Postroom's roles; run `postroom migrate --grant-to LOGIN`".into())
+        }
+        _ => error.into(),
+    })
 }

@@ -67,3 +67,13 @@ async fn health_names_an_unserved_backlog_missing_upkeep_and_the_oldest_snapshot
     assert!(health.tables.iter().any(|table| table.name == "envelope" && table.bytes > 0));
     Ok(())
 }
+
+#[tokio::test]
+async fn health_notices_a_migration_since_the_start() -> Result<()> {
+    let world = World::new().await?;
+
+    world.sql("insert into postroom.migration (version) values (9999)").await?;
+
+    assert_eq!(failing(&world).await?, ["The schema is up to date"]);
+    Ok(())
+}

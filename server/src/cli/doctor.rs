@@ -16,8 +16,6 @@ pub async fn run(admin: &Admin, output: Output) -> anyhow::Result<()> {
 }
 
 fn describe(health: &Health, unrouted: i64, output: Output) -> anyhow::Result<()> {
-    // Opening the database has checked this, and would have failed with the fix.
-    output.line("ok    The schema is up to date: Its version is the one that this build needs.")?;
     for check in &health.checks {
         let verdict = if check.passed { "ok  " } else { "FAIL" };
         output.line(format_args!("{verdict}  {}: {}", check.name, check.finding))?;

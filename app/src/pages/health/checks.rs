@@ -23,6 +23,7 @@ pub fn Checks(checks: Vec<Check>) -> impl IntoView {
         (Topic::Durability, "Durability"),
         (Topic::Service, "Service"),
         (Topic::Storage, "Storage"),
+        (Topic::Schema, "Schema"),
     ];
     let fails = |topic: Topic| checks.iter().any(|check| check.topic == topic && !check.passed);
     topics.sort_by_key(|(topic, _)| !fails(*topic));

@@ -1,0 +1,54 @@
+use sqlx::postgres::PgRow;
+use sqlx::{FromRow, Row};
+
+use super::model;
+use crate::words::words;
+
+words! {
+    /// What a check is about.
+    Topic as "topic" {
+        /// Whether the schema is the one that this build needs.
+        Schema = "schema",
+        /// Whether PostgreSQL keeps tenants apart.
+        Isolation = "isolation",
+        /// Whether what is acknowledged survives a crash.
+        Durability = "durability",
+        /// Whether waiting messages have a worker.
+        Service = "service",
+        /// Whether space is being reclaimed.
+        Storage = "storage",
+    }
+}
+
+model! {
+    /// One check, made against the live database.
+    pub struct Check {
+        /// What should hold.
+        pub name: String,
+        /// What it is about.
+        pub topic: Topic,
+        /// Whether it holds.
+        pub passed: bool,
+        /// What was found.
+        pub finding: String,
+        /// What to do, if it does not hold.
+        pub fix: Option<String>,
+    }
+}
+
+impl Check {
+    /// Passes if there are no offenders, and otherwise lists them.
+    pub(crate) fn of(topic: Topic, name: &str, passing: &str, failing: &str, offenders: &[String], fix: &str) -> Self {
+        let passed = offenders.is_empty();
+        let finding = if passed { passing.into() } else { format!("{failing}: {}.", offenders.join(", ")) };
+        Self { name: name.into(), topic, passed, finding, fix: (!passed).then(|| fix.into()) }
+    }
+}
+
+impl FromRow<'_, PgRow> for Check {
+    fn from_row(row: &PgRow) -> sqlx::Result<Self> {
+        let text = |column| row.try_get::<&str, _>(column);
+        let offenders: Vec<String> = row.try_get("offenders")?;
+        Ok(Self::of(row.try_get("topic")?, text("name")?, text("passing")?, text("failing")?, &offenders, text("fix")?))
+    }
+}
