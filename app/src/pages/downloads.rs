@@ -5,7 +5,7 @@ use axum::body::Body;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::TryStreamExt;
 use postroom::Id;
 use postroom::admin::{self, Format};
 
@@ -45,16 +45,12 @@ fn bytes(name: &str, body: admin::Body) -> Response {
 async fn audit(visit: Visit) -> Result<Response, Problem> {
     visit.url.allow_only(&[AUDIT_FILTERS, &["format"]].concat())?;
     let format: Format = visit.url.text("format").unwrap_or_default().parse()?;
-    let mut chunks = Box::pin(visit.admin.export_audit(audit_filter(&visit)?, format));
-    // A refusal comes with the first chunk, while the status can still say so. A later error cuts
-    // the connection, so that half an export never passes for a whole one.
-    let first = chunks.try_next().await?;
-    let rest = chunks.err_into().and_then(move |chunk| {
+    let chunks = visit.admin.export_audit(audit_filter(&visit)?, format).await?;
+    let while_allowed = chunks.err_into().and_then(move |chunk| {
         let visit = visit.clone();
         async move { visit.recheck().await.map(|()| chunk) }
     });
-    let body = Body::from_stream(stream::iter(first.map(Ok)).chain(rest));
-    Ok(attachment(format.media_type(), &format!("audit.{format}"), body))
+    Ok(attachment(format.media_type(), &format!("audit.{format}"), Body::from_stream(while_allowed)))
 }
 
 fn attachment(content_type: &str, name: &str, body: Body) -> Response {

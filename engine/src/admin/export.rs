@@ -1,7 +1,7 @@
 //! The audit as a file.
 
 use bytes::Bytes;
-use futures_util::{Stream, stream};
+use futures_util::{Stream, StreamExt, stream};
 use serde_json::Value;
 
 use super::{Admin, AuditEntry, AuditFilter, Role};
@@ -49,39 +49,39 @@ impl Format {
     }
 }
 
-enum Next {
-    First,
-    Before(Id),
-    Done,
-}
-
 impl Admin {
     /// Every matching audit row, newest first, in chunks that each take one short transaction. The
     /// export is itself audited, before the first chunk.
-    pub fn export_audit(
+    ///
+    /// A refusal comes at once, while a response's status can still tell of it. After an error in the
+    /// stream, break the response off, so that a part cannot pass for the whole.
+    pub async fn export_audit(
         &self,
         filter: AuditFilter,
         format: Format,
-    ) -> impl Stream<Item = Result<Bytes>> + Send + use<> {
-        stream::try_unfold((self.clone(), filter, Next::First), move |(admin, filter, next)| async move {
-            let before = match next {
-                Next::First => None,
-                Next::Before(id) => Some(id),
-                Next::Done => return Ok(None),
-            };
-            let entries = filter.fetch(&admin, admin.read_within(filter.tenant.as_ref()).await?, before, CHUNK).await?;
+    ) -> Result<impl Stream<Item = Result<Bytes>> + Send + use<>> {
+        let (first, next) = self.chunk(&filter, format, None).await?;
+        self.note_export(&filter, format).await?;
+        let rest = stream::try_unfold((self.clone(), filter, next), move |(admin, filter, before)| async move {
             if before.is_none() {
-                admin.note_export(&filter, format).await?;
+                return Ok(None);
             }
-            let chunk = match format {
-                Format::Csv => csv(&entries, before.is_none()),
-                Format::JsonLines => {
-                    entries.iter().flat_map(|entry| format!("{}\n", serde_json::json!(entry)).into_bytes()).collect()
-                }
-            };
-            let next = entries.get(CHUNK as usize - 1).map_or(Next::Done, |last| Next::Before(last.id));
-            Ok(Some((Bytes::from(chunk), (admin, filter, next))))
-        })
+            let (chunk, next) = admin.chunk(&filter, format, before).await?;
+            Ok(Some((chunk, (admin, filter, next))))
+        });
+        Ok(stream::iter([Ok(first)]).chain(rest))
+    }
+
+    /// With the cursor of the next one, if there may be one.
+    async fn chunk(&self, filter: &AuditFilter, format: Format, before: Option<Id>) -> Result<(Bytes, Option<Id>)> {
+        let entries = filter.fetch(self, self.read_within(filter.tenant.as_ref()).await?, before, CHUNK).await?;
+        let chunk = match format {
+            Format::Csv => csv(&entries, before.is_none()),
+            Format::JsonLines => {
+                entries.iter().flat_map(|entry| format!("{}\n", serde_json::json!(entry)).into_bytes()).collect()
+            }
+        };
+        Ok((chunk.into(), entries.get(CHUNK as usize - 1).map(|last| last.id)))
     }
 
     /// One row in each tenant whose audit leaves, or one row of no tenant if all of them do.

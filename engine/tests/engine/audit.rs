@@ -5,7 +5,7 @@ use postroom::admin::{Admin, AuditFilter, Format, Paging, Role};
 use crate::kit::*;
 
 async fn export(admin: &Admin, filter: AuditFilter, format: Format) -> Result<String> {
-    let chunks: Vec<_> = admin.export_audit(filter, format).try_collect().await?;
+    let chunks: Vec<_> = admin.export_audit(filter, format).await?.try_collect().await?;
     Ok(String::from_utf8(chunks.concat())?)
 }
 

@@ -4,7 +4,7 @@ use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use chrono::{DateTime, Utc};
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::TryStreamExt;
 use postroom::admin::{Admin, AuditEntry, AuditFilter, Format, Page, Paging};
 use postroom::{Error, Id, Tenant};
 use serde::Deserialize;
@@ -105,16 +105,12 @@ async fn export(
     query: ExportQuery,
 ) -> Result<Response, Problem> {
     let ExportQuery { format, actor, action, subject, since, until } = query;
-    let mut chunks = admin.export_audit(AuditFilter { tenant, actor, action, subject, since, until }, format).boxed();
-    // Before the header, while an error can still be told.
-    let first = chunks.try_next().await?;
-    // A later one breaks the response off, so that a partial export cannot pass for a whole one.
-    let rest = chunks.and_then(move |chunk| {
+    let chunks = admin.export_audit(AuditFilter { tenant, actor, action, subject, since, until }, format).await?;
+    let while_allowed = chunks.and_then(move |chunk| {
         let (key, postroom) = (key.clone(), api.operations.clone());
         async move {
             key.holder(&postroom).await.map(|_| chunk).map_err(|_| Error::Forbidden("the key no longer works".into()))
         }
     });
-    Ok(([(CONTENT_TYPE, format.media_type())], Body::from_stream(stream::iter(first.map(Ok)).chain(rest)))
-        .into_response())
+    Ok(([(CONTENT_TYPE, format.media_type())], Body::from_stream(while_allowed)).into_response())
 }

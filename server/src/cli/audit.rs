@@ -37,7 +37,7 @@ impl Audit {
             let header = ["at", "tenant", "actor", "channel", "action", "on", "versions", "reason"];
             return output.page(&admin.audit(&filter, page.paging()).await?, header, cells);
         };
-        let mut chunks = pin!(admin.export_audit(filter, format));
+        let mut chunks = pin!(admin.export_audit(filter, format).await?);
         while let Some(chunk) = chunks.try_next().await? {
             output.bytes(&chunk)?;
         }
