@@ -1,4 +1,4 @@
-//! The manual's examples. The server crate's tests use this file too.
+//! The manual's examples. The other crates' tests use this file too.
 
 /// A page's code blocks in one language, in order.
 pub fn examples<'a>(page: &'a str, language: &str) -> Vec<&'a str> {

@@ -1,3 +1,6 @@
+#[path = "../../../../connectors/tests/connectors/manual.rs"]
+mod blocks;
+
 use postroom::Consumer;
 use postroom::testing::TestDatabase;
 use sqlx::AssertSqlSafe;
@@ -5,9 +8,7 @@ use sqlx::AssertSqlSafe;
 /// Runs a page's SQL examples in order, with the cluster-wide role names made this test's own.
 async fn run_sql_of(page: &str) -> anyhow::Result<TestDatabase> {
     let db = TestDatabase::create().await?;
-    let blocks: Vec<_> = page.split("```sql\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
-    assert!(!blocks.is_empty());
-    for block in blocks {
+    for block in blocks::examples(page, "sql") {
         let block = block.replace("postroom_app", &db.role("app")).replace("billing_handler", &db.role("handler"));
         sqlx::raw_sql(AssertSqlSafe(block)).execute(db.pool()).await?;
     }

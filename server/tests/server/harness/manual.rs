@@ -1,10 +1,12 @@
 //! The examples in `docs/`, so that tests run what users read.
 
+#[path = "../../../../connectors/tests/connectors/manual.rs"]
+mod blocks;
+
 /// The fenced blocks of a page that are in one language.
 pub fn examples(page: &str, language: &str) -> Vec<String> {
     let text = std::fs::read_to_string(format!("{}/../docs/{page}.md", env!("CARGO_MANIFEST_DIR"))).unwrap();
-    let blocks = text.split("```").skip(1).step_by(2);
-    blocks.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).map(Into::into).collect()
+    blocks::examples(&text, language).into_iter().map(Into::into).collect()
 }
 
 #[track_caller]
