@@ -20,7 +20,7 @@ async function store(job: Job<Partial<Delivery>>): Promise<Outcome> {
       select outcome
       from postroom.accept(${tenant}, 'bullmq', 'billing', ${eventId}, ${job.name}, ${payload}::text::json)`;
     if (outcome === "accepted") {
-      await tx.import.create({ data: { eventId, jobName: job.name } });
+      await tx.import.create({ data: { tenant, eventId, jobName: job.name } });
     }
     return outcome;
   });

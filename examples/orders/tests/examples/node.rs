@@ -10,9 +10,11 @@ use crate::{command, output};
 #[ignore = "needs `make examples` and redis-server"]
 async fn a_bullmq_job_that_comes_twice_is_stored_once() -> anyhow::Result<()> {
     let db = TestDatabase::create().await?;
-    sqlx::raw_sql("create table imports (event_id text primary key, job_name text not null)")
-        .execute(db.pool())
-        .await?;
+    sqlx::raw_sql(
+        "create table imports (tenant text, event_id text, job_name text not null, primary key (tenant, event_id))",
+    )
+    .execute(db.pool())
+    .await?;
     let port = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port().to_string();
     let _redis = command(&db, "node", "redis-server", &["--bind", "127.0.0.1", "--port", &port, "--save", ""])
         .stdout(Stdio::null())
@@ -32,7 +34,10 @@ async fn a_bullmq_job_that_comes_twice_is_stored_once() -> anyhow::Result<()> {
 
     assert_eq!(outcomes, ["accepted", "accepted", "duplicate"]);
     let stored = sqlx::query_scalar(
-        "select convert_from(p.body, 'UTF8') from imports i join postroom.envelope e on e.message_id = i.event_id join postroom.payload p using (id)",
+        "select convert_from(p.body, 'UTF8')
+         from imports i
+         join postroom.envelope e on (e.tenant, e.message_id) = (i.tenant, i.event_id)
+         join postroom.payload p using (id)",
     );
     assert_eq!(stored.fetch_all(db.pool()).await? as Vec<String>, [r#"{"cents": 9007199254740993}"#; 2]);
     Ok(())
