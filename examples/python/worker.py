@@ -1,4 +1,7 @@
-"""Handles the consumer `billing`: python worker.py [--once]"""
+"""Handles the consumer `billing`: python worker.py [--once]
+
+Run `postroom serve` beside it, for the upkeep that counts and retention need.
+"""
 
 import json
 import os
@@ -14,6 +17,8 @@ from shop import Order, engine
 WORKER = f"{socket.gethostname()}:{os.getpid()}"
 
 CLAIM = text("select id, lease, tenant, body from postroom.claim('billing', worker => :worker)")
+# As long as the lease, so that a worker that stalls does not keep its locks from its successor.
+LIMIT_IDLING = text("set local idle_in_transaction_session_timeout = '30s'")
 START = text("select postroom.start(:id, :lease)")
 COMPLETE = text("select postroom.complete(:id, :lease)")
 FAIL = text("select postroom.fail(:id, :lease, :error)")
@@ -35,6 +40,7 @@ def handle_next() -> bool:
     lease = {"id": message.id, "lease": message.lease}
     try:
         with Session(engine) as session, session.begin():
+            session.execute(LIMIT_IDLING)
             session.execute(START, lease)
             mark_paid(session, message.tenant, message.body)
             # Raises if the lease was lost, so the handler's writes can never commit twice.

@@ -11,7 +11,7 @@ pub struct Payment {
     /// The payment provider's id, which stays the same when it retries.
     pub id: String,
     pub order: i64,
-    pub cents: i64,
+    pub cents: u32,
 }
 
 /// The order and its event commit together, or not at all.
@@ -49,7 +49,7 @@ pub fn billing() -> Consumer {
 
 /// Adding to a balance is not idempotent, and need not be: it commits at most once.
 async fn apply_payment(tx: &mut Tx, message: Message<Payment>) -> Result<(), Failure> {
-    let Payment { order, cents, .. } = message.payload;
+    let (order, cents) = (message.payload.order, i64::from(message.payload.cents));
     let update = sqlx::query_scalar(
         "update orders set paid = paid + $3 where tenant = $1 and id = $2
          returning paid >= cents and paid - $3 < cents",

@@ -53,6 +53,10 @@ async fn payment(
 fn answer<T>(result: postroom::Result<T>) -> Answer<T> {
     result.map(Json).map_err(|error| match error {
         Error::Invalid { .. } | Error::TooLarge { .. } => (StatusCode::BAD_REQUEST, error.to_string()),
-        _ => (StatusCode::SERVICE_UNAVAILABLE, "try again".into()),
+        // A database's error can quote what the caller must not see.
+        _ => {
+            eprintln!("could not answer: {error}");
+            (StatusCode::SERVICE_UNAVAILABLE, "try again".into())
+        }
     })
 }
