@@ -28,7 +28,7 @@ pub async fn backlog(db: &Database, count: usize) -> Result<()> {
 /// A week of ended receipts in 1,000 tenants, with small bodies. One in 200 is DEAD, of five causes, and
 /// one in 100 has an audit row.
 pub async fn history(db: &Database, count: usize) -> Result<()> {
-    let half = |parity: usize| {
+    let half = |which: usize| {
         db.sql(format!(
             "with e as (
                  {ENVELOPE}
@@ -36,7 +36,7 @@ pub async fn history(db: &Database, count: usize) -> Result<()> {
                         'application/json', '{{}}'
                  from (
                      select n, now() - ({count} - n) * (interval '7 days' / {count})
-                     from generate_series({parity} * {count} / 2 + 1, ({parity} + 1) * {count} / 2) n
+                     from generate_series({which} * {count} / 2 + 1, ({which} + 1) * {count} / 2) n
                  ) s (n, at)
                  returning id, created_at, tenant, abs(hashtext(message_id)::bigint) as luck
              ), attempts as (

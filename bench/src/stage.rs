@@ -49,7 +49,7 @@ impl Stage {
         ))
     }
 
-    /// Shared transactions are through the usual count too soon to measure.
+    /// The messages in a round: twice as many with shared transactions, which would finish too soon to measure.
     pub fn messages_at(&self, per_transaction: usize) -> usize {
         self.options.messages * if per_transaction > 1 { 2 } else { 1 }
     }
@@ -82,16 +82,22 @@ impl Database {
         Ok(sqlx::query_scalar(AssertSqlSafe(query.into())).fetch_one(&self.pool).await?)
     }
 
-    /// Messages a second, between a tenth and nine tenths of the way, so that start-up and the last
-    /// stragglers count for nobody. It returns once all have left exactly one effect.
+    /// The [`rate`](Self::rate) of handling. It returns once all have left exactly one effect.
     pub async fn rate_of_effects(&self, count: usize) -> Result<f64> {
         let rate = self.rate("select last_value from effects_n_seq", count).await?;
-        self.wait_for("select count(*) from effects", count).await?;
-        let twice = self.number("select count(*) - count(distinct message) from effects").await?;
-        ensure!(twice == 0, "{twice} messages left two effects");
+        self.wait_for_one_effect_each(count).await?;
         Ok(rate)
     }
 
+    pub async fn wait_for_one_effect_each(&self, count: usize) -> Result<()> {
+        self.wait_for("select count(*) from effects", count).await?;
+        let twice = self.number("select count(*) - count(distinct message) from effects").await?;
+        ensure!(twice == 0, "{twice} messages left two effects");
+        Ok(())
+    }
+
+    /// Messages a second, by the query `progress`, between a tenth and nine tenths of the way, so that start-up
+    /// and the last stragglers count for nobody.
     pub async fn rate(&self, progress: &str, count: usize) -> Result<f64> {
         let (first, started) = (self.wait_for(progress, count / 10).await?, Instant::now());
         let last = self.wait_for(progress, count * 9 / 10).await?;

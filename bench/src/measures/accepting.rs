@@ -7,6 +7,8 @@ use crate::report::Report;
 use crate::stage::{Database, Stage};
 use crate::systems::{Order, call_from_many, graphile, pgmq, postroom, river};
 
+const SECRET: &str = "a secret for the benchmark";
+
 pub async fn single(stage: &Stage, report: &mut Report) -> Result<()> {
     let names = [
         "Single accepts: Postroom",
@@ -38,16 +40,17 @@ pub async fn webhooks(stage: &Stage, report: &mut Report) -> Result<()> {
 
 async fn post_signed(stage: &Stage, db: &Database) -> Result<f64> {
     db.postroom().await?;
-    let source = "[[source]]\nname = 'github'\nkind = 'github'\ntenant = 'acme'\nsecrets = ['a secret for the benchmark']\nconsumers = ['orders']";
-    let server = Server::start(stage, db, source).await?;
+    let source = format!(
+        "[[source]]\nname = 'github'\nkind = 'github'\ntenant = 'acme'\nsecrets = ['{SECRET}']\nconsumers = ['orders']"
+    );
+    let server = Server::start(stage, db, &source).await?;
     let (client, url, count) = (reqwest::Client::new(), format!("{}/hooks/github", server.url), stage.options.messages);
 
     let rate = call_from_many(64, count, move |n| {
         let request = client.post(&url).header("content-type", "application/json").header("x-github-event", "push");
         async move {
             let body = serde_json::to_vec(&Order::new(n))?;
-            let signature =
-                Hmac::<sha2::Sha256>::new_from_slice(b"a secret for the benchmark")?.chain_update(&body).finalize();
+            let signature = Hmac::<sha2::Sha256>::new_from_slice(SECRET.as_bytes())?.chain_update(&body).finalize();
             let signed =
                 request.header("x-hub-signature-256", format!("sha256={}", hex::encode(signature.into_bytes())));
             signed.header("x-github-delivery", n).body(body).send().await?.error_for_status()?.bytes().await?;

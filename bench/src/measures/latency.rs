@@ -15,9 +15,10 @@ use crate::systems::graphile::{self, Timed};
 use crate::systems::{Order, postroom::receipt};
 
 const SAMPLES: usize = 300;
+const WARM_UP: usize = 50;
 
 pub async fn idle(stage: &Stage, report: &mut Report) -> Result<()> {
-    let mut medians = Vec::new();
+    let mut percentiles = Vec::new();
     for system in ["Postroom", "graphile_worker"] {
         let db = stage.database().await?;
         let (postroom, graphile) = (db.postroom().await?, graphile::worker(&db.pool, 1).await?.create_utils());
@@ -34,7 +35,7 @@ pub async fn idle(stage: &Stage, report: &mut Report) -> Result<()> {
             Ok(lines.next_line().await?.context("the worker ended")?.parse()?)
         })
         .await?;
-        medians.push(
+        percentiles.push(
             [50, 99].map(|p| {
                 report.figure(&format!("Idle latency, p{p}: {system}"), "ms", vec![percentile(&mut waits, p)])
             }),
@@ -42,19 +43,19 @@ pub async fn idle(stage: &Stage, report: &mut Report) -> Result<()> {
         worker.kill().await?;
         db.remove().await?;
     }
-    report.ratio("Idle latency, p50 / graphile_worker (lower is better)", medians[0][0], medians[1][0]);
-    report.ratio("Idle latency, p99 / graphile_worker (lower is better)", medians[0][1], medians[1][1]);
+    report.ratio("Idle latency, p50 / graphile_worker (lower is better)", percentiles[0][0], percentiles[1][0]);
+    report.ratio("Idle latency, p99 / graphile_worker (lower is better)", percentiles[0][1], percentiles[1][1]);
     Ok(())
 }
 
 /// Sends one message at a time, with a pause after each. The first ones only warm the connections up.
 pub async fn sample(mut wait_of: impl AsyncFnMut(usize) -> Result<f64>) -> Result<Vec<f64>> {
     let mut waits = Vec::new();
-    for n in 0..SAMPLES + 50 {
+    for n in 0..WARM_UP + SAMPLES {
         waits.push(wait_of(n).await?);
         tokio::time::sleep(Duration::from_millis(15 + n as u64 % 10)).await;
     }
-    Ok(waits.split_off(50))
+    Ok(waits.split_off(WARM_UP))
 }
 
 pub async fn be_worker(system: &str, url: &str) -> Result<()> {

@@ -8,6 +8,8 @@ use crate::stage::{Database, Stage};
 pub const FUNCTION: &str = "create function record(m postroom.message) returns void language plpgsql as $$
     begin insert into effects (message) values ((convert_from(m.body, 'UTF8')::json ->> 'n')::bigint); end $$";
 
+pub const COMPLETED: &str = "select coalesce(sum(completed), 0)::bigint from postroom.counts";
+
 #[derive(Clone, Copy)]
 pub struct Load {
     pub tenants: usize,
@@ -58,24 +60,24 @@ pub async fn fill(postroom: &Postroom, numbers: std::ops::Range<usize>, tenants:
 
 pub async fn drain(stage: &Stage, db: &Database, postroom: &Postroom, load: Load, count: usize) -> Result<f64> {
     let worker = postroom.worker().consumer(load.consumer(stage)).start().await?;
-    let rate = match (load.per_transaction, load.hot_rows) {
+    let rate = if load.per_transaction > 1 || load.hot_rows {
         // Rolled-back attempts advance the effects' sequence, so it does not measure these.
-        (2.., _) | (_, true) => {
-            let before = db.number(COMPLETED).await?;
-            db.rate(&format!("select ({COMPLETED}) - {before}"), count).await?
-        }
-        _ => db.rate("select last_value from effects_n_seq", count).await?,
+        let before = db.number(COMPLETED).await?;
+        let rate = db.rate(&format!("select ({COMPLETED}) - {before}"), count).await?;
+        db.wait_for_one_effect_each(count).await?;
+        rate
+    } else {
+        db.rate_of_effects(count).await?
     };
-    db.rate_of_effects(count).await?;
     worker.shutdown().await;
     Ok(rate)
 }
 
-pub const COMPLETED: &str = "select coalesce(sum(completed), 0)::bigint from postroom.counts";
-
 pub async fn handle(stage: &Stage, db: &Database, load: Load) -> Result<f64> {
     let postroom = db.postroom().await?;
-    db.sql(FUNCTION).await?;
+    if load.in_sql {
+        db.sql(FUNCTION).await?;
+    }
     let count = if load.hot_rows { stage.options.messages } else { stage.messages_at(load.per_transaction) };
     fill(&postroom, 0..count, load.tenants).await?;
     db.sql("select postroom.fold_counts()").await?;
