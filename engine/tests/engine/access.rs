@@ -1,21 +1,20 @@
 use std::net::IpAddr;
 
-use anyhow::Result;
 use chrono::{TimeDelta, Utc};
 use futures_util::future::join_all;
+use postroom::Error;
 use postroom::access::{Attempt, ClientAddr, ExposeSecret, NewKey, SecretString, Session, SignIn, Ticket};
-use postroom::admin::{Admin, AuditFilter, Channel, Grant, Paging, Principal, Role, Scope};
-use postroom::testing::TestDatabase;
-use postroom::{Error, Postroom};
-use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use postroom::admin::{Admin, AuditFilter, Grant, Paging, Role, Scope};
+use sqlx::{Connection, PgConnection};
+
+use crate::kit::*;
 
 const OPS: &str = "ops@example.com";
 const RIGHT: &str = "the right password";
 const WRONG: &str = "the wrong password";
 
 struct Office {
-    database: TestDatabase,
-    postroom: Postroom,
+    world: World,
     root: Admin,
 }
 
@@ -30,21 +29,14 @@ fn grant(role: Role, tenant: &str) -> Grant {
 impl Office {
     /// With one account, an operator of acme.
     async fn new() -> Result<Self> {
-        let database = TestDatabase::create().await?;
-        let postroom = database.postroom().await?;
-        let root = postroom.admin(Principal::trusted("root", Channel::Cli));
+        let world = World::new().await?;
+        let root = world.admin();
         root.add_operator(OPS, &RIGHT.into(), &grant(Role::Operator, "acme")).await?;
-        Ok(Self { database, postroom, root })
+        Ok(Self { world, root })
     }
 
     fn admin_of(&self, tenant: &str) -> Admin {
-        let grants = vec![grant(Role::Admin, tenant)];
-        self.postroom.admin(Principal {
-            name: format!("admin@{tenant}"),
-            channel: Channel::Console,
-            credential: None,
-            grants,
-        })
+        self.world.admin_with(&format!("admin@{tenant}"), Role::Admin, &[tenant])
     }
 
     async fn attempt(&self, email: &str, password: &str, from: &str, device: Option<&SecretString>) -> SignIn {
@@ -53,7 +45,7 @@ impl Office {
             Attempt { email, password: &password.into(), client, device: device.map(ExposeSecret::expose_secret) };
         loop {
             // Other tests of this process wait for the same hashes.
-            match self.postroom.access().sign_in(attempt).await {
+            match self.world.postroom.access().sign_in(attempt).await {
                 Err(Error::Overloaded) => tokio::time::sleep(std::time::Duration::from_millis(50)).await,
                 answer => return answer.unwrap(),
             }
@@ -68,14 +60,7 @@ impl Office {
     }
 
     async fn grants(&self, ticket: &Ticket) -> Option<Vec<Grant>> {
-        self.postroom.access().operator(ticket).await.unwrap().map(|principal| principal.grants)
-    }
-
-    async fn superuser(&self, sql: String) -> Result<()> {
-        sqlx::raw_sql(AssertSqlSafe(sql))
-            .execute(&mut PgConnection::connect(self.database.superuser_url()).await?)
-            .await?;
-        Ok(())
+        self.world.postroom.access().operator(ticket).await.unwrap().map(|principal| principal.grants)
     }
 }
 
@@ -123,7 +108,7 @@ async fn a_stranger_cannot_lock_an_operator_out() -> Result<()> {
     }
     assert!(matches!(office.attempt(OPS, WRONG, "198.51.100.2", None).await, SignIn::Throttled { .. }));
 
-    office.superuser("update postroom.password_attempt set expires_at = now()".into()).await?;
+    office.world.as_superuser("update postroom.password_attempt set expires_at = now()").await?;
     assert!(matches!(office.attempt(OPS, RIGHT, "2001:db8::99", None).await, SignIn::Granted { .. }));
     Ok(())
 }
@@ -141,7 +126,7 @@ async fn one_network_cannot_try_account_after_account() -> Result<()> {
 #[tokio::test]
 async fn a_ticket_follows_the_grants_and_dies_with_the_password_or_the_account() -> Result<()> {
     let office = Office::new().await?;
-    let access = office.postroom.access();
+    let access = office.world.postroom.access();
     let (here, elsewhere) = (office.sign_in(OPS, RIGHT).await.unwrap(), office.sign_in(OPS, RIGHT).await.unwrap());
     assert_eq!(office.grants(&here).await, Some(vec![grant(Role::Operator, "acme")]));
 
@@ -201,6 +186,7 @@ async fn an_account_whose_password_a_tenants_admin_knows_gains_nothing_elsewhere
     globex.set_password(boss, &"planted once more".into()).await?;
     let ticket = office.sign_in(boss, "planted once more").await.unwrap();
     let ticket = office
+        .world
         .postroom
         .access()
         .change_password(&ticket, &"planted once more".into(), &"changed by globex".into())
@@ -222,15 +208,15 @@ async fn an_account_whose_password_a_tenants_admin_knows_gains_nothing_elsewhere
 #[tokio::test]
 async fn without_its_audit_row_no_access_changes_and_nobody_signs_in() -> Result<()> {
     let office = Office::new().await?;
-    office.superuser("alter table postroom.audit add constraint unwritable check (false) not valid".into()).await?;
+    office.world.break_audit().await?;
     let key = NewKey { name: "k".into(), grant: grant(Role::Viewer, "acme"), sources: vec![], consumers: vec![] };
     let attempt =
         Attempt { email: OPS, password: &RIGHT.into(), client: ClientAddr([192, 0, 2, 1].into()), device: None };
 
-    assert!(office.root.add_key(&key).await.is_err());
-    assert!(office.root.grant(OPS, &grant(Role::Admin, "acme")).await.is_err());
-    assert!(office.root.remove_operator(OPS).await.is_err());
-    assert!(office.postroom.access().sign_in(attempt).await.is_err());
+    assert_unaudited(office.root.add_key(&key).await);
+    assert_unaudited(office.root.grant(OPS, &grant(Role::Admin, "acme")).await);
+    assert_unaudited(office.root.remove_operator(OPS).await);
+    assert_unaudited(office.world.postroom.access().sign_in(attempt).await);
 
     assert!(office.root.keys().await?.is_empty());
     let operator = office.root.operators().await?.remove(0);
@@ -241,7 +227,7 @@ async fn without_its_audit_row_no_access_changes_and_nobody_signs_in() -> Result
 #[tokio::test]
 async fn a_session_expires_and_a_late_save_does_not_revive_it() -> Result<()> {
     let office = Office::new().await?;
-    let sessions = office.postroom.access().sessions();
+    let sessions = office.world.postroom.access().sessions();
     let lasting = |hours| Session { data: b"state".to_vec(), expires_at: Utc::now() + TimeDelta::hours(hours) };
 
     assert!(sessions.create(b"one", &lasting(1)).await?);
@@ -265,7 +251,7 @@ async fn the_database_holds_no_password_key_or_device_token() -> Result<()> {
     let SignIn::Granted { device, .. } = office.attempt(OPS, RIGHT, "192.0.2.1", None).await else { panic!("refused") };
     office.attempt("p@ssword-in-the-wrong-field", RIGHT, "192.0.2.1", None).await;
 
-    let mut superuser = PgConnection::connect(office.database.superuser_url()).await?;
+    let mut superuser = PgConnection::connect(office.world.db.superuser_url()).await?;
     sqlx::raw_sql("set xmlbinary = hex").execute(&mut superuser).await?;
     let everything: String = sqlx::query_scalar(
         "select string_agg(table_to_xml(oid, false, false, '')::text, '')

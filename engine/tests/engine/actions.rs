@@ -87,16 +87,16 @@ async fn an_action_in_the_wrong_state_or_without_a_reason_says_so() -> Result<()
 async fn if_the_audit_row_cannot_be_written_nothing_changes() -> Result<()> {
     let world = World::new().await?;
     let (done, dead) = (world.completed("acme", "done").await?, world.dead("acme", "dead").await?);
-    world.sql("alter table postroom.audit add constraint broken check (false)").await?;
+    world.break_audit().await?;
     let acme = world.tenant("acme");
     let replay = Replay { version: done.version, request_id: "r".into(), reason: "why not".into(), to: None };
 
-    assert!(acme.requeue(dead.id, dead.version, None).await.is_err());
-    assert!(acme.discard(dead.id, dead.version, "junk").await.is_err());
-    assert!(acme.replay(done.id, &replay).await.is_err());
-    assert!(acme.pause(None, "stop", None).await.is_err());
-    assert!(world.admin().pause_queue(&Queue::Consumer("billing".parse()?), "stop", None).await.is_err());
-    assert!(acme.payload(done.id, None).await.is_err());
+    assert_unaudited(acme.requeue(dead.id, dead.version, None).await);
+    assert_unaudited(acme.discard(dead.id, dead.version, "junk").await);
+    assert_unaudited(acme.replay(done.id, &replay).await);
+    assert_unaudited(acme.pause(None, "stop", None).await);
+    assert_unaudited(world.admin().pause_queue(&Queue::Consumer("billing".parse()?), "stop", None).await);
+    assert_unaudited(acme.payload(done.id, None).await);
 
     assert_eq!(world.get(dead.id).await?.version, dead.version);
     assert_eq!((world.count("postroom.envelope").await?, world.count("postroom.pause").await?), (2, 0));

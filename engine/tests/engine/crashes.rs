@@ -67,8 +67,7 @@ async fn a_message_that_aborts_the_process_dies_alone() -> Result<()> {
     until("all work has ended", async || {
         if child.exited()?.is_some() {
             aborts += 1;
-            // Spares the test the wait for the dead worker's leases.
-            world.sql("update postroom.work set leased_until = now() where lease is not null").await?;
+            world.end_leases().await?;
             child = spawn()?;
         }
         Ok(world.count("postroom.work").await? == 0)
@@ -77,10 +76,7 @@ async fn a_message_that_aborts_the_process_dies_alone() -> Result<()> {
 
     let dead = "select message_id || ': ' || cause from postroom.summary where state = 'DEAD'";
     assert_eq!(world.column::<String>(dead).await?, ["m50: worker crashed"]);
-    assert_eq!(
-        (world.count("effects").await?, world.count("(select distinct receipt from effects) e").await?),
-        (99, 99)
-    );
+    world.assert_one_effect_each(99).await?;
     assert_eq!(aborts, 3);
     world.assert_counts_are_exact().await
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use chrono::{TimeDelta, Utc};
 use postroom::admin::{Waiting, What};
-use postroom::{Consumer, Envelope, Failure, Message, Policy, Postroom, State, Tx};
+use postroom::{Consumer, Envelope, Failure, Message, Policy, State, Tx};
 use sqlx::Connection;
 
 use crate::kit::*;
@@ -162,7 +162,7 @@ async fn a_misbehaving_handler_fails_its_attempt_frees_its_locks_and_stops_nobod
 #[tokio::test]
 async fn a_handlers_nested_transaction_is_a_savepoint_and_commits_nothing() -> Result<()> {
     let world = World::new().await?;
-    world.accept("acme", "m1").await?;
+    let id = world.accept("acme", "m1").await?;
     let nesting = async |tx: &mut Tx, _: Envelope| {
         let mut nested = tx.begin().await?;
         sqlx::query("insert into effects (message_id) values ('nested')").execute(&mut *nested).await?;
@@ -171,6 +171,7 @@ async fn a_handlers_nested_transaction_is_a_savepoint_and_commits_nothing() -> R
     };
 
     assert_eq!(world.worker(Consumer::new("billing").on_any(nesting)).run_once().await?, 1);
+    assert_eq!(world.get(id).await?.error.as_deref(), Some("after all"));
     assert_eq!(world.count("effects").await?, 0);
     Ok(())
 }
@@ -178,7 +179,7 @@ async fn a_handlers_nested_transaction_is_a_savepoint_and_commits_nothing() -> R
 #[tokio::test(flavor = "multi_thread")]
 async fn failures_are_recorded_when_handlers_hold_the_whole_pool() -> Result<()> {
     let world = World::new().await?;
-    let postroom = Postroom::new(Postroom::pool_options().max_connections(4).connect(world.db.url()).await?).await?;
+    let postroom = world.with_connections(4).await?;
     world.accept_many(&["acme", "globex"], 40).await?;
     let consumer = Consumer::new("billing").on_any(refuse).policy(Policy { concurrency: 4, ..Policy::default() });
 

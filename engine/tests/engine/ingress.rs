@@ -1,22 +1,22 @@
-use anyhow::Result;
+//! Deliveries that were set aside, and counts of those that were refused.
+
 use postroom::admin::{Admin, AuditFilter, Channel, Grant, Paging, Principal, Role, Scope};
 use postroom::ingress::{Content, Delivery, Reason};
-use postroom::testing::TestDatabase;
-use postroom::{Error, Id, Outcome, Postroom, Tenant};
+use postroom::{Error, Id, Outcome, Tenant};
+
+use crate::kit::*;
 
 struct Fixture {
-    postroom: Postroom,
+    world: World,
     admin: Admin,
     acme: Tenant,
-    database: TestDatabase,
 }
 
 impl Fixture {
     async fn new() -> Result<Self> {
-        let database = TestDatabase::create().await?;
-        let postroom = database.postroom().await?;
-        let admin = postroom.admin(Principal::trusted("ops", Channel::Cli));
-        Ok(Self { postroom, admin, acme: "acme".parse()?, database })
+        let world = World::new().await?;
+        let admin = world.postroom.admin(Principal::trusted("ops", Channel::Cli));
+        Ok(Self { world, admin, acme: tenant("acme") })
     }
 
     async fn set_aside(&self, message_id: Option<&str>, body: &'static str, reason: Reason) -> Result<Id> {
@@ -28,12 +28,12 @@ impl Fixture {
         };
         let consumers = vec!["a".parse()?, "b".parse()?];
         let delivery = Delivery { source: "shop".parse()?, consumers, max_bytes: 1, content };
-        Ok(self.postroom.ingress().set_aside(&delivery, reason, "Why.").await?)
+        Ok(self.world.postroom.ingress().set_aside(&delivery, reason, "Why.").await?)
     }
 
     fn holding(&self, scope: Scope, role: Role) -> Admin {
         let grants = vec![Grant { scope, role }];
-        self.postroom.admin(Principal { grants, ..Principal::trusted("someone", Channel::Api) })
+        self.world.postroom.admin(Principal { grants, ..Principal::trusted("someone", Channel::Api) })
     }
 
     async fn waiting(&self) -> Result<usize> {
@@ -106,8 +106,7 @@ async fn an_assignment_that_fails_changes_nothing() -> Result<()> {
     it.admin.for_tenant(&it.acme)?.set_backlog_cap(Some(1)).await?;
     assert!(matches!(assign("Over the cap").await, Err(Error::BacklogFull)));
     it.admin.for_tenant(&it.acme)?.set_backlog_cap(None).await?;
-    let superuser = sqlx::PgPool::connect(it.database.superuser_url()).await?;
-    sqlx::raw_sql("alter table postroom.audit add check (false) not valid").execute(&superuser).await?;
+    it.world.break_audit().await?;
     assert!(matches!(assign("Unaudited").await, Err(Error::Database(_))));
 
     assert!(it.admin.search("m1").await?.items.is_empty());
@@ -154,16 +153,14 @@ async fn only_all_tenant_grants_see_these_and_only_admins_act() -> Result<()> {
 #[tokio::test]
 async fn refusal_counts_survive_a_failed_save_and_age_out_of_the_recent_figure() -> Result<()> {
     let it = Fixture::new().await?;
-    let superuser = sqlx::PgPool::connect(it.database.superuser_url()).await?;
-    let run = async |sql: &'static str| sqlx::raw_sql(sql).execute(&superuser).await;
-    let (counter, shop) = (it.postroom.ingress().refusal_counter(), "shop".parse()?);
+    let (counter, shop) = (it.world.postroom.ingress().refusal_counter(), "shop".parse()?);
 
-    run("alter table postroom.refusal add constraint broken check (false)").await?;
+    it.world.as_superuser("alter table postroom.refusal add constraint broken check (false)").await?;
     (0..1000).for_each(|_| counter.count(&shop, "bad_signature"));
     assert!(counter.flush().await.is_err());
-    run("alter table postroom.refusal drop constraint broken").await?;
+    it.world.as_superuser("alter table postroom.refusal drop constraint broken").await?;
     counter.flush().await?;
-    run("update postroom.refusal set last_at = last_at - interval '1 day'").await?;
+    it.world.as_superuser("update postroom.refusal set last_at = last_at - interval '1 day'").await?;
     counter.count(&shop, "bad_signature");
     counter.flush().await?;
 

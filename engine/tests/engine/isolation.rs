@@ -1,6 +1,6 @@
 //! What the restricted roles can reach. The tests walk the catalog, so they cover what is added later.
 
-use postroom::admin::{AuditFilter, Channel, Filter, Paging, Principal, Replay, Role, RunAction, RunRequest, Summary};
+use postroom::admin::{AuditFilter, Filter, Paging, Replay, Role, RunAction, RunRequest, Summary};
 use postroom::{Consumer, Envelope, Error, Kind, Postroom, RunId, State, Tx};
 use sqlx::AssertSqlSafe;
 
@@ -45,7 +45,8 @@ async fn two_tenants() -> Result<(World, Rows)> {
     Ok((world, globex))
 }
 
-/// Each table and view that the role can read, with the columns that it can read as one text.
+/// Each table and view that the role can read: its name, an expression that joins the readable columns into one
+/// text, and whether `tenant` is among them.
 async fn readable_by(world: &World, role: &str) -> Result<Vec<(String, String, bool)>> {
     let relations = sqlx::query_as(
         "select c.oid::regclass::text, format('concat_ws($$ $$, %s)', string_agg(quote_ident(a.attname), ', ')), bool_or(a.attname = 'tenant')
@@ -85,7 +86,10 @@ async fn with_no_where_clause_the_console_sees_its_tenant_and_with_no_context_no
 #[tokio::test]
 async fn the_overview_sees_the_metadata_of_the_listed_tenants_and_writes_nothing() -> Result<()> {
     let (world, _) = two_tenants().await?;
-    for (relation, row, _) in readable_by(&world, "overview").await? {
+    let relations = readable_by(&world, "overview").await?;
+    assert!(!relations.is_empty());
+
+    for (relation, row, _) in relations {
         let read = async |listed: &str| -> Result<Vec<String>> {
             let mut tx = world.begin_as("overview", Some("globex")).await?;
             sqlx::query("select set_config('postroom.tenants', $1, true)").bind(listed).execute(&mut *tx).await?;
@@ -99,9 +103,14 @@ async fn the_overview_sees_the_metadata_of_the_listed_tenants_and_writes_nothing
         assert_eq!(read("").await?, [""; 0], "{relation}");
     }
 
-    let writable = "pg_class where relnamespace = 'postroom'::regnamespace and relkind in ('r', 'v') and (has_any_column_privilege('ROLE', oid, 'insert, update') or has_table_privilege('ROLE', oid, 'delete'))";
     for role in ["overview", "app", "worker"] {
-        assert_eq!(world.count(&writable.replace("ROLE", &world.db.role(role))).await?, 0, "{role}");
+        let name = world.db.role(role);
+        let writable = format!(
+            "pg_class
+             where relnamespace = 'postroom'::regnamespace and relkind in ('r', 'v')
+               and (has_any_column_privilege('{name}', oid, 'insert, update') or has_table_privilege('{name}', oid, 'delete'))"
+        );
+        assert_eq!(world.count(&writable).await?, 0, "{role}");
     }
     assert_eq!((readable_by(&world, "app").await?.len(), readable_by(&world, "worker").await?.len()), (0, 0));
     Ok(())
@@ -110,7 +119,9 @@ async fn the_overview_sees_the_metadata_of_the_listed_tenants_and_writes_nothing
 /// Everything stored about globex, as one text.
 async fn everything_of_globex(connection: &mut sqlx::PgConnection) -> Result<String> {
     let query = sqlx::query_scalar(
-        "select string_agg(query_to_xml(format('select t::text from %s t where t::text like ''%%globex%%'' order by 1', oid::regclass), true, false, '')::text, '' order by oid)
+        "select string_agg(query_to_xml(
+             format('select t::text from %s t where t::text like ''%%globex%%'' order by 1', oid::regclass), true, false, ''
+         )::text, '' order by oid)
          from pg_class where relnamespace = 'postroom'::regnamespace and relkind = 'r'",
     );
     Ok(query.fetch_one(connection).await?)
@@ -166,7 +177,13 @@ async fn no_function_that_the_console_may_call_reads_or_changes_another_tenant()
                 let mut tx = world.begin_as("console", context).await?;
                 let answers =
                     sqlx::query_scalar::<_, Option<String>>(AssertSqlSafe(call.clone())).fetch_all(&mut *tx).await;
-                let Ok(answers) = answers else { continue };
+                let Ok(answers) = answers else {
+                    // Postroom's own refusal, or a policy's. A call that is merely malformed would prove nothing.
+                    let code = sqlstate(answers);
+                    let refused = code.starts_with("PR") || code == "42501" || function == "postroom.refuse";
+                    assert!(refused, "{call} failed with {code}; give it arguments that it can use");
+                    continue;
+                };
                 // `tree` starts by echoing the id that it is given.
                 let answers =
                     answers.into_iter().flatten().skip(usize::from(function == "postroom.tree")).collect::<String>();
@@ -187,7 +204,7 @@ async fn another_tenants_id_looks_like_no_id_even_over_a_superusers_connection()
     let (world, globex) = two_tenants().await?;
     let superuser = Postroom::connect(world.db.superuser_url()).await?;
     superuser.check_isolation().await?;
-    let acme = superuser.admin(Principal::trusted("root", Channel::Library)).for_tenant(&tenant("acme"))?;
+    let acme = root_of(&superuser).for_tenant(&tenant("acme"))?;
     let replay = Replay { version: globex.done.version, request_id: "r".into(), reason: "why".into(), to: None };
 
     for (dead, done) in [(globex.dead.id, globex.done.id), (uuid::Uuid::now_v7().into(), uuid::Uuid::now_v7().into())] {

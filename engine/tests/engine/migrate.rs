@@ -48,6 +48,7 @@ async fn another_databases_roles_are_adopted_only_when_asked() -> Result<()> {
 
     assert_says(refusal(sharing.run(&pool).await), "--adopt-roles");
     assert_eq!(sharing.adopt_roles(true).run(&pool).await?, [1]);
+    // It uses the first one's roles, which cannot be dropped until it is gone.
     drop(second);
     Ok(())
 }
@@ -73,7 +74,8 @@ async fn a_login_with_only_the_runtime_roles_can_do_everything_but_migrate() -> 
     postroom.check_isolation().await?;
     postroom.accept(receipt!("acme", "m1").build()?).await?;
     assert_eq!(postroom.worker().consumer(billing()).run_once().await?, 1);
-    assert_eq!(postroom.admin(world.admin().principal().clone()).health().await?.unserved.len(), 0);
+    assert_eq!(world.effects().await?, ["m1"]);
+    assert_eq!(root_of(&postroom).health().await?.unserved.len(), 0);
     assert!(sqlx::query("select from postroom.envelope").fetch_all(&pool).await?.is_empty());
     assert!(Migration::default().run(&pool).await.is_err());
     Ok(())

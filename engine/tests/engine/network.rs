@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
 
-use postroom::admin::{Channel, Filter, Paging, Principal};
+use postroom::admin::{Filter, Paging};
 use postroom::{Error, Kind, Outcome, Policy, Postroom, State};
 
 use crate::kit::*;
@@ -58,10 +58,7 @@ async fn a_worker_recovers_from_connections_that_go_silent_for_ever() -> Result<
     world.accept("acme", "afterwards").await?;
     world.wait_until_drained().await?;
 
-    assert_eq!(
-        (world.count("effects").await?, world.count("(select distinct receipt from effects) e").await?),
-        (2001, 2001)
-    );
+    world.assert_one_effect_each(2001).await?;
     world.assert_counts_are_exact().await
 }
 
@@ -82,8 +79,8 @@ async fn drop_after(polls: usize, future: impl Future) -> bool {
 async fn a_future_dropped_at_any_await_leaves_no_transaction_role_or_tenant_behind() -> Result<()> {
     let world = World::new().await?;
     let dead = world.dead("acme", "m1").await?;
-    let postroom = Postroom::new(Postroom::pool_options().max_connections(1).connect(world.db.url()).await?).await?;
-    let acme = postroom.admin(Principal::trusted("root", Channel::Library)).for_tenant(&tenant("acme"))?;
+    let postroom = world.with_connections(1).await?;
+    let acme = root_of(&postroom).for_tenant(&tenant("acme"))?;
 
     for polls in 1.. {
         let everything = async {

@@ -63,7 +63,7 @@ async fn a_relay_that_dies_after_publishing_sends_the_same_id_again_for_one_effe
     let dying = world.postroom.worker().relay(relay(true)).start().await?;
     assert_eq!(deliveries.recv().await, Some(id));
     drop(dying);
-    world.sql("update postroom.work set leased_until = now() where lease is not null").await?;
+    world.end_leases().await?;
     world.probe("acme").drain(world.postroom.worker().relay(relay(false)), &[id]).await?;
     world.work().await?;
 

@@ -68,7 +68,8 @@ async fn storm(world: &World, sink: &Sink, seed: u64, steps: usize) -> Result<i6
                 continue;
             }
             65..70 => {
-                let expire = "update postroom.work set leased_until = now() where id in (select id from postroom.work where lease is not null for update skip locked)";
+                let expire = "update postroom.work set leased_until = now()
+                              where id in (select id from postroom.work where lease is not null for update skip locked)";
                 world.sql(format!("{expire}; select postroom.expire_leases()")).await?;
                 continue;
             }
@@ -107,7 +108,7 @@ async fn storm(world: &World, sink: &Sink, seed: u64, steps: usize) -> Result<i6
 /// Requeues what is DEAD, with handlers that no longer fail, until nothing is left.
 async fn calm(world: &World, sink: &Sink) -> Result<i64> {
     let _worker = start_worker(world, sink, None, false).await?;
-    world.sql("update postroom.work set leased_until = now() where lease is not null").await?;
+    world.end_leases().await?;
     let (mut rng, mut actions) = (StdRng::seed_from_u64(0), 0);
     until("everything has ended", async || {
         if let Some((id, name, version)) = pick(world, &mut rng, State::Dead).await? {
@@ -150,7 +151,7 @@ async fn effects_order_and_counts_hold_through_a_random_storm() -> Result<()> {
         let sent: std::collections::HashSet<_> = sink.ids().into_iter().collect();
         let delivered: Vec<Id> =
             world.column("select id from postroom.outcome where kind = 'event' and state = 'COMPLETED'").await?;
-        assert!(delivered.iter().all(|id| sent.contains(id)), "seed {seed}");
+        assert!(!delivered.is_empty() && delivered.iter().all(|id| sent.contains(id)), "seed {seed}");
         assert_eq!(world.count("postroom.audit").await?, actions, "seed {seed}");
         assert_eq!(world.count("postroom.envelope").await?, world.count("postroom.outcome").await?, "seed {seed}");
         assert_eq!(world.count("postroom.ordering").await?, 0, "seed {seed}");

@@ -2,9 +2,9 @@
 
 use std::process::Stdio;
 
-use postroom::admin::{Channel, Filter, Paging, Principal};
+use postroom::admin::{Filter, Paging};
 use postroom::testing::PrivatePostgres;
-use postroom::{Consumer, Kind, Migration, Outcome, Postroom};
+use postroom::{Kind, Migration, Outcome, Postroom};
 use sqlx::PgPool;
 
 use crate::kit::*;
@@ -27,7 +27,7 @@ async fn a_restored_database_keeps_its_receipts_policies_and_deduplication() -> 
     sqlx::raw_sql("create table effects (tenant text, message_id text, receipt uuid)").execute(&old_pool).await?;
     let postroom = Postroom::new(old_pool.clone()).await?;
     postroom.accept(receipt!("acme", "purged", r#"{"a":1,"b":2}"#).build()?).await?;
-    postroom.worker().consumer(Consumer::new("billing").on_any(record)).run_once().await?;
+    postroom.worker().consumer(billing()).run_once().await?;
     sqlx::raw_sql("select postroom.purge('0')").execute(&old_pool).await?;
     postroom.accept(receipt!("globex", "waiting").ordering_key("k").build()?).await?;
 
@@ -49,7 +49,9 @@ async fn a_restored_database_keeps_its_receipts_policies_and_deduplication() -> 
         Outcome::Duplicate
     );
     assert_eq!(postroom.worker().consumer(billing()).run_once().await?, 1);
-    let acme = postroom.admin(Principal::trusted("root", Channel::Library)).for_tenant(&tenant("acme"))?;
+    let effects = sqlx::query_scalar::<_, String>("select message_id from effects order by 1");
+    assert_eq!(effects.fetch_all(&new_pool).await?, ["purged", "waiting"]);
+    let acme = root_of(&postroom).for_tenant(&tenant("acme"))?;
     assert_eq!(acme.list(&Filter::new(Kind::Receipt), Paging::default()).await?.items.len(), 1);
     Ok(())
 }

@@ -13,7 +13,9 @@ fn all(action: RunAction) -> RunRequest {
 async fn with_dead(tenants: &[&str], count: usize) -> Result<World> {
     let world = World::new().await?;
     world.accept_many(tenants, count).await?;
-    world.sql("select postroom.fail(id, lease, 'bad deploy', permanent => true) from generate_series(1, (select count(*) / 1000 + 1 from postroom.work)) n, postroom.claim('billing', 1000 + 0 * n::int)").await?;
+    let kill_some =
+        "select postroom.fail(id, lease, 'bad deploy', permanent => true) from postroom.claim('billing', 1000)";
+    while !world.column::<String>(kill_some).await?.is_empty() {}
     assert_eq!(world.count("postroom.outcome").await?, count as i64);
     Ok(world)
 }
@@ -132,15 +134,14 @@ async fn a_large_run_survives_its_workers_being_killed() -> Result<()> {
         let other = world.other_process().await?.worker().consumer(billing()).start().await?;
         wait_for(&world, id, |run| run.totals.completed >= tenth * count as i64 / 10).await?;
         drop((one, other));
-        world.sql("update postroom.work set leased_until = now() where lease is not null").await?;
+        world.end_leases().await?;
     }
     let _worker = world.worker(billing()).start().await?;
     let run = wait_for(&world, id, finished).await?;
 
     assert_eq!(run.totals, RunTotals { completed: count as i64, ..RunTotals::default() });
-    for rows in ["effects", "(select distinct receipt from effects) e", "postroom.audit where action = 'requeue'"] {
-        assert_eq!(world.count(rows).await?, count as i64, "{rows}");
-    }
+    world.assert_one_effect_each(count as i64).await?;
+    assert_eq!(world.count("postroom.audit where action = 'requeue'").await?, count as i64);
     assert_eq!(
         world.value::<i64>("select max(count) from (select count(*) from postroom.run_item group by wave) w").await?,
         500

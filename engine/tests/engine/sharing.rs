@@ -70,10 +70,7 @@ async fn one_bad_message_costs_its_companions_no_attempt() -> Result<()> {
         world.column::<String>("select message_id from postroom.summary where state = 'DEAD' order by id").await?;
     assert_eq!(dead, ["m300", "m700", "m1100", "m1500", "m1900"]);
     assert_eq!(world.count("postroom.attempt").await?, 5);
-    assert_eq!(
-        (world.count("effects").await?, world.count("(select distinct receipt from effects) e").await?),
-        (1995, 1995)
-    );
+    world.assert_one_effect_each(1995).await?;
     Ok(())
 }
 

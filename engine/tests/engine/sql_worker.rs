@@ -105,7 +105,7 @@ async fn claim_is_bounded_in_bytes_and_returns_a_suspect_alone() -> Result<()> {
     world.sql("select postroom.accept('acme', 's', 'billing', n::text, 't', to_json(repeat('x', 998))) from generate_series(1, 9) n").await?;
 
     assert_eq!(claim(&world, "9, max_bytes => 2500").await?.len(), 3);
-    world.sql("update postroom.work set leased_until = now() where lease is not null").await?;
+    world.end_leases().await?;
 
     assert_eq!(claim(&world, "9").await?.len(), 1);
     assert_eq!(claim(&world, "9").await?.len(), 6);

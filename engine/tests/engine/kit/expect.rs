@@ -48,6 +48,12 @@ pub fn refusal<T>(result: postroom::Result<T>) -> String {
     }
 }
 
+/// Asserts that it failed on the constraint that `World::break_audit` adds, and for no earlier reason.
+#[track_caller]
+pub fn assert_unaudited<T>(result: postroom::Result<T>) {
+    assert_says(format!("{:?}", result.err()), "audit_is_broken");
+}
+
 #[track_caller]
 pub fn assert_says(text: impl AsRef<str>, part: &str) {
     assert!(text.as_ref().contains(part), "{:?} does not contain {part:?}", text.as_ref());

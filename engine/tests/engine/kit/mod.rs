@@ -13,4 +13,4 @@ pub use expect::*;
 pub use proxy::Proxy;
 pub(crate) use shop::*;
 pub use sink::Sink;
-pub use world::{World, flood};
+pub use world::{World, flood, root_of};

@@ -31,6 +31,11 @@ impl World {
         Ok(Postroom::connect(self.db.url()).await?)
     }
 
+    /// The same, with a pool of only this many connections.
+    pub async fn with_connections(&self, most: u32) -> Result<Postroom> {
+        Ok(Postroom::new(Postroom::pool_options().max_connections(most).connect(self.db.url()).await?).await?)
+    }
+
     pub async fn sql(&self, statements: impl Into<String>) -> sqlx::Result<()> {
         sqlx::raw_sql(AssertSqlSafe(statements.into())).execute(self.pool()).await.map(drop)
     }
@@ -63,6 +68,23 @@ impl World {
     /// The message ids that have left an effect, in the order in which they did.
     pub async fn effects(&self) -> sqlx::Result<Vec<String>> {
         self.column("select message_id from effects order by n").await
+    }
+
+    /// Asserts that this many receipts have left an effect, and that none has left two.
+    pub async fn assert_one_effect_each(&self, receipts: i64) -> Result<()> {
+        let distinct = self.value("select count(distinct receipt) from effects").await?;
+        assert_eq!((self.count("effects").await?, distinct), (receipts, receipts), "(effects, receipts)");
+        Ok(())
+    }
+
+    /// Spares a test the wait for a dead worker's leases to run out.
+    pub async fn end_leases(&self) -> sqlx::Result<()> {
+        self.sql("update postroom.work set leased_until = now() where lease is not null").await
+    }
+
+    /// From now on, no audit row can be written.
+    pub async fn break_audit(&self) -> sqlx::Result<()> {
+        self.sql("alter table postroom.audit add constraint audit_is_broken check (false) not valid").await
     }
 
     /// A transaction as one of Postroom's roles, with a tenant set if one is given.
@@ -129,7 +151,7 @@ impl World {
     }
 
     pub fn admin(&self) -> Admin {
-        self.postroom.admin(Principal::trusted("root", Channel::Library))
+        root_of(&self.postroom)
     }
 
     pub fn admin_with(&self, name: &str, role: Role, tenants: &[&str]) -> Admin {
@@ -177,7 +199,13 @@ impl World {
     }
 }
 
-/// A backlog written straight into the tables, which is quicker than accepting it.
+/// An admin of all tenants.
+pub fn root_of(postroom: &Postroom) -> Admin {
+    postroom.admin(Principal::trusted("root", Channel::Library))
+}
+
+/// A backlog written straight into the tables, which is quicker than accepting it. `tenant_of_n` is a SQL
+/// expression, in which `n` counts the messages from 1.
 pub async fn flood(world: &World, tenant_of_n: &str, count: i64) -> Result<()> {
     let flood = format!(
         "with e as (
