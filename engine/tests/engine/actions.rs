@@ -1,4 +1,4 @@
-//! Requeue and discard.
+//! An operator's actions: the version that each names, the role that it needs and its audit row.
 
 use postroom::admin::{AuditFilter, Paging, Replay, Role, What};
 use postroom::{Error, Queue, State};

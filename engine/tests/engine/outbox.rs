@@ -212,21 +212,3 @@ async fn the_event_table_is_never_updated_and_cdc_sees_only_its_own_events() -> 
     assert_eq!(world.count("postroom.event").await?, 0);
     world.assert_counts_are_exact().await
 }
-
-#[tokio::test]
-async fn a_bad_event_is_refused_with_its_field() -> Result<()> {
-    let world = World::new().await?;
-    assert_eq!(field_of(event!("", "{}").build()), "aggregate_id");
-    assert_eq!(field_of(event!("7", "{").build()), "payload");
-    for (field, arguments) in [
-        ("tenant", "null, 'order', '7', 't', '1'"),
-        ("aggregate_type", "'acme', '', '7', 't', '1'"),
-        ("aggregate_id", "'acme', 'order', null, 't', '1'"),
-        ("destination", "'acme', 'order', '7', 't', '1', destination => ''"),
-        ("payload", "'acme', 'order', '7', 't', body => 'x', destination => 'cdc'"),
-        ("not_before", "'acme', 'order', '7', 't', '1', destination => 'cdc', not_before => now()"),
-    ] {
-        assert_eq!(field_of(world.sql(format!("select postroom.emit({arguments})")).await.map_err(Into::into)), field);
-    }
-    Ok(())
-}

@@ -1,127 +1,13 @@
-use std::net::IpAddr;
+//! Who may change an account, and what is stored of it.
 
 use chrono::{TimeDelta, Utc};
-use futures_util::future::join_all;
 use postroom::Error;
-use postroom::access::{Attempt, ClientAddr, ExposeSecret, NewKey, SecretString, Session, SignIn, Ticket};
-use postroom::admin::{Admin, AuditFilter, Grant, Paging, Role, Scope};
+use postroom::access::{Attempt, ClientAddr, ExposeSecret, NewKey, SignIn};
+use postroom::admin::{Grant, Role, Scope};
 use sqlx::{Connection, PgConnection};
 
+use super::{OPS, Office, RIGHT, WRONG, grant, scope};
 use crate::kit::*;
-
-const OPS: &str = "ops@example.com";
-const RIGHT: &str = "the right password";
-const WRONG: &str = "the wrong password";
-
-struct Office {
-    world: World,
-    root: Admin,
-}
-
-fn scope(tenant: &str) -> Scope {
-    Scope::Tenant(tenant.parse().unwrap())
-}
-
-fn grant(role: Role, tenant: &str) -> Grant {
-    Grant { scope: scope(tenant), role }
-}
-
-impl Office {
-    /// With one account, an operator of acme.
-    async fn new() -> Result<Self> {
-        let world = World::new().await?;
-        let root = world.admin();
-        root.add_operator(OPS, &RIGHT.into(), &grant(Role::Operator, "acme")).await?;
-        Ok(Self { world, root })
-    }
-
-    fn admin_of(&self, tenant: &str) -> Admin {
-        self.world.admin_with(&format!("admin@{tenant}"), Role::Admin, &[tenant])
-    }
-
-    async fn attempt(&self, email: &str, password: &str, from: &str, device: Option<&SecretString>) -> SignIn {
-        let client = ClientAddr(from.parse::<IpAddr>().unwrap());
-        let attempt =
-            Attempt { email, password: &password.into(), client, device: device.map(ExposeSecret::expose_secret) };
-        loop {
-            // Other tests of this process wait for the same hashes.
-            match self.world.postroom.access().sign_in(attempt).await {
-                Err(Error::Overloaded) => tokio::time::sleep(std::time::Duration::from_millis(50)).await,
-                answer => return answer.unwrap(),
-            }
-        }
-    }
-
-    async fn sign_in(&self, email: &str, password: &str) -> Option<Ticket> {
-        match self.attempt(email, password, "192.0.2.1", None).await {
-            SignIn::Granted { ticket, .. } => Some(ticket),
-            _ => None,
-        }
-    }
-
-    async fn grants(&self, ticket: &Ticket) -> Option<Vec<Grant>> {
-        self.world.postroom.access().operator(ticket).await.unwrap().map(|principal| principal.grants)
-    }
-}
-
-#[tokio::test]
-async fn a_wrong_password_and_an_unknown_address_get_the_same_answers() -> Result<()> {
-    let office = Office::new().await?;
-    assert!(office.sign_in(" OPS@Example.com ", RIGHT).await.is_some());
-
-    for email in [OPS, "nobody@example.com"] {
-        let answers = join_all((0..14).map(|_| office.attempt(email, WRONG, "192.0.2.9", None))).await;
-        assert_eq!(answers.iter().filter(|answer| matches!(answer, SignIn::Refused)).count(), 10);
-        assert_eq!(answers.iter().filter(|answer| matches!(answer, SignIn::Throttled { .. })).count(), 4);
-    }
-
-    let failures = AuditFilter { action: Some("sign_in_failed".into()), ..AuditFilter::default() };
-    let actors: Vec<_> =
-        office.root.audit(&failures, Paging::default()).await?.items.into_iter().map(|row| row.actor).collect();
-    assert_eq!(actors, [["unknown"; 10], [OPS; 10]].concat());
-    Ok(())
-}
-
-#[tokio::test]
-async fn a_stranger_cannot_lock_an_operator_out() -> Result<()> {
-    let office = Office::new().await?;
-    let SignIn::Granted { device, .. } = office.attempt(OPS, RIGHT, "2001:db8::1", None).await else {
-        panic!("refused")
-    };
-
-    for network in 0..5 {
-        for host in 1..=10 {
-            office.attempt(OPS, WRONG, &format!("2001:db8:{network}::{host}"), None).await;
-        }
-    }
-
-    assert!(matches!(office.attempt(OPS, RIGHT, "2001:db8::99", None).await, SignIn::Throttled { .. }));
-    assert!(matches!(
-        office.attempt(OPS, RIGHT, "2001:db8::1", Some(&"made up".into())).await,
-        SignIn::Throttled { .. }
-    ));
-    assert!(matches!(office.attempt(OPS, RIGHT, "2001:db8::1", Some(&device)).await, SignIn::Granted { .. }));
-    assert!(matches!(office.attempt(OPS, RIGHT, "198.51.100.1", None).await, SignIn::Granted { .. }));
-    // While the account is under attack, a fresh network gets only two guesses.
-    for _ in 0..2 {
-        assert!(matches!(office.attempt(OPS, WRONG, "198.51.100.2", None).await, SignIn::Refused));
-    }
-    assert!(matches!(office.attempt(OPS, WRONG, "198.51.100.2", None).await, SignIn::Throttled { .. }));
-
-    office.world.as_superuser("update postroom.password_attempt set expires_at = now()").await?;
-    assert!(matches!(office.attempt(OPS, RIGHT, "2001:db8::99", None).await, SignIn::Granted { .. }));
-    Ok(())
-}
-
-#[tokio::test]
-async fn one_network_cannot_try_account_after_account() -> Result<()> {
-    let office = Office::new().await?;
-    for n in 0..100 {
-        assert!(matches!(office.attempt(&format!("{n}@example.com"), WRONG, "192.0.2.9", None).await, SignIn::Refused));
-    }
-    assert!(matches!(office.attempt(OPS, RIGHT, "192.0.2.9", None).await, SignIn::Throttled { .. }));
-    Ok(())
-}
 
 #[tokio::test]
 async fn a_ticket_follows_the_grants_and_dies_with_the_password_or_the_account() -> Result<()> {
@@ -221,25 +107,6 @@ async fn without_its_audit_row_no_access_changes_and_nobody_signs_in() -> Result
     assert!(office.root.keys().await?.is_empty());
     let operator = office.root.operators().await?.remove(0);
     assert_eq!((operator.grants[0].role, operator.signed_in_at), (Role::Operator, None));
-    Ok(())
-}
-
-#[tokio::test]
-async fn a_session_expires_and_a_late_save_does_not_revive_it() -> Result<()> {
-    let office = Office::new().await?;
-    let sessions = office.world.postroom.access().sessions();
-    let lasting = |hours| Session { data: b"state".to_vec(), expires_at: Utc::now() + TimeDelta::hours(hours) };
-
-    assert!(sessions.create(b"one", &lasting(1)).await?);
-    assert!(!sessions.create(b"one", &lasting(1)).await?);
-    assert_eq!(sessions.load(b"one").await?.unwrap().data, b"state");
-    sessions.save(b"one", &lasting(-1)).await?;
-    assert!(sessions.load(b"one").await?.is_none());
-
-    sessions.create(b"two", &lasting(1)).await?;
-    sessions.delete(b"two").await?;
-    sessions.save(b"two", &lasting(1)).await?;
-    assert!(sessions.load(b"two").await?.is_none());
     Ok(())
 }
 

@@ -1,0 +1,86 @@
+//! The ranking of tenants, failures by cause, and charts.
+
+use postroom::admin::{TenantQuery, Window};
+
+use crate::kit::*;
+
+#[tokio::test]
+async fn tenants_are_ranked_by_their_oldest_due_message_and_failures_grouped_by_cause() -> Result<()> {
+    let world = World::new().await?;
+    world.completed("calm", "m0").await?;
+    world.accept_many(&["acme", "globex"], 5).await?;
+    world.kill_all().await?;
+    world.accept("waited longest", "m6").await?;
+    world.accept("acme", "m7").await?;
+    world.tenant("calm").pause(None, "holiday", None).await?;
+
+    let tenants = world.admin().tenants(&TenantQuery::default()).await?;
+    let names: Vec<_> = tenants.items.iter().map(|row| (row.tenant.as_str(), row.paused)).collect();
+    assert_eq!(names, [("waited longest", false), ("acme", false), ("globex", false), ("calm", true)]);
+    assert_eq!((tenants.total, tenants.counts.dead, tenants.dead_tenants, tenants.counts.backlog()), (4, 5, 2, 2));
+    assert_eq!((tenants.items[1].accepted.len(), tenants.items[1].accepted.iter().sum::<i64>()), (30, 3));
+    let narrowed =
+        world.admin().tenants(&TenantQuery { contains: Some("GLO".into()), ..TenantQuery::default() }).await?;
+    assert_eq!((narrowed.total, narrowed.items.len()), (1, 1));
+
+    let groups = world.admin().failures(None).await?;
+    let [group] = &groups[..] else { panic!("{groups:?}") };
+    assert_eq!((&*group.cause, group.count, group.tenant_count), ("card … was declined with code #", 5, 2));
+    assert_eq!((&group.builds[..], Some(group.first_seen)), (&["bad-build".to_owned()][..], tenants.dead_since));
+    assert_eq!(world.admin().failures(Some(&tenant("acme"))).await?[0].count, 2);
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_dead_date_from_the_first_death_even_if_an_older_message_died_later() -> Result<()> {
+    let world = World::new().await?;
+    let older = world.dead("acme", "older").await?;
+    let younger = world.dead("acme", "younger").await?;
+    world.tenant("acme").requeue(older.id, older.version, None).await?;
+    world.kill_all().await?;
+
+    assert_eq!(world.admin().tenants(&TenantQuery::default()).await?.dead_since, Some(younger.changed_at));
+    Ok(())
+}
+
+#[tokio::test]
+async fn ids_numbers_and_quoted_values_do_not_split_a_cause() -> Result<()> {
+    let world = World::new().await?;
+    for (error, cause) in [
+        ("order 1234 not found after 2.5s\nat line 7", "order # not found after #"),
+        ("no row 0b9f6d0e-3c55-4b7a-9a51-6c3f4f7d2e10 at 2026-01-02T03:04:05Z", "no row # at #"),
+        ("no such customer: cus_NffrFeUfNVxHib", "no such customer: #"),
+        (r#"invalid type: string "4242 x", expected u32"#, "invalid type: string …, expected #"),
+        (r#"relation "order_lines" does not exist"#, "relation order_lines does not exist"),
+        ("can't mail someone@example.com via https://example.com/x?token=abc", "can't mail … via …"),
+        ("unknown currency 'XTS' in {\"card\": \"secret\"}", "unknown currency … in …"),
+        (r#"invalid input syntax for type integer: ""card" and "more"""#, "invalid input syntax for type integer: …"),
+        ("bad name 'o'neil' and `a`b` here", "bad name … and … here"),
+        ("a value that goes on \"over\nlines\"", "a value that goes on …"),
+        ("bad JSON \"[\"a\",\"private words\n\"]\"", "bad JSON …"),
+        ("  ", "unknown error"),
+    ] {
+        let found: String =
+            sqlx::query_scalar("select postroom.cause_of($1)").bind(error).fetch_one(world.pool()).await?;
+        assert_eq!(found, cause);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn history_has_every_step_and_includes_what_is_not_folded_yet() -> Result<()> {
+    let world = World::new().await?;
+    world.completed("acme", "done").await?;
+    world.dead("acme", "dead").await?;
+    world.accept("acme", "unfolded").await?;
+
+    for (window, steps) in [(Window::Hour, 60), (Window::Day, 96), (Window::Week, 168)] {
+        let series = world.tenant("acme").history(window).await?;
+        let sums = series[0]
+            .points
+            .iter()
+            .fold((0, 0, 0), |sum, p| (sum.0 + p.accepted, sum.1 + p.completed, sum.2 + p.failed));
+        assert_eq!((series.len(), series[0].points.len(), sums), (1, steps, (3, 1, 1)));
+    }
+    Ok(())
+}
