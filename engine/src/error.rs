@@ -48,13 +48,13 @@ pub enum Error {
     #[error("the database did not answer in time; try again")]
     Timeout,
     /// The database cannot be reached, or cannot serve just now. A write may or may not have happened.
-    #[error("the database is unavailable: {0}")]
+    #[error("the database is unavailable: {}", describe(.0))]
     Unavailable(sqlx::Error),
     /// The schema, the roles or a worker's settings need attention.
     #[error("{0}")]
     Setup(String),
     /// Any other database error.
-    #[error(transparent)]
+    #[error("{}", describe(.0))]
     Database(sqlx::Error),
 }
 
@@ -85,6 +85,11 @@ pub(crate) mod code {
 
 pub(crate) fn server_error(error: &sqlx::Error) -> Option<&PgDatabaseError> {
     error.as_database_error()?.try_downcast_ref()
+}
+
+/// sqlx adds "at line N", of PostgreSQL's C source, which a reader takes for a line of their own.
+fn describe(error: &sqlx::Error) -> String {
+    server_error(error).map_or_else(|| error.to_string(), |server| server.message().into())
 }
 
 pub(crate) fn has_code(error: &sqlx::Error, code: &str) -> bool {

@@ -2,13 +2,14 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::PgPool;
 use sqlx::postgres::PgPoolOptions;
+use sqlx::{Connection as _, PgConnection, PgPool};
 use tokio::time::timeout;
 
 use crate::db::{Coalescer, Connection, Mode, literal};
+use crate::error::has_code;
 use crate::wake::Wake;
-use crate::{DbRole, NewReceipt, Queue, Result, Tx, schema};
+use crate::{DbRole, Error, NewReceipt, Queue, Result, Tx, schema};
 
 /// The longest that one of Postroom's own calls waits for a database that has gone silent.
 pub(crate) const CALL_LIMIT: Duration = Duration::from_secs(10);
@@ -30,7 +31,9 @@ struct Shared {
 impl Postroom {
     /// Connects with [`pool_options`](Self::pool_options), and checks the schema.
     pub async fn connect(url: &str) -> Result<Self> {
-        Self::new(Self::pool_options().connect(url).await?).await
+        // Once outside the pool, which would report a refused connection as a time-out.
+        timeout(CALL_LIMIT, PgConnection::connect(url)).await??.close().await?;
+        Self::new(Self::pool_options().connect_lazy(url)?).await
     }
 
     /// Uses your pool, and checks the schema. It never alters it: see [`Migration`](crate::Migration).
@@ -51,7 +54,7 @@ impl Postroom {
             .before_acquire(|connection, metadata| {
                 Box::pin(async move {
                     if metadata.idle_for > Duration::from_millis(100) {
-                        sqlx::Connection::ping(connection).await?;
+                        connection.ping().await?;
                     }
                     Ok(true)
                 })
@@ -110,12 +113,19 @@ impl Postroom {
     /// The role comes first, so that policies bind even when the login is a superuser.
     pub(crate) async fn begin_with(&self, role: DbRole, mode: Mode, settings: &[(&str, &str)]) -> Result<Tx> {
         let limit = self.statement_timeout.as_millis().clamp(1, i32::MAX as u128);
-        let role = literal(&role.name(self.role_prefix()));
-        let mut statements = format!("{}; set local role {role}; set local statement_timeout = {limit}", mode.begin());
+        let role = role.name(self.role_prefix());
+        let mut statements =
+            format!("{}; set local role {}; set local statement_timeout = {limit}", mode.begin(), literal(&role));
         for (name, value) in settings {
             statements += &format!("; set local {name} = {}", literal(value));
         }
-        timeout(CALL_LIMIT, Tx::begin(self.pool(), statements)).await?
+        match timeout(CALL_LIMIT, Tx::begin(self.pool(), statements)).await? {
+            Err(Error::Database(error)) if has_code(&error, "42501") => Err(Error::Setup(format!(
+                "this login cannot become the role {role}; connect as the login that serves, or give this one \
+                 the roles with `postroom migrate --grant-to LOGIN`"
+            ))),
+            other => other,
+        }
     }
 }
 

@@ -19,7 +19,7 @@ pub(crate) async fn find_function(
         Ok(Some((name, false, role))) => format!("\"{role}\" may not execute {name}; GRANT EXECUTE to it"),
         Ok(None) => format!("there is no function {signature}; create it first"),
         // A name that does not parse raises, and so does a schema that the role may not use.
-        Err(Error::Database(error)) => format!("cannot look up the function {configured}: {error}"),
+        Err(error @ Error::Database(_)) => format!("cannot look up the function {configured}: {error}"),
         Err(error) => return Err(error),
     };
     Err(Error::Setup(problem))

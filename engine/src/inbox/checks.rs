@@ -10,7 +10,7 @@ use crate::{Error, EventType, Postroom, Result, Tx};
 pub(super) async fn check(postroom: &Postroom, consumer: &Consumer, settings: &str) -> Result<Option<Function>> {
     check_routes(consumer)?;
     let mut tx = Tx::begin(postroom.pool(), format!("begin; {settings}")).await.map_err(|error| match error {
-        Error::Database(error) => {
+        Error::Database(_) => {
             Error::Setup(format!("cannot become its role ({error}); create the role, and GRANT it to the login"))
         }
         other => other,

@@ -1,5 +1,4 @@
 use crate::admin::Check;
-use crate::error::has_code;
 use crate::{DbRole, Error, Postroom, Result};
 
 impl Postroom {
@@ -15,19 +14,9 @@ impl Postroom {
             )));
         }
         for role in [DbRole::Console, DbRole::Overview, DbRole::Auth] {
-            self.check_can_become(role).await?;
+            self.begin_as(role).await?;
         }
         Ok(())
-    }
-
-    pub(crate) async fn check_can_become(&self, role: DbRole) -> Result<()> {
-        match self.begin_as(role).await {
-            Err(Error::Database(error)) if has_code(&error, "42501") => Err(Error::Setup(format!(
-                "this login cannot become the role {}; run `postroom migrate --grant-to LOGIN`",
-                role.name(self.role_prefix())
-            ))),
-            other => other.map(drop),
-        }
     }
 
     pub(crate) async fn isolation_checks(&self) -> Result<Vec<Check>> {

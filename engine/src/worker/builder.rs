@@ -103,7 +103,8 @@ impl Worker {
     }
 
     async fn prepare(self) -> Result<Prepared> {
-        self.postroom.check_can_become(DbRole::Worker).await?;
+        // Fails if this login lacks the role.
+        self.postroom.begin_as(DbRole::Worker).await?;
         let mut services = Vec::new();
         for consumer in self.consumers {
             services.push(Arc::new(Service::for_consumer(&self.postroom, consumer).await?));

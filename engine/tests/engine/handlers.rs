@@ -247,7 +247,7 @@ async fn a_worker_with_bad_settings_says_what_to_change() -> Result<()> {
         (world.worker(billing().on("paid", ok).on("paid", ok)), "two handlers for \"paid\""),
         (world.worker(billing()).consumer(billing()), "added twice"),
         (world.worker(billing().policy(Policy { concurrency: 0, ..Policy::default() })), "`concurrency` must be"),
-        (world.worker(billing().role("nobody_at_all")), "cannot become its role"),
+        (world.worker(billing().role("nobody_at_all")), "its role (role \"nobody_at_all\" does not exist); create"),
         (world.worker(billing()).relay(postroom::Relay::new("cdc", Sink::new())), "change data capture"),
     ] {
         assert_says(refusal(worker.start().await), expected);

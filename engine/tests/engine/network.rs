@@ -103,3 +103,15 @@ async fn a_future_dropped_at_any_await_leaves_no_transaction_role_or_tenant_behi
     }
     world.assert_counts_are_exact().await
 }
+
+#[tokio::test]
+async fn a_refused_connection_is_reported_as_one() -> Result<()> {
+    // Bound, so that the port is ours, but not listening.
+    let socket = tokio::net::TcpSocket::new_v4()?;
+    socket.bind(([127, 0, 0, 1], 0).into())?;
+
+    let connected = Postroom::connect(&format!("postgres://shop@{}/shop", socket.local_addr()?)).await;
+
+    assert_says(connected.unwrap_err().to_string(), "Connection refused");
+    Ok(())
+}

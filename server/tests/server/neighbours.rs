@@ -18,6 +18,9 @@ async fn installations_with_their_own_prefixes_cannot_read_each_other() {
         }
         owner.run(&format!("migrate --role-prefix {name} --grant-to {name}_service")).await.ok();
         owner.add_handler().await;
+        for command in ["doctor", "list", "user list"] {
+            assert!(owner.run(command).await.failed().contains("connect as the login that serves"), "{command}");
+        }
 
         let service = cluster.login(&format!("{name}_service"), name);
         let (replica, key) = (service.serve().await, service.key("admin").await);
