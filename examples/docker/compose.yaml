@@ -1,6 +1,6 @@
 # Untested: the project's checks run where there is no Docker engine.
 #
-#   export DATABASE_PASSWORD=$(openssl rand -hex 16)
+#   export DATABASE_PASSWORD=$(openssl rand -hex 16) SUPERUSER_PASSWORD=$(openssl rand -hex 16)
 #   docker compose up --detach
 #   docker compose run --rm postroom user add you@example.com --role admin --all-tenants
 
@@ -15,8 +15,10 @@ services:
   database:
     image: postgres:18
     environment:
-      POSTGRES_USER: shop
-      POSTGRES_PASSWORD: ${DATABASE_PASSWORD:?choose one}
+      POSTGRES_PASSWORD: ${SUPERUSER_PASSWORD:?choose one}
+    configs:
+      - source: login
+        target: /docker-entrypoint-initdb.d/login.sql
     volumes:
       - data:/var/lib/postgresql
     healthcheck:
@@ -46,6 +48,10 @@ services:
         condition: service_completed_successfully
 
 configs:
+  login:
+    content: |
+      create role shop login createrole password '${DATABASE_PASSWORD:?choose one}';
+      create database shop owner shop;
   postroom:
     content: |
       [http]

@@ -25,6 +25,7 @@ impl Destination for Stdout {
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
+    tracing_subscriber::fmt().with_writer(std::io::stderr).init();
     let postroom = Postroom::connect(&std::env::var("DATABASE_URL")?).await?;
     sqlx::raw_sql(SCHEMA).execute(postroom.pool()).await?;
     let worker = postroom.worker().consumer(billing()).relay(Relay::new("default", Stdout)).start().await?;
