@@ -11,6 +11,11 @@ test("a pasted id leads to one timeline, from arrival to the delivery of its eve
   await signIn(page, "admin");
   await hydrated(page);
   await page.keyboard.press("/");
+  await page.keyboard.insertText("evt_41");
+  await page.keyboard.press("Enter");
+  await expect(page.locator(".empty")).toContainText("No record");
+  await hydrated(page);
+  await page.keyboard.press("/");
   await page.keyboard.insertText(" evt_42 ");
   await page.keyboard.press("Enter");
   await expect(rows(page).filter({ hasText: "globex" })).toHaveCount(1);

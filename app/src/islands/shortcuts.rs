@@ -2,7 +2,7 @@
 
 use leptos::ev;
 use leptos::prelude::*;
-use web_sys::{Element, HtmlDialogElement, HtmlElement, KeyboardEvent};
+use web_sys::{Element, HtmlDialogElement, HtmlElement, HtmlInputElement, KeyboardEvent};
 
 use super::dom;
 
@@ -53,7 +53,7 @@ fn respond(event: &KeyboardEvent) -> Option<()> {
         return (key == "Escape").then(|| dom::one::<HtmlElement>(":focus")?.blur().ok())?;
     }
     match key.as_str() {
-        "/" => dom::one::<HtmlElement>("#search")?.focus().ok(),
+        "/" => start_search(),
         "?" => dom::one::<HtmlDialogElement>("#shortcuts")?.show_modal().ok(),
         "j" => step(true),
         "k" => step(false),
@@ -67,6 +67,13 @@ fn respond(event: &KeyboardEvent) -> Option<()> {
         "Escape" => press(dom::one(".selection:not([hidden]) [type=reset]").or(dom::one("[data-close]"))),
         _ => None,
     }
+}
+
+/// Selects the last search's text, so that a pasted id replaces it.
+fn start_search() -> Option<()> {
+    let field: HtmlInputElement = dom::one("#search")?;
+    field.select();
+    field.focus().ok()
 }
 
 fn press(control: Option<HtmlElement>) -> Option<()> {

@@ -44,6 +44,18 @@ async fn with_more_causes_than_are_listed_the_buttons_still_state_their_whole_re
 }
 
 #[tokio::test]
+async fn a_refused_payload_search_keeps_its_form() -> Result<()> {
+    let site = Site::start().await?;
+    let browser = site.signed_in("admin@site.test", Role::Admin, None).await?;
+
+    let backwards = "since=2025-06-02T00:00&until=2025-06-01T00:00";
+    let html = browser.page(&format!("/search/payloads?tenant=acme&kind=receipt&text=coupon&{backwards}")).await?;
+
+    assert!(html.contains("since: must be before until") && html.contains(r#"value="coupon""#));
+    Ok(())
+}
+
+#[tokio::test]
 async fn someone_with_no_role_left_can_still_open_their_account() -> Result<()> {
     let site = Site::start().await?;
     let browser = site.signed_in("staff@acme.test", Role::Viewer, Some("acme")).await?;

@@ -1,11 +1,13 @@
 use chrono::{DurationRound, TimeDelta, Utc};
 use leptos::prelude::*;
-use postroom::Kind;
 use postroom::admin::{Found, PayloadSearch};
+use postroom::{Error, Kind};
 
 use crate::frame::Page;
-use crate::kit::{Callout, Field, Heading, MessageTable, Select, Shape, Time, Tone, datetime_value, words};
-use crate::request::{Problem, Url, Visit};
+use crate::kit::{
+    Announcement, Callout, Field, Heading, MessageTable, Select, Shape, Time, Tone, datetime_value, words,
+};
+use crate::request::{Notice, Problem, Url, Visit};
 
 /// A scan of one tenant's payloads, newest first, which says how far it got.
 pub async fn in_payloads(visit: Visit) -> Result<Page, Problem> {
@@ -21,8 +23,12 @@ pub async fn in_payloads(visit: Visit) -> Result<Page, Problem> {
         cursor: url.get("cursor")?,
     };
     // A link here only fills the form in. Sending the form, which has the kind, starts the scan.
-    let found = match url.text("kind") {
-        Some(_) => Some(visit.tenant_admin()?.search_payloads(&search).await?),
+    let outcome = match url.text("kind") {
+        Some(_) => match visit.tenant_admin()?.search_payloads(&search).await {
+            Ok(found) => Some(Ok(found)),
+            Err(error @ Error::Invalid { .. }) => Some(Err(Notice::failed(&error.into(), None))),
+            Err(error) => return Err(error.into()),
+        },
         None => None,
     };
     Ok(Page::new("Search inside payloads", move || {
@@ -44,7 +50,10 @@ pub async fn in_payloads(visit: Visit) -> Result<Page, Problem> {
                 </Field>
                 <button class="button primary">"Search"</button>
             </form>
-            {found.map(|found| results(found, kind, &visit.url))}
+            {outcome.map(|outcome| match outcome {
+                Ok(found) => results(found, kind, &visit.url),
+                Err(notice) => view! { <Announcement notice /> }.into_any(),
+            })}
         }
     }))
 }
