@@ -96,6 +96,7 @@ async fn converse(stream: &mut TcpStream, peer: IpAddr, router: Router, settings
         http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(settings.header_timeout)
+            .max_header_size(MAX_HEADER_BYTES)
             .max_buf_size(MAX_HEADER_BYTES)
             .serve_connection(TokioIo::new(Impatient::new(stream, settings.write_timeout)), service)
     );

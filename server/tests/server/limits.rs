@@ -65,7 +65,7 @@ async fn slow_headers_slow_bodies_and_huge_headers_are_dropped() {
     let slow_header = open(&replica, "GET /healthz HTTP/1.1\r\nhost:").await;
     let slow_body = open(&replica, &format!("{}half", head(&key, "content-length: 8"))).await;
     let huge_header =
-        open(&replica, &format!("GET /healthz HTTP/1.1\r\ncookie: {}\r\n\r\n", "x".repeat(200_000))).await;
+        open(&replica, &format!("GET /healthz HTTP/1.1\r\ncookie: {}\r\n\r\n", "x".repeat(64 << 10))).await;
 
     assert!(until_closed(huge_header).await.starts_with("HTTP/1.1 431"));
     assert!(until_closed(slow_body).await.starts_with("HTTP/1.1 408"));
