@@ -12,7 +12,7 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::caller::{Bearer, Caller, InTenant};
-use super::parameters::{Query, paging};
+use super::parameters::{Query, optional_time, paging};
 use super::{Answer, Api, Problem, Routes};
 
 pub fn in_tenant() -> Routes {
@@ -31,7 +31,9 @@ struct AuditQuery {
     action: Option<String>,
     /// The message that was acted on.
     subject: Option<Id>,
+    #[serde(default, deserialize_with = "optional_time")]
     since: Option<DateTime<Utc>>,
+    #[serde(default, deserialize_with = "optional_time")]
     until: Option<DateTime<Utc>>,
     #[param(minimum = 1, maximum = 200, default = 50)]
     limit: Option<u32>,
@@ -71,7 +73,9 @@ struct ExportQuery {
     actor: Option<String>,
     action: Option<String>,
     subject: Option<Id>,
+    #[serde(default, deserialize_with = "optional_time")]
     since: Option<DateTime<Utc>>,
+    #[serde(default, deserialize_with = "optional_time")]
     until: Option<DateTime<Utc>>,
 }
 

@@ -6,7 +6,6 @@ use postroom::{ConsumerName, Source, Tenant};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
-use uuid::Uuid;
 
 use super::body::Input;
 use super::caller::Caller;
@@ -65,7 +64,8 @@ async fn add_key(
 
 /// Revoke a key
 #[utoipa::path(delete, path = "/keys/{id}", tag = "access", responses((status = 204)))]
-async fn revoke_key(Caller(admin): Caller, Last(id): Last<Uuid>, _: NoQuery) -> Done {
+async fn revoke_key(Caller(admin): Caller, Last(id): Last<String>, _: NoQuery) -> Done {
+    let id = id.parse().map_err(|_| Problem::invalid("id", "must be a UUID, as the list of keys gives it"))?;
     admin.revoke_key(id).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -7,7 +7,7 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::caller::{Caller, InTenant};
-use super::parameters::{Query, paging, queue_of};
+use super::parameters::{Query, optional_time, paging, queue_of, time};
 use super::{Answer, Problem, Routes};
 
 pub fn in_tenant() -> Routes {
@@ -77,8 +77,10 @@ async fn list_everywhere(
 #[into_params(parameter_in = Query)]
 struct PayloadQuery {
     text: String,
+    #[serde(deserialize_with = "time")]
     since: DateTime<Utc>,
     /// Now, if absent.
+    #[serde(default, deserialize_with = "optional_time")]
     until: Option<DateTime<Utc>>,
     /// The previous answer's `next`.
     cursor: Option<Id>,

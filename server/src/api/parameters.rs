@@ -7,10 +7,11 @@ use axum::extract::path::ErrorKind;
 use axum::extract::rejection::PathRejection;
 use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
+use chrono::{DateTime, Utc};
 use postroom::admin::{Paging, Scope};
 use postroom::{Id, Kind, Queue, Tenant};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer};
 use url::form_urlencoded;
 use utoipa::IntoParams;
 
@@ -80,6 +81,17 @@ fn check_text(name: &str, value: &str) -> Result<(), Problem> {
         _ if value.contains('\0') => Err(Problem::invalid(name, "must not contain NUL")),
         _ => Ok(()),
     }
+}
+
+/// chrono's own errors, such as "premature end of input", do not show the right form.
+const NOT_A_TIME: &str = "must be a time with its zone, such as 2025-06-01T12:00:00Z; in a query, write + as %2B";
+
+pub fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<DateTime<Utc>, D::Error> {
+    DateTime::deserialize(deserializer).map_err(|_| D::Error::custom(NOT_A_TIME))
+}
+
+pub fn optional_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<DateTime<Utc>>, D::Error> {
+    Option::deserialize(deserializer).map_err(|_| D::Error::custom(NOT_A_TIME))
 }
 
 #[derive(Deserialize, IntoParams)]

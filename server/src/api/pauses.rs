@@ -8,7 +8,7 @@ use utoipa_axum::routes;
 
 use super::body::Input;
 use super::caller::{Caller, InTenant};
-use super::parameters::{NoQuery, queue};
+use super::parameters::{NoQuery, optional_time, queue};
 use super::{Answer, Done, Items, Problem, Routes, items};
 
 pub fn in_tenant() -> Routes {
@@ -26,6 +26,7 @@ struct PauseRequest {
     destination: Option<String>,
     reason: String,
     /// When it ends by itself.
+    #[serde(default, deserialize_with = "optional_time")]
     until: Option<DateTime<Utc>>,
 }
 

@@ -11,7 +11,7 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::caller::Sender;
-use super::parameters::{NoQuery, Query};
+use super::parameters::{NoQuery, Query, optional_time};
 use super::{Api, Problem, Routes, body};
 
 pub fn routes() -> Routes {
@@ -37,6 +37,7 @@ struct Posting {
     schema_version: Option<i32>,
     /// Messages of one key are handled one at a time, in order.
     ordering_key: Option<String>,
+    #[serde(default, deserialize_with = "optional_time")]
     not_before: Option<DateTime<Utc>>,
     correlation_id: Option<String>,
     causation_id: Option<String>,

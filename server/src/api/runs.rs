@@ -9,7 +9,7 @@ use utoipa_axum::routes;
 
 use super::body::Input;
 use super::caller::Caller;
-use super::parameters::{Last, NoQuery, PageQuery, Query, paging, queue_of, scope};
+use super::parameters::{Last, NoQuery, PageQuery, Query, optional_time, paging, queue_of, scope};
 use super::{Answer, Problem, Routes};
 
 pub fn routes() -> Routes {
@@ -44,7 +44,9 @@ struct PreviewRequest {
     cause: Option<String>,
     /// Only these messages, at these versions.
     messages: Option<Vec<Seen>>,
+    #[serde(default, deserialize_with = "optional_time")]
     since: Option<DateTime<Utc>>,
+    #[serde(default, deserialize_with = "optional_time")]
     until: Option<DateTime<Utc>>,
     /// For a replay: another consumer or destination.
     to: Option<String>,

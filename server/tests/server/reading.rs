@@ -53,6 +53,26 @@ async fn a_bad_query_or_path_names_its_parameter() {
 }
 
 #[tokio::test]
+async fn a_bad_time_or_key_id_is_answered_with_the_right_form() {
+    let (_site, replica) = Site::serving().await;
+    let (api, day) = (&replica.admin, "2025-06-01");
+    let mut delayed = receipt("m", "t");
+    delayed["not_before"] = day.into();
+
+    for reply in [
+        api.get("audit?until=2025-06-01T12:00:00+02:00").await,
+        api.get("audit/export?format=csv&since=2h").await,
+        api.get("tenants/acme/receipts/search?text=x&since=2h").await,
+        api.post("tenants/acme/pause", json!({ "reason": "r", "until": 1_748_779_200 })).await,
+        api.post("runs", json!({ "action": "replay", "kind": "event", "tenant": "acme", "since": day })).await,
+        replica.sender.post("tenants/acme/receipts", delayed).await,
+    ] {
+        assert!(reply.problem(400)["detail"].as_str().unwrap().contains("such as 2025-"), "{}", reply.text());
+    }
+    assert!(api.send(Method::DELETE, "keys/checkout", "").await.text().contains("id: must be a UUID"));
+}
+
+#[tokio::test]
 async fn unknown_routes_and_methods_are_problems_too() {
     let (_site, replica) = Site::serving().await;
 
