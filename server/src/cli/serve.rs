@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::output::Output;
-use crate::config::Config;
+use crate::config::{Config, address};
 use crate::database::Database;
 use crate::demo::{self, Stage, Welcome};
 use crate::serve::{Server, stop_on_signal};
@@ -52,9 +52,4 @@ impl Demo {
         };
         demo::run(self.listen, stop_on_signal()?, tell).await
     }
-}
-
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let text = text.strip_prefix("localhost:").map_or(text.into(), |port| format!("127.0.0.1:{port}"));
-    text.parse().map_err(|_| "must be an IP address and a port, such as 127.0.0.1:8080")
 }

@@ -16,6 +16,7 @@ use serde::Deserialize;
 use document::{Document, Mistake, Table};
 pub use queues::{ConsumerConfig, RelayConfig};
 pub use settings::{Database, Http, Retention, Worker};
+pub use values::address;
 
 /// Every key, commented out at its default.
 pub const SAMPLE: &str = include_str!("../../postroom.sample.toml");

@@ -4,11 +4,12 @@ use std::num::NonZeroU16;
 use ipnet::IpNet;
 use serde::Deserialize;
 
-use super::values::{Age, Span, networks, origin, size};
+use super::values::{Age, Span, listen, networks, origin, size};
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Http {
+    #[serde(deserialize_with = "listen")]
     pub listen: SocketAddr,
     #[serde(deserialize_with = "origin")]
     pub public_url: Option<String>,

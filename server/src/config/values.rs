@@ -1,6 +1,6 @@
 //! Values that are written as text, each with an error that shows the right form.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use bytesize::ByteSize;
@@ -63,6 +63,16 @@ pub fn size<'de, D: Deserializer<'de>, const MAX_MIB: usize>(deserializer: D) ->
         .and_then(|size| usize::try_from(size.as_u64()).ok())
         .filter(|bytes| (1..=MAX_MIB << 20).contains(bytes))
         .ok_or_else(|| D::Error::custom(format!(r#"must be a size such as "4 MiB", at most {MAX_MIB} MiB"#)))
+}
+
+/// Where to listen, in the file and on the command line alike.
+pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let text = text.strip_prefix("localhost:").map_or(text.into(), |port| format!("127.0.0.1:{port}"));
+    text.parse().map_err(|_| "must be an IP address and a port, such as 127.0.0.1:8080")
+}
+
+pub fn listen<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {
+    address(&String::deserialize(deserializer).unwrap_or_default()).map_err(D::Error::custom)
 }
 
 pub fn origin<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {

@@ -22,7 +22,8 @@ async fn a_mistake_names_its_line_and_key() {
         ("\n[htp]".into(), "line 2: htp: unknown key"),
         ("# port\r\n[http]\r\nlisen = \"x\"\r\n".into(), "line 3: http.lisen: unknown key"),
         ("\u{feff}[http] # Größe\r\n\r\nbody_timeout = 5\r\n".into(), "line 3: http.body_timeout: must be a time"),
-        ("[http]\nlisten = \"8080\"".into(), "line 2: http.listen: "),
+        ("[http]\nlisten = \"8080\"".into(), "line 2: http.listen: must be an IP address and a port"),
+        ("[http]\nlisten = 8080".into(), "line 2: http.listen: must be an IP address and a port"),
         ("[http]\nlisten = 127.0.0.1:8080".into(), "line 2: listen: "),
         ("[http]\nmax_payload = \"1 GiB\"".into(), "line 2: http.max_payload: must be a size"),
         ("[http]\npublic_url = \"example.com\"".into(), "line 2: http.public_url: must be like"),
@@ -80,6 +81,11 @@ async fn the_sample_is_valid_as_it_is_and_with_every_key_switched_on() {
         let complaint = complaint(&config).await;
         assert!(complaint.contains("set DATABASE_URL"), "{complaint}");
     }
+}
+
+#[tokio::test]
+async fn the_file_may_listen_on_localhost_as_the_option_may() {
+    assert!(complaint("[http]\nlisten = \"localhost:8080\"").await.contains("set DATABASE_URL"));
 }
 
 #[tokio::test]
