@@ -30,8 +30,13 @@ pub enum Command {
     /// Stop a key from working
     Revoke {
         /// As `postroom key list` gives it
+        #[arg(value_parser = key_id)]
         id: Uuid,
     },
+}
+
+fn key_id(text: &str) -> Result<Uuid, &'static str> {
+    text.parse().map_err(|_| "must be the key's id, which `postroom key list` shows")
 }
 
 impl Command {

@@ -5,7 +5,7 @@ use postroom::admin::Admin;
 use postroom::{Queue, Tenant};
 
 use super::arguments::{QueueArgs, ScopeArgs, future};
-use super::output::{Output, queue, row, tenant_or_all, time};
+use super::output::{Output, hint, queue, row, tenant_or_all, time};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -59,6 +59,20 @@ fn queue_or_all(paused: Option<&Queue>) -> String {
     paused.map_or("every queue".into(), queue)
 }
 
+/// A pause or a cap may come before the first message, so a mistyped name cannot be refused.
+async fn warn_if_unknown(admin: &Admin, tenant: Option<&Tenant>, named: Option<&Queue>) -> anyhow::Result<()> {
+    let known = match tenant {
+        Some(tenant) => admin.for_tenant(tenant)?.counts().await,
+        None => admin.counts().await,
+    };
+    // The change is made by now, so a failed count must not say otherwise.
+    if known.is_ok_and(|known| !known.iter().any(|counts| named.is_none_or(|named| counts.queue == *named))) {
+        let place = named.map_or(String::new(), |named| format!("{} of ", queue(named))) + &tenant_or_all(tenant);
+        hint(format_args!("There are no messages for {place}. Is that spelled right?"));
+    }
+    Ok(())
+}
+
 impl Command {
     pub async fn run(self, admin: &Admin, output: Output) -> anyhow::Result<()> {
         match self {
@@ -69,6 +83,7 @@ impl Command {
                     }
                     None => admin.pause_queue(&target.required_queue()?, &reason, until).await?,
                 }
+                warn_if_unknown(admin, target.scope.tenant.as_ref(), target.queue.queue().as_ref()).await?;
                 output.done(format_args!("Paused {}.", target.describe()))
             }
             Self::Resume(target) => {
@@ -93,6 +108,7 @@ impl Command {
                 if set.is_some() || lift {
                     tenant.set_backlog_cap(set).await?;
                 }
+                warn_if_unknown(admin, Some(&name), None).await?;
                 let cap = tenant.backlog_cap().await?;
                 let words = cap.map_or("no backlog cap".into(), |cap| format!("a backlog cap of {cap}"));
                 output.result(&serde_json::json!({ "cap": cap }), format_args!("{name} has {words}."))

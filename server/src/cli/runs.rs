@@ -1,6 +1,6 @@
 use clap::{Args, Subcommand};
 use postroom::admin::{Admin, ItemStatus, Run, RunAction, RunRequest, RunState};
-use postroom::{Id, RunId, Version};
+use postroom::{Error, Id, RunId, Version};
 
 use super::arguments::{PageArgs, PeriodArgs, QueueArgs, ScopeArgs};
 use super::output::{Output, blank, hint, joined, row, time};
@@ -75,7 +75,7 @@ impl Command {
     pub async fn run(self, admin: &Admin, output: Output) -> anyhow::Result<()> {
         match self {
             Self::Preview(preview) => {
-                let run = admin.preview_run(&preview.request()?).await?;
+                let run = preview.freeze(admin).await?;
                 show(&run, output)?;
                 hint(format_args!("To go ahead: postroom run start {} --reason TEXT", run.id));
                 Ok(())
@@ -124,6 +124,16 @@ impl Command {
 }
 
 impl Preview {
+    async fn freeze(self, admin: &Admin) -> anyhow::Result<Run> {
+        let inbox_by_default = !self.events && self.queue.queue().is_none();
+        match admin.preview_run(&self.request()?).await {
+            Err(error @ Error::Refused(_)) if inbox_by_default => {
+                anyhow::bail!("{error}; this looked in the inbox, and --events looks in the outbox")
+            }
+            previewed => Ok(previewed?),
+        }
+    }
+
     fn request(self) -> anyhow::Result<RunRequest> {
         Ok(RunRequest {
             action: self.action,

@@ -64,6 +64,7 @@ async fn key_add_prints_only_the_key() {
     let access = site.database.postroom().await.unwrap().access();
     assert!(access.key(key).await.unwrap().is_some());
     assert!(!site.run("key list").await.ok().contains(key));
+    assert!(site.run("key revoke till").await.failed().contains("postroom key list"));
     let listed = site.run("key list --json").await.json();
     site.run(&format!("key revoke {}", listed["items"][0]["id"].as_str().unwrap())).await.ok();
     assert!(access.key(key).await.unwrap().is_none());
@@ -122,6 +123,7 @@ async fn a_run_is_followed_to_its_end_and_its_outcome_is_the_exit_code() {
     };
 
     assert!(site.run("run preview requeue").await.failed().contains("--tenant"));
+    assert!(site.run("run preview requeue --all-tenants --cause other").await.failed().contains("--events"));
     assert!(start().await.failed().contains("did not finish"));
     site.until_idle().await;
     site.mend().await;
@@ -144,6 +146,27 @@ async fn pauses_and_caps_are_set_shown_and_lifted() {
     site.run("backlog-cap --tenant acme --set 5").await.ok();
     assert_eq!(site.run("backlog-cap --tenant acme --json").await.json()["cap"], 5);
     assert_eq!(site.run("backlog-cap --tenant acme --lift --json").await.json()["cap"], json!(null));
+}
+
+#[tokio::test]
+async fn a_pause_or_cap_on_a_name_without_messages_is_questioned() {
+    let site = Site::new().await;
+    site.count("select count(postroom.accept('acme', 'shop', 'billing', 'm', 't', '1'))").await;
+
+    for (line, questioned) in [
+        ("pause --reason r --tenant acme", false),
+        ("pause --reason r --tenant acme --consumer billing", false),
+        ("pause --reason r --all-tenants --consumer billing", false),
+        ("backlog-cap --tenant acme --set 5", false),
+        ("pause --reason r --tenant acne", true),
+        ("pause --reason r --tenant acme --destination billing", true),
+        ("pause --reason r --all-tenants --consumer biling", true),
+        ("backlog-cap --tenant acne --set 5", true),
+    ] {
+        let finished = site.run(line).await;
+        assert_eq!(finished.stderr.contains("no messages for"), questioned, "{line}");
+        finished.ok();
+    }
 }
 
 #[tokio::test]
