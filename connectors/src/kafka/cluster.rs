@@ -49,6 +49,7 @@ impl Cluster<'_> {
             .set_log_level(RDKafkaLogLevel::Warning)
             .set("bootstrap.servers", self.brokers.join(","))
             .set("client.id", "postroom")
+            .set("reconnect.backoff.max.ms", "5000")
             .set("socket.keepalive.enable", "true");
         self.secure(&mut config)?;
         for (name, value) in defaults.iter().chain(fixed) {

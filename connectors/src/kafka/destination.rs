@@ -12,6 +12,7 @@ use tokio::sync::Mutex;
 
 use super::Sasl;
 use super::cluster::{Cluster, bad_settings};
+use super::troubles::Troubles;
 use crate::broker::Template;
 use crate::{Error, Tls, label};
 
@@ -57,10 +58,12 @@ impl KafkaDestination {
             properties: &self.properties,
         };
         let config = cluster.client(DEFAULTS, FIXED)?;
+        let troubles = Troubles::default();
         Ok(KafkaPublisher {
-            producer: Mutex::new(config.create().map_err(bad_settings)?),
+            producer: Mutex::new(config.create_with_context(troubles.clone()).map_err(bad_settings)?),
             topic: self.topic.clone(),
             config,
+            troubles,
         })
     }
 }
@@ -69,16 +72,17 @@ impl KafkaDestination {
 pub struct KafkaPublisher {
     config: ClientConfig,
     topic: Template,
-    producer: Mutex<FutureProducer>,
+    producer: Mutex<FutureProducer<Troubles>>,
+    troubles: Troubles,
 }
 
 impl KafkaPublisher {
     /// An idempotent producer that has met a fatal error refuses everything after it.
-    async fn producer(&self) -> Result<FutureProducer, Failure> {
+    async fn producer(&self) -> Result<FutureProducer<Troubles>, Failure> {
         let mut producer = self.producer.lock().await;
         if let Some((_, error)) = producer.client().fatal_error() {
             tracing::warn!(error, "replacing the Kafka producer");
-            let fresh = self.config.create().map_err(bad_settings)?;
+            let fresh = self.config.create_with_context(self.troubles.clone()).map_err(bad_settings)?;
             let failed = std::mem::replace(&mut *producer, fresh);
             tokio::task::spawn_blocking(move || drop(failed));
         }
@@ -95,7 +99,7 @@ impl Destination for KafkaPublisher {
         }
         let record = FutureRecord::to(&topic).key(&event.aggregate_id).payload(&*event.body).headers(headers(event));
         let sent = self.producer().await?.send(record, Duration::ZERO).await;
-        sent.map(drop).map_err(|(error, _)| failure(&topic, &error))
+        sent.map(drop).map_err(|(error, _)| failure(&topic, &error, &self.troubles))
     }
 }
 
@@ -113,9 +117,15 @@ fn headers(event: &Event) -> OwnedHeaders {
     })
 }
 
-fn failure(topic: &str, error: &KafkaError) -> Failure {
+fn failure(topic: &str, error: &KafkaError, troubles: &Troubles) -> Failure {
     let text = format!("topic {topic}: {error}");
-    match error.rdkafka_error_code() {
+    let code = error.rdkafka_error_code();
+    if code == Some(RDKafkaErrorCode::MessageTimedOut)
+        && let Some(troubles) = troubles.summary()
+    {
+        return Failure::retry(format!("{text}: {troubles}")).cause("Kafka is unreachable");
+    }
+    match code {
         Some(RDKafkaErrorCode::MessageSizeTooLarge) => Failure::permanent(text).cause("too large for the Kafka topic"),
         Some(code) => Failure::retry(text).cause(format!("Kafka: {code:?}")),
         None => Failure::retry(text).cause("Kafka did not take the record"),

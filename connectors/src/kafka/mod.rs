@@ -4,6 +4,7 @@ mod cluster;
 mod destination;
 mod record;
 mod source;
+mod troubles;
 
 pub use cluster::{Mechanism, Sasl};
 pub use destination::{KafkaDestination, KafkaPublisher};

@@ -12,6 +12,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::cluster::{Cluster, bad_settings};
+use super::troubles::Troubles;
 use super::{Sasl, record};
 use crate::broker::{Intake, Interruption, Message};
 use crate::{Error, Tls};
@@ -19,6 +20,15 @@ use crate::{Error, Tls};
 const BATCH_RECORDS: usize = 200;
 const BATCH_BYTES: usize = 8 << 20;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
+
+const DEFAULTS: &[(&str, &str)] = &[
+    ("auto.offset.reset", "earliest"),
+    ("check.crcs", "true"),
+    // How soon a new topic or partition is noticed. The library would take five minutes.
+    ("topic.metadata.refresh.interval.ms", "10000"),
+];
+
+type Client = StreamConsumer<Troubles>;
 
 /// Topics to consume, as a member of a consumer group.
 #[derive(Clone, Debug, Deserialize, bon::Builder)]
@@ -62,7 +72,7 @@ impl KafkaSource {
             properties: &self.properties,
         };
         let config = cluster.client(
-            &[("auto.offset.reset", "earliest"), ("check.crcs", "true")],
+            DEFAULTS,
             // The library commits in the background, but only the offsets that `pump` has stored.
             &[("enable.auto.commit", "true"), ("enable.auto.offset.store", "false"), ("group.id", &self.group)],
         )?;
@@ -82,7 +92,7 @@ pub(crate) struct Reader {
 
 impl Reader {
     pub async fn consume(&self, intake: &Intake, shutdown: &CancellationToken) -> Option<Interruption> {
-        let membership = match self.config.create() {
+        let membership = match self.config.create_with_context(Troubles::of(intake.source())) {
             Ok(consumer) => Membership::new(consumer),
             Err(error) => return Some(bad_settings(error).to_string()),
         };
@@ -92,7 +102,7 @@ impl Reader {
         Some(error.to_string())
     }
 
-    async fn pump(&self, consumer: &StreamConsumer, intake: &Intake) -> KafkaResult<std::convert::Infallible> {
+    async fn pump(&self, consumer: &Client, intake: &Intake) -> KafkaResult<std::convert::Infallible> {
         let source = intake.source();
         consumer.subscribe(&self.topics.iter().map(String::as_str).collect::<Vec<_>>())?;
         tracing::info!(%source, topics = ?self.topics, "consuming from Kafka");
@@ -103,8 +113,8 @@ impl Reader {
                 match received {
                     Ok(record) => batch.push(&record),
                     Err(error @ KafkaError::MessageConsumptionFatal(_)) => return Err(error),
-                    // The library recovers from the others by itself.
-                    Err(error) => tracing::warn!(%source, %error, "Kafka reported an error"),
+                    // The library recovers from the others by itself, and has told `Troubles` more.
+                    Err(error) => tracing::debug!(%source, %error, "could not consume"),
                 }
                 next = batch.has_room().then(|| consumer.recv().now_or_never()).flatten();
             }
@@ -156,13 +166,13 @@ impl Batch {
 /// or in a blocking task would hold up the runtime's shutdown.
 struct Membership {
     // Declared first, so that it is dropped before the thread is told.
-    consumer: Arc<StreamConsumer>,
+    consumer: Arc<Client>,
     leave: oneshot::Sender<()>,
     left: oneshot::Receiver<()>,
 }
 
 impl Membership {
-    fn new(consumer: StreamConsumer) -> Self {
+    fn new(consumer: Client) -> Self {
         let consumer = Arc::new(consumer);
         let (leave, told) = oneshot::channel();
         let (done, left) = oneshot::channel();

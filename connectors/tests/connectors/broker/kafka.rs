@@ -7,6 +7,7 @@ use rdkafka::ClientConfig;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{FutureProducer, FutureRecord};
+use tokio::net::TcpListener;
 
 use super::scenarios::{a_message_passes, common_tests};
 use super::{Pipe, shared, unique_name};
@@ -97,12 +98,49 @@ async fn scram_over_mutual_tls_works_and_a_wrong_authority_or_password_does_not(
 
     a_message_passes(&right(&pipe.source), &right(&pipe.destination)).await?;
 
-    for (authority, password) in [("client.pem", "kafka-password"), ("ca.pem", "hunter2")] {
-        let table = secured(&pipe.destination, authority, password);
-        let table = format!("{table}\nproperties = {{ 'message.timeout.ms' = '1500' }}");
-        let sent = stage.send(&table, vec![event!(password, json("1"))]).await?;
-        assert_eq!(sent[0].state, State::Retryable);
+    for (table, problem) in [
+        (secured(&pipe.destination, "client.pem", "kafka-password"), "certificate verify failed"),
+        (secured(&pipe.destination, "ca.pem", "hunter2"), "invalid credentials"),
+        (pipe.destination.replace(&plain, &secure), "check `brokers`, `tls` and `sasl`"),
+    ] {
+        let table = format!("{table}\nproperties = {{ 'message.timeout.ms' = '4000' }}");
+        let sent = stage.send(&table, vec![event!(problem, json("1"))]).await?;
+        assert_eq!((sent[0].state, sent[0].cause.as_deref()), (State::Retryable, Some("Kafka is unreachable")));
+        let error = sent[0].error.as_deref().unwrap_or_default();
+        assert!(error.contains(problem) && !error.contains("hunter2"), "{error}");
     }
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs the brokers from tests/tools/install"]
+async fn a_topic_that_is_made_later_is_soon_read() -> Result<()> {
+    let (pipe, stage) = (open().await?, Stage::new().await?);
+    let _source = stage.serve(&pipe.source.replace("topics = ['", "topics = ['^")).await?;
+    stage.send(&pipe.destination, vec![event!("1", json("1"))]).await?;
+    stage.wait_for_receipts(1).await?;
+
+    let later = format!("{}-later", pipe.name);
+    create_topic(&pipe.server, &later).await?;
+    stage.send(&pipe.destination.replace(&pipe.name, &later), vec![event!("2", json("2"))]).await?;
+
+    stage.wait_for_receipts(2).await.map(drop)
+}
+
+#[tokio::test]
+async fn a_trouble_that_repeats_is_logged_once() -> Result<()> {
+    let (stage, log) = (Stage::new().await?, tempfile::NamedTempFile::new()?);
+    let _logging = tracing::subscriber::set_default(tracing_subscriber::fmt().with_writer(log.reopen()?).finish());
+    let rude = TcpListener::bind("127.0.0.1:0").await?;
+    let cluster = format!("kind = 'kafka'\nbrokers = ['{}']\ntls = {{}}", rude.local_addr()?);
+    let _source = stage.serve(&format!("{cluster}\ntopics = ['t']\ngroup = 'g'\nconsumers = ['work']")).await?;
+
+    for _ in 0..5 {
+        rude.accept().await?;
+    }
+
+    let log = std::fs::read_to_string(log.path())?;
+    assert_eq!(log.matches("no broker answers").count(), 1, "{log}");
     Ok(())
 }
 
