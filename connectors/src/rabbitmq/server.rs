@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use lapin::tcp::{OwnedIdentity, OwnedTLSConfig};
 use lapin::uri::{AMQPScheme, AMQPUri};
-use lapin::{Connection, ConnectionProperties};
+use lapin::{Connection, ConnectionProperties, ErrorKind};
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::{Error, Tls, tls};
@@ -11,6 +11,9 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Seconds. Without heartbeats, a connection that swallows bytes would never be noticed.
 const HEARTBEAT: u16 = 15;
+
+const WRONG_PROTOCOL: &str = "the port speaks another protocol; check that `url` has amqps:// for the TLS port, \
+                              usually 5671, or amqp:// for the plain one, usually 5672";
 
 /// How to reach one broker.
 pub(super) struct Server {
@@ -26,6 +29,10 @@ impl Server {
             .parse()
             .map_err(|_| Error::setting("url", "must look like amqps://user:password@host:5671/vhost"))?;
         uri.query.heartbeat.get_or_insert(HEARTBEAT);
+        // To the letter of the specification, a URL that ends in a slash names the virtual host "".
+        if uri.vhost.is_empty() {
+            uri.vhost = "/".into();
+        }
         if uri.scheme == AMQPScheme::AMQP {
             files.refuse_files("amqps")?;
         }
@@ -47,8 +54,20 @@ impl Server {
             Connection::connect_uri_with_config(self.uri.clone(), properties, tls, runtime).await
         };
         match tokio::time::timeout(CONNECT_TIMEOUT, connecting).await {
-            Ok(connection) => connection.map_err(|error| error.to_string()),
+            Ok(connection) => connection.map_err(|error| explain(&error)),
             Err(_) => Err(format!("no answer within {CONNECT_TIMEOUT:?}")),
         }
     }
+}
+
+/// With TLS at one end only, the first answer is gibberish to whichever parser gets it.
+fn explain(error: &lapin::Error) -> String {
+    let gibberish = match error.kind() {
+        ErrorKind::ParsingError(_) => true,
+        ErrorKind::IOError(error) => {
+            matches!(error.get_ref().and_then(|it| it.downcast_ref()), Some(rustls::Error::InvalidMessage(_)))
+        }
+        _ => false,
+    };
+    if gibberish { WRONG_PROTOCOL.to_owned() } else { error.to_string() }
 }

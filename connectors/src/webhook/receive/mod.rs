@@ -49,7 +49,9 @@ impl Hooks {
     }
 
     pub fn into_router(self) -> Router {
-        Router::new().route("/hooks/{source}", post(deliver).options(handshake)).with_state(Arc::new(self))
+        let hook = post(deliver).options(handshake);
+        // Senders follow no redirect, so an address that was typed with a last slash is served too.
+        Router::new().route("/hooks/{source}", hook.clone()).route("/hooks/{source}/", hook).with_state(Arc::new(self))
     }
 
     async fn receive(&self, endpoint: Arc<Endpoint>, request: axum::extract::Request) -> Result<Answer, Refusal> {

@@ -161,6 +161,14 @@ async fn a_source_subscribes_again_when_its_queue_is_made_anew() -> Result<()> {
 
 #[tokio::test]
 #[ignore = "needs the brokers from tests/tools/install"]
+async fn a_url_that_names_no_virtual_host_means_the_default_one() -> Result<()> {
+    let pipe = open().await?;
+
+    a_message_passes(&pipe.source.replace("/%2f", "/"), &pipe.destination.replace("/%2f", "")).await
+}
+
+#[tokio::test]
+#[ignore = "needs the brokers from tests/tools/install"]
 async fn mutual_tls_works_and_a_wrong_authority_or_password_does_not() -> Result<()> {
     let (pipe, stage) = (open().await?, Stage::new().await?);
     let [plain, secure] = [0, 1].map(|index| format!(":{}/", pipe.server.ports[index]));
@@ -174,6 +182,8 @@ async fn mutual_tls_works_and_a_wrong_authority_or_password_does_not() -> Result
     for (table, problem) in [
         (over_tls(&pipe.destination, "client.pem"), "certificate"),
         (pipe.destination.replace("rabbit-password", "hunter2"), "ACCESS"),
+        (pipe.destination.replace(&plain, &secure), "amqps:// for the TLS port"),
+        (pipe.destination.replace("amqp:", "amqps:"), "amqp:// for the plain one"),
     ] {
         let sent = stage.send(&table, vec![event!(problem, json("1"))]).await?;
         let error = sent[0].error.as_deref().unwrap_or_default();

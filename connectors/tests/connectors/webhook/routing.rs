@@ -4,7 +4,7 @@ use anyhow::Result;
 use postroom::ingress::Reason;
 use sqlx::AssertSqlSafe;
 
-use super::request::{Request, SECRET, source, without_tenant};
+use super::request::{Request, SECRET, client, source, without_tenant};
 use crate::manual::examples;
 use crate::stage::Stage;
 
@@ -14,6 +14,19 @@ fn installed(id: &str, installation: &str) -> Request {
 
 fn by_installation() -> String {
     format!("{}\ntenant_from = '/installation/id'", without_tenant("github"))
+}
+
+#[tokio::test]
+async fn an_address_with_a_last_slash_is_the_same_hook() -> Result<()> {
+    let stage = Stage::new().await?;
+    let hook = stage.serve(&source("github")).await?;
+    let push = Request::new("{}").github("d1", "push");
+
+    let post = client().post(format!("{}/", hook.url())).headers((&push.headers).try_into()?);
+
+    assert_eq!(post.body(push.body.clone()).send().await?.status(), 202);
+    assert_eq!(hook.post(&push).await?, "200 duplicate");
+    Ok(())
 }
 
 #[tokio::test]
