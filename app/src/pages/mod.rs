@@ -17,6 +17,7 @@ mod tenant;
 mod tenants;
 
 use axum::Router;
+use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::Response;
 use axum::routing::{MethodRouter, get, post};
@@ -45,7 +46,7 @@ pub fn routes() -> Router {
         .route("/search/payloads", page(search::in_payloads))
         .route("/sign-in", get(sign_in::page))
         .merge(downloads::routes())
-        .fallback_service(page(|_| async { Err(Problem::NotFound) }));
+        .fallback_service(page(|_| async { Err(Problem::NotFound) }).fallback(nothing_here));
     for (path, _) in leptos::server_fn::axum::server_fn_paths() {
         router = router.route(path, post(actions::answer));
     }
@@ -57,6 +58,11 @@ async fn home(visit: Visit) -> Result<Page, Problem> {
         Some(_) => tenant::page(visit).await,
         None => tenants::page(visit).await,
     }
+}
+
+/// For a sender that posts to a mistyped address.
+async fn nothing_here() -> (StatusCode, &'static str) {
+    (StatusCode::NOT_FOUND, "Nothing is served here. Webhooks go to /hooks/NAME, and the API is under /api/v1.")
 }
 
 fn page<Loading>(load: fn(Visit) -> Loading) -> MethodRouter

@@ -27,6 +27,6 @@ pub fn router(postroom: Postroom, options: Options) -> Router {
         .layer(sessions)
         .layer(Extension(console))
         .merge(assets::routes())
-        .layer(middleware::from_fn_with_state(options.public_origin, protection::refuse_cross_site))
+        .route_layer(middleware::from_fn_with_state(options.public_origin, protection::refuse_cross_site))
         .layer(middleware::from_fn(protection::set_headers))
 }

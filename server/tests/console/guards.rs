@@ -135,6 +135,18 @@ async fn a_cross_site_post_or_a_get_changes_nothing() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_post_to_a_mistyped_address_is_not_found() -> Result<()> {
+    let site = Site::start().await?;
+    let sender = site.browser();
+
+    let answer = sender.send(sender.request(reqwest::Method::POST, "/hook/github").body("{}")).await?;
+
+    assert_eq!(answer.status, 404);
+    assert!(answer.text().contains("/hooks/NAME"));
+    Ok(())
+}
+
+#[tokio::test]
 async fn pages_and_assets_carry_the_protective_headers() -> Result<()> {
     let site = Site::start().await?;
     let browser = site.browser();
