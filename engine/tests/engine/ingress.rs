@@ -107,7 +107,9 @@ async fn an_assignment_that_fails_changes_nothing() -> Result<()> {
     assert!(matches!(assign("Over the cap").await, Err(Error::BacklogFull)));
     it.admin.for_tenant(&it.acme)?.set_backlog_cap(None).await?;
     it.world.break_audit().await?;
-    assert!(matches!(assign("Unaudited").await, Err(Error::Database(_))));
+    let unaudited = assign("Unaudited").await;
+    assert!(matches!(unaudited, Err(Error::Database(_))));
+    assert_unaudited(unaudited);
 
     assert!(it.admin.search("m1").await?.items.is_empty());
     assert_eq!(it.waiting().await?, 1);
