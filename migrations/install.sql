@@ -1,5 +1,5 @@
--- Runs before every migration, as the caller: the roles, the schema and its history.
--- The enclosing block declares `prefix`, `login` and `adopt`.
+-- Runs before every migration, as the caller: the roles, the schema and its history. It ends as the owner role.
+-- The enclosing block declares `prefix`, `adopt` and `grant_to`, which is null unless a login was named.
 
 declare
     runtime constant text[] := array[
@@ -10,7 +10,9 @@ declare
     since_16 constant boolean := current_setting('server_version_num')::int >= 160000;
     can_become constant text := case when since_16 then 'SET' else 'MEMBER' end;
     options constant text := case when since_16 then 'with set true, inherit true' end;
-    fresh boolean;
+    fresh constant boolean := not exists (select from pg_namespace where nspname = 'postroom');
+    -- Once the schema is there, only a login that is named gains any right.
+    login constant text := coalesce(grant_to, case when fresh then current_user end);
     role text;
     found_name text;
 begin
@@ -20,14 +22,15 @@ begin
     if current_setting('server_encoding') <> 'UTF8' then
         raise 'Postroom needs a UTF8 database, and this one is %', current_setting('server_encoding');
     end if;
-    if not exists (select from pg_roles where rolname = login) then
+    if login is not null and not exists (select from pg_roles where rolname = login) then
         raise 'there is no login "%" to grant the roles to; create it first', login;
     end if;
-
-    perform pg_advisory_xact_lock(hashtextextended('postroom.migrate', 0));
+    if not since_16 and exists (select from pg_roles where rolname = grant_to and not rolinherit and not rolsuper) then
+        raise 'the login "%" is NOINHERIT, so it could not use the roles that it is given; '
+            'run ALTER ROLE % INHERIT, or name another login', login, quote_ident(login);
+    end if;
 
     select pg_get_userbyid(nspowner) into found_name from pg_namespace where nspname = 'postroom';
-    fresh := not found;
     if found_name <> 'postroom_owner' then
         raise 'the schema "postroom" belongs to "%", which does not fit the role prefix "%"; '
             'migrate with the prefix that it was installed with', found_name, prefix;
@@ -69,10 +72,14 @@ begin
     end if;
 
     if not pg_has_role('postroom_owner', can_become) then
+        if not fresh then
+            raise 'the login "%" does not hold the role postroom_owner; migrate as the login that installed Postroom, '
+                'or grant that role to this one', current_user;
+        end if;
         execute format('grant postroom_owner to %I %s', current_user, options);
     end if;
     foreach role in array runtime loop
-        if not pg_has_role(login, role, can_become) then
+        if not pg_has_role(login, role, can_become) or since_16 and not pg_has_role(login, role, 'USAGE') then
             execute format('grant %I to %I %s', role, login, options);
         end if;
     end loop;
@@ -102,5 +109,19 @@ begin
         );
         alter table postroom.installation enable row level security;
         insert into postroom.installation (role_prefix) values (prefix);
+    end if;
+
+    if not exists (select from pg_class where relnamespace = 'postroom'::regnamespace and relname = 'migration_step') then
+        create table postroom.migration_step (
+            version    integer not null,
+            name       text not null,
+            checksum   text,
+            applied_at timestamptz not null default now(),
+            primary key (version, name)
+        );
+        alter table postroom.migration_step enable row level security;
+        -- Release 0.1.0 applied version 1 as one step, and kept no checksum.
+        insert into postroom.migration_step (version, name, applied_at)
+        select version, 'create the tables', applied_at from postroom.migration;
     end if;
 end;

@@ -82,6 +82,12 @@ impl Postroom {
         timeout(CALL_LIMIT, ping).await?
     }
 
+    /// Succeeds if the database answers, takes writes, and has a schema that this build can run on. Use it for a
+    /// readiness probe: the schema may have been upgraded since the start.
+    pub async fn ready(&self) -> Result<()> {
+        timeout(CALL_LIMIT, schema::ready(self.pool())).await?
+    }
+
     /// Tells the workers of all processes to look at a queue now, and not at their next poll.
     ///
     /// Postroom does this itself after its own commits. Call it after you commit a transaction of your

@@ -61,6 +61,6 @@ pub use inbox::{Accepted, Consumer, Envelope, Handler, Message, NewReceipt, NewR
 pub use names::{ConsumerName, DestinationName, EventType, MessageId, OrderingKey, Source, Tenant};
 pub use outbox::{Destination, Event, NewEvent, NewEventBuilder, Relay, emit, emit_batch};
 pub use payload::Payload;
-pub use schema::Migration;
+pub use schema::{Migration, MigrationProgress};
 pub use state::{Kind, Queue, State};
 pub use worker::{Failure, Policy, Retention, RunningWorker, Worker};

@@ -19,3 +19,8 @@ pub use tx::{Transaction, Tx};
 pub(crate) fn literal(text: &str) -> String {
     format!("E'{}'", text.replace('\\', r"\\").replace('\'', "''"))
 }
+
+/// Runs statements that take no parameters, in one round trip.
+pub(crate) async fn execute(connection: &mut sqlx::PgConnection, statements: String) -> sqlx::Result<()> {
+    sqlx::raw_sql(sqlx::AssertSqlSafe(statements)).execute(connection).await.map(drop)
+}

@@ -33,7 +33,7 @@ impl Tx {
 
     /// Runs statements that take no parameters, in one round trip.
     pub(crate) async fn run(&mut self, statements: String) -> sqlx::Result<()> {
-        sqlx::raw_sql(AssertSqlSafe(statements)).execute(&mut **self).await.map(drop)
+        super::execute(self, statements).await
     }
 }
 

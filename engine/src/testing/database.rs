@@ -1,11 +1,12 @@
 use std::env;
 
 use sqlx::postgres::PgConnectOptions;
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, PgPool};
+use sqlx::{ConnectOptions, Connection, PgPool};
 use tokio::sync::OnceCell;
 use uuid::Uuid;
 
 use super::PrivatePostgres;
+use crate::db::execute;
 use crate::{Error, Migration, Postroom, Result};
 
 static CLUSTER: OnceCell<PrivatePostgres> = OnceCell::const_new();
@@ -118,10 +119,6 @@ async fn remove(cluster: PgConnectOptions, name: String) -> sqlx::Result<()> {
         .fetch_one(&mut connection)
         .await?;
     execute(&mut connection, format!("drop role {roles}")).await
-}
-
-async fn execute(connection: &mut PgConnection, statement: String) -> sqlx::Result<()> {
-    sqlx::raw_sql(AssertSqlSafe(statement)).execute(connection).await.map(drop)
 }
 
 /// Without sqlx's own parameters, which other clients refuse.

@@ -14,7 +14,7 @@ async fn migrating_is_safe_to_race_and_to_repeat_and_the_runtime_only_checks() -
 
     let applied = try_join_all((0..4).map(|_| migration.run(db.pool()))).await?;
 
-    assert_eq!(applied.concat(), [1]);
+    assert_eq!(applied.concat(), [1, 2]);
     assert!(Migration::default().run(db.pool()).await?.is_empty(), "the installed prefix is the default");
     assert_says(
         refusal(Migration::default().role_prefix("other")?.run(db.pool()).await),
@@ -47,7 +47,7 @@ async fn another_databases_roles_are_adopted_only_when_asked() -> Result<()> {
     let sharing = Migration::default().role_prefix(first.role_prefix())?;
 
     assert_says(refusal(sharing.run(&pool).await), "--adopt-roles");
-    assert_eq!(sharing.adopt_roles(true).run(&pool).await?, [1]);
+    assert_eq!(sharing.adopt_roles(true).run(&pool).await?, [1, 2]);
     // It uses the first one's roles, which cannot be dropped until it is gone.
     drop(second);
     Ok(())

@@ -1,7 +1,7 @@
 use clap::Args;
 use postroom::Migration;
 
-use super::output::{Output, joined};
+use super::output::{Output, hint};
 use crate::database::Database;
 
 #[derive(Args)]
@@ -12,7 +12,7 @@ pub struct Migrate {
     /// How the roles' names start; each database of a cluster needs its own [default: postroom]
     #[arg(long, env = "POSTROOM_ROLE_PREFIX", value_name = "PREFIX")]
     role_prefix: Option<String>,
-    /// The login that will serve [default: the one that migrates]
+    /// The login that will serve [default: on installing, the one that migrates; on upgrading, none]
     #[arg(long, value_name = "LOGIN")]
     grant_to: Option<String>,
     /// Share roles that another database uses, whose logins can then read this one
@@ -32,10 +32,11 @@ impl Migrate {
         if self.print {
             return output.bytes(migration.sql().as_bytes());
         }
-        let applied = migration.run(&Database::from_environment().await?.command_pool()).await?;
+        let pool = Database::from_environment().await?.command_pool();
+        let applied = migration.run_with_progress(&pool, |progress| hint(progress)).await?;
         let sentence = match applied.as_slice() {
             [] => "The schema is up to date.".into(),
-            versions => format!("Applied version {}.", joined(versions)),
+            [.., latest] => format!("The schema is now at version {latest}."),
         };
         output.result(&serde_json::json!({ "applied": applied }), sentence)
     }

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::extract::State;
+use axum::http::StatusCode;
 use axum::routing::get;
 use postroom::{Error, Postroom};
 
@@ -18,6 +19,9 @@ pub fn router(postroom: Postroom) -> Router {
 }
 
 async fn ready(State(postroom): State<Postroom>) -> Result<&'static str, Problem> {
-    tokio::time::timeout(PATIENCE, postroom.ping()).await.map_err(|_| Error::Timeout)??;
-    Ok("ready\n")
+    match tokio::time::timeout(PATIENCE, postroom.ready()).await.map_err(Error::from).flatten() {
+        Ok(()) => Ok("ready\n"),
+        Err(Error::Setup(why)) => Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "not_ready", why)),
+        Err(error) => Err(error.into()),
+    }
 }

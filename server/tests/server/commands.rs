@@ -12,7 +12,7 @@ async fn serving_needs_a_migration_which_is_safe_to_repeat() {
     let command = async |args: &[&str]| run(postroom(args).env("DATABASE_URL", database.url()), "").await;
 
     assert!(command(&["serve", "--listen", "127.0.0.1:0"]).await.failed().contains("migrate"));
-    assert_eq!(command(&["migrate", "--role-prefix", prefix, "--json"]).await.json()["applied"], json!([1]));
+    assert_eq!(command(&["migrate", "--role-prefix", prefix, "--json"]).await.json()["applied"], json!([1, 2]));
     assert_eq!(command(&["migrate", "--role-prefix", prefix, "--json"]).await.json()["applied"], json!([]));
     assert_eq!(command(&["tenants", "--json"]).await.json()["total"], 0);
 }

@@ -1,0 +1,17 @@
+-- What a credential may do.
+
+-- Whether an operator or key may act on a tenant now. A recovery run asks before each step, so
+-- that it ends with its starter's grant.
+create or replace function postroom.may_operate(credential uuid, tenant text) returns boolean
+language sql stable security definer set search_path = pg_catalog, pg_temp as $$
+    select exists (
+        select
+        from (
+            select g.tenant, g.role from postroom.account_grant g where g.operator = credential
+            union all
+            select k.tenant, k.role from postroom.api_key k where k.id = credential
+        ) held
+        where held.role in ('operator', 'admin')
+          and (held.tenant is null or held.tenant = may_operate.tenant)
+    )
+$$;

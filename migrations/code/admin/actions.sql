@@ -1,0 +1,155 @@
+-- Operator actions on one message. They run as their caller, so the tenant policy binds them, and
+-- another tenant's id looks like one that does not exist.
+
+-- Locks the message's current row if it is still at `version`. Otherwise every field is null.
+create or replace function postroom.lock_version(id uuid, version bigint) returns postroom.status
+language plpgsql set search_path = pg_catalog, pg_temp as $$
+begin
+    perform from postroom.outcome o where o.id = lock_version.id and o.version = lock_version.version for update;
+    if not found then
+        perform from postroom.work w where w.id = lock_version.id and w.version = lock_version.version for update;
+    end if;
+    if not found then
+        return null;
+    end if;
+    return (select s from postroom.status s where s.id = lock_version.id);
+end $$;
+
+create or replace function postroom.require_state(id uuid, version bigint, verb text, allowed text[]) returns postroom.status
+language plpgsql set search_path = pg_catalog, pg_temp as $$
+declare
+    seen constant postroom.status := postroom.lock_version(id, version);
+begin
+    if seen.id is null and not exists (select from postroom.envelope e where e.id = require_state.id) then
+        perform postroom.refuse('not_found', 'there is no such message');
+    elsif seen.id is null then
+        perform postroom.refuse('stale', 'the message has changed since that version');
+    elsif seen.state <> all (allowed) then
+        perform postroom.refuse('refused', format(
+            'the message is %s, and only a %s one can be %s', seen.state, array_to_string(allowed, ' or '), verb
+        ));
+    elsif seen.purged then
+        perform postroom.refuse('refused', format('the message''s payload was purged, so it cannot be %s', verb));
+    end if;
+    perform postroom.commit_durably();
+    return seen;
+end $$;
+
+-- Each of the two moves returns the new state and version.
+create or replace function postroom.requeue(id uuid, seen_version bigint, reason text default null, run uuid default null, out state text, out version bigint)
+language plpgsql set search_path = pg_catalog, pg_temp as $$
+declare
+    seen postroom.status;
+    e postroom.envelope;
+begin
+    reason := postroom.checked_reason(reason, required => false);
+    seen := postroom.require_state(id, seen_version, 'requeued', '{DEAD,DISCARDED,RETRYABLE}');
+    version := seen.version + 1;
+    select * into e from postroom.envelope m where m.id = seen.id;
+
+    if seen.state = 'RETRYABLE' then
+        state := 'RETRYABLE';
+        update postroom.work w
+        set version = requeue.version, changed_at = clock_timestamp(), due_at = least(w.due_at, clock_timestamp())
+        where w.id = seen.id;
+    else
+        state := 'PENDING';
+        delete from postroom.outcome o where o.id = seen.id;
+        perform postroom.enqueue(e, version, null);
+        perform postroom.recount(e.tenant, e.kind, e.queue, seen.state, state);
+    end if;
+
+    insert into postroom.audit (tenant, action, subject, kind, queue, message_id, version_before, version_after, reason, run)
+    values (e.tenant, 'requeue', e.id, e.kind, e.queue, e.message_id, seen.version, version, reason, run);
+end $$;
+
+create or replace function postroom.discard(id uuid, seen_version bigint, reason text, run uuid default null, out state text, out version bigint)
+language plpgsql set search_path = pg_catalog, pg_temp as $$
+declare
+    seen postroom.status;
+    e record;
+begin
+    reason := postroom.checked_reason(reason, required => true);
+    seen := postroom.require_state(id, seen_version, 'discarded', '{DEAD}');
+    state := 'DISCARDED';
+    version := seen.version + 1;
+    select m.message_id, m.ordering_key into e from postroom.envelope m where m.id = seen.id;
+
+    update postroom.outcome o
+    set state = discard.state, version = discard.version, ended_at = clock_timestamp()
+    where o.id = seen.id;
+    perform postroom.pass_key(seen.tenant, seen.kind, seen.queue, e.ordering_key);
+    perform postroom.recount(seen.tenant, seen.kind, seen.queue, seen.state, state);
+
+    insert into postroom.audit (tenant, action, subject, kind, queue, message_id, version_before, version_after, reason, run)
+    values (seen.tenant, 'discard', seen.id, seen.kind, seen.queue, e.message_id, seen.version, version, reason, run);
+end $$;
+
+create or replace function postroom.require_handler(kind text, queue text, event_type text, schema_version integer) returns void
+language plpgsql set search_path = pg_catalog, pg_temp as $$
+declare
+    noun constant text := case kind when 'event' then 'destination' else 'consumer' end;
+    registered postroom.queue;
+begin
+    select * into registered from postroom.queue q where (q.kind, q.name) = (require_handler.kind, require_handler.queue);
+    if not found then
+        perform postroom.refuse('refused', format('no worker has ever registered the %s "%s"', noun, queue));
+    elsif not postroom.handles(registered.handles, event_type, schema_version) then
+        perform postroom.refuse('refused', format(
+            'the %s "%s" does not handle "%s" at schema version %s', noun, queue, event_type, schema_version
+        ));
+    end if;
+end $$;
+
+-- The audit row is also the record of the request, so a repeat gets its answer for ever.
+create or replace function postroom.replay(
+    parent uuid, seen_version bigint, request_id text, reason text, target text default null, run uuid default null,
+    out id uuid, out repeated boolean
+)
+language plpgsql set search_path = pg_catalog, pg_temp as $$
+declare
+    earlier postroom.audit;
+    e postroom.envelope;
+    parent_queue text;
+begin
+    reason := postroom.checked_reason(reason, required => true);
+    perform postroom.check_input(postroom.name_problem('request_id', request_id, 256));
+
+    -- Copies of one request queue up here, and each later one then finds the first's audit row.
+    perform pg_advisory_xact_lock(hashtextextended(concat('postroom.replay ', postroom.current_tenant(), request_id), 0))
+    where run is null;
+    select * into earlier from postroom.audit a where a.tenant = postroom.current_tenant() and a.request_id = replay.request_id;
+    repeated := found;
+    if repeated then
+        if (earlier.subject, earlier.version_before, earlier.reason, coalesce(earlier.detail, earlier.queue))
+            is distinct from (parent, seen_version, reason, coalesce(target, earlier.queue))
+        then
+            perform postroom.refuse('refused', 'request_id was already used for a replay with other arguments', 'request_id');
+        end if;
+        id := earlier.result;
+        return;
+    end if;
+
+    perform postroom.require_state(parent, seen_version, 'replayed', '{COMPLETED}');
+    select * into e from postroom.envelope m where m.id = parent;
+    parent_queue := e.queue;
+    if target <> parent_queue then
+        perform postroom.require_handler(e.kind, target, e.event_type, e.schema_version);
+        e.queue := target;
+    end if;
+
+    e.replay_root := coalesce(e.replay_root, e.id);
+    e.replay_of := e.id;
+    id := postroom.store(e, null, (select v.payload from postroom.event v where v.id = parent));
+
+    insert into postroom.audit (
+        tenant, action, subject, kind, queue, message_id, version_before, version_after, reason, request_id, result, run, detail
+    ) values (
+        e.tenant, 'replay', parent, e.kind, parent_queue, e.message_id, seen_version, seen_version, reason, request_id, id, run,
+        nullif(e.queue, parent_queue)
+    );
+end $$;
+
+grant execute on function
+    postroom.lock_version, postroom.require_state, postroom.require_handler, postroom.requeue, postroom.discard, postroom.replay
+to postroom_console;

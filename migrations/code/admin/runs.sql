@@ -1,0 +1,141 @@
+-- Recovery runs: one action over a frozen set of (id, version), as an operator sees and steers them.
+
+-- The five totals that an operator sees.
+create or replace function postroom.total_of(status text) returns text
+language sql immutable
+return case status when 'waiting' then 'not_started' when 'released' then 'not_started' when 'started' then 'retrying' else status end;
+
+grant execute on function postroom.total_of to postroom_overview;
+
+-- Freezes the context tenant's share of a run: the chosen (ids, versions), or else all that match.
+create or replace function postroom.freeze(
+    run uuid, action text, kind text, queue text, cause text, since timestamptz, until timestamptz,
+    ids uuid[], versions bigint[], target text
+) returns void
+language plpgsql set search_path = pg_catalog, pg_temp as $$
+declare
+    states constant text[] := case action
+        when 'requeue' then '{DEAD,DISCARDED,RETRYABLE}' when 'replay' then '{COMPLETED}' else '{DEAD}'
+    end;
+    misfit text;
+begin
+    if ids is null then
+        insert into postroom.run_item (run, id, version, rank, tenant, queue)
+        select run, o.id, o.version, row_number() over (order by o.id), o.tenant, o.queue
+        from postroom.counts c
+        join postroom.outcome o on (o.tenant, o.kind, o.queue, o.state) = (c.tenant, c.kind, c.queue, states[1]) and o.queue <> ''
+        where c.kind = "freeze".kind and c.queue = coalesce("freeze".queue, c.queue) and not o.purged
+          and ("freeze".cause is null or o.cause = "freeze".cause)
+          and o.ended_at >= coalesce(since, '-infinity') and o.ended_at < coalesce(until, 'infinity');
+    else
+        -- One that has moved since it was chosen joins anyway, and is counted as changed.
+        select s.state into misfit
+        from unnest(ids, versions) chosen (id, version)
+        join postroom.status s on (s.id, s.version) = (chosen.id, chosen.version)
+        where s.state <> all (states);
+        if found then
+            perform postroom.refuse('refused', format('the selection holds a %s message, which a %s cannot act on', misfit, action));
+        end if;
+
+        insert into postroom.run_item (run, id, version, rank, tenant, queue)
+        select run, e.id, chosen.version, row_number() over (order by e.id), e.tenant, e.queue
+        from unnest(ids, versions) chosen (id, version)
+        join postroom.envelope e on e.id = chosen.id and e.kind = "freeze".kind
+        on conflict do nothing;
+    end if;
+
+    if target is not null then
+        perform postroom.require_handler(kind, target, types.event_type, types.schema_version)
+        from (
+            select distinct e.event_type, e.schema_version
+            from postroom.run_item i
+            join postroom.envelope e on e.id = i.id
+            where i.run = "freeze".run
+        ) types;
+    end if;
+end $$;
+
+grant execute on function postroom.freeze to postroom_console;
+
+-- Turns frozen items into a draft. Nothing happens to them until it is started.
+create or replace function postroom.draft_run(id uuid, action text, kind text, cause text, target text) returns void
+language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+begin
+    insert into postroom.run (id, action, kind, actor, channel, cause, target, tenants, queues, frozen)
+    select draft_run.id, action, kind, postroom.setting('actor'), postroom.setting('channel'), cause, target,
+           array_agg(distinct i.tenant), array_agg(distinct i.queue), count(*)
+    from postroom.run_item i
+    where i.run = draft_run.id
+    having count(*) > 0;
+    if not found then
+        perform postroom.refuse('refused', format('no message matches, so there is nothing to %s', action));
+    end if;
+end $$;
+
+-- Whether a credential holds, right now, every grant that the run needs.
+create or replace function postroom.may_run(r postroom.run, credential uuid) returns boolean
+language plpgsql stable as $$
+begin
+    if credential is null or postroom.may_operate(credential, null) then
+        return true;
+    end if;
+    return r.target is null and (select bool_and(postroom.may_operate(credential, t)) from unnest(r.tenants) t);
+end $$;
+
+create or replace function postroom.note_run(r postroom.run, action text, detail text) returns void
+language sql
+begin atomic
+    insert into postroom.audit (tenant, action, kind, reason, run, detail)
+    values (case when cardinality((r).tenants) = 1 then (r).tenants[1] end, action, (r).kind, (r).reason, (r).id, detail);
+end;
+
+-- The verbs are start, pause, resume and cancel. The row lock waits for any batch under way, so
+-- nothing more is started once a pause or cancel has returned.
+create or replace function postroom.steer_run(id uuid, verb text, credential uuid, reason text default null) returns void
+language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+declare
+    r postroom.run;
+    next_state text;
+begin
+    select * into r from postroom.run found_run where found_run.id = steer_run.id for update;
+    if not found or not postroom.may_run(r, credential) then
+        perform postroom.refuse('not_found', 'there is no such run');
+    end if;
+
+    next_state := case
+        when verb = 'start' and r.state = 'draft' then 'running'
+        when verb = 'pause' and r.state = 'running' then 'paused'
+        when verb = 'resume' and r.state in ('paused', 'stopped') then 'running'
+        when verb = 'cancel' and r.state in ('draft', 'running', 'paused', 'stopped') then 'cancelled'
+    end;
+    if next_state is null then
+        perform postroom.refuse('refused', format('cannot %s a run that is %s', verb, replace(r.state, 'draft', 'a draft')));
+    end if;
+    if verb = 'start' then
+        r.reason := postroom.checked_reason(reason, required => true);
+    end if;
+    if next_state = 'running' then
+        r.actor := postroom.setting('actor');
+        r.channel := postroom.setting('channel');
+        r.credential := credential;
+    end if;
+
+    perform postroom.commit_durably();
+    update postroom.run steered
+    set state = next_state, actor = r.actor, channel = r.channel, credential = r.credential, reason = r.reason,
+        -- After a stop it has to prove itself again, with a new sample.
+        wave_size = case when r.state <> 'stopped' then r.wave_size end,
+        watched = true, stop_reason = null, changed_at = clock_timestamp()
+    where steered.id = r.id;
+    perform postroom.note_run(r, verb || '_run', format('%s of %s', r.action, r.frozen));
+end $$;
+
+create or replace function postroom.drop_run(id uuid) returns integer
+language plpgsql as $$
+begin
+    delete from postroom.run_item i where i.run = drop_run.id;
+    delete from postroom.run r where r.id = drop_run.id;
+    return found::integer;
+end $$;
+
+grant execute on function postroom.draft_run, postroom.steer_run to postroom_worker;

@@ -1,0 +1,56 @@
+-- What an operator sees of a message, without its payload or error text.
+
+create or replace view postroom.summary with (security_invoker) as
+    select e.id, e.tenant, e.kind, e.queue, s.state, s.version, nullif(e.source, '') as source, e.message_id,
+           e.event_type, e.schema_version, e.aggregate_type, e.aggregate_id, e.ordering_key, e.correlation_id,
+           e.causation_id, e.traceparent, e.replay_of, e.size, e.content_type, s.purged, e.created_at, s.changed_at,
+           case when s.state <> 'PROCESSING' then s.due_at end as due_at,
+           s.attempts,
+           case when s.state not in ('COMPLETED', 'PENDING') then
+               (select a.cause from postroom.attempt a where a.id = e.id order by a.version desc limit 1)
+           end as cause,
+           case when line.head = e.id then line.last_place - line.head_place else 0 end as held_behind,
+           -- The first obstacle in the order in which an operator would have to clear them.
+           case when s.state in ('PENDING', 'RETRYABLE') then coalesce(
+               (
+                   select jsonb_build_object('why', 'paused', 'by', p.actor, 'reason', p.reason, 'until', p.until)
+                   from postroom.pauses_on(e.tenant, e.kind, e.queue) p
+                   order by p.until desc
+                   limit 1
+               ),
+               (
+                   select jsonb_build_object(
+                       'why', 'behind', 'id', h.id, 'message_id', h.message_id,
+                       'state', (select hs.state from postroom.status hs where hs.id = h.id)
+                   )
+                   from postroom.envelope h
+                   where s.parked and h.id = line.head
+               ),
+               case
+                   when not exists (select from postroom.live_worker w where (w.kind, w.queue) = (e.kind, e.queue))
+                       then '{"why": "no_worker"}'::jsonb
+                   when s.due_at <= now() then '{"why": "turn"}'
+                   when s.state = 'RETRYABLE' then jsonb_build_object('why', 'backoff', 'until', s.due_at)
+                   else jsonb_build_object('why', 'delayed', 'until', s.due_at)
+               end
+           ) end as waiting
+    from postroom.envelope e
+    cross join lateral (select * from postroom.status s where s.id = e.id limit 1) s
+    left join lateral (
+        select * from postroom.ordering o
+        where (o.key, o.tenant, o.kind, o.queue) = (e.ordering_key, e.tenant, e.kind, e.queue)
+        limit 1
+    ) line on true;
+
+-- Counts, with how long the oldest message that a worker could take has been due.
+create or replace view postroom.backlog with (security_invoker) as
+    select c.*,
+           case when c.pending + c.retryable > 0 then (
+               select w.due_at from postroom.claimable w
+               where (w.queue, w.kind, w.tenant) = (c.queue, c.kind, c.tenant) and w.due_at <= now()
+               order by w.due_at, w.id
+               limit 1
+           ) end as oldest_due
+    from postroom.counts c;
+
+grant select on postroom.summary, postroom.backlog to postroom_console, postroom_overview;

@@ -1,0 +1,114 @@
+-- What arrives from outside and does not become a receipt.
+
+-- `facts` has a member for each column that describes the delivery. Other content under the same id
+-- gets a row of its own, and shows as a conflict if both are assigned.
+create or replace function postroom.set_aside(facts jsonb, body bytea, fingerprint bytea) returns uuid
+language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+declare
+    u postroom.unrouted := jsonb_populate_record(null::postroom.unrouted, facts);
+begin
+    perform postroom.commit_durably();
+    u.received_at := clock_timestamp();
+    u.id := postroom.new_id(u.received_at);
+    u.copies := 1;
+    u.body := body;
+    u.size := octet_length(body);
+    u.fingerprint := fingerprint;
+    if u.message_id is not null then
+        u.identity := sha256(convert_to(jsonb_build_array(
+            u.message_id, u.event_type, u.schema_version, encode(coalesce(fingerprint, sha256(body)), 'hex'),
+            -- A dead letter's tenant is among its headers, and two tenants may use one id.
+            case when u.origin is not null then u.headers end
+        )::text, 'UTF8'));
+    end if;
+
+    insert into postroom.unrouted as held select u.*
+    on conflict on constraint unrouted_once do update set copies = held.copies + 1
+    returning held.id into u.id;
+    return u.id;
+end $$;
+
+-- Locks the row, so that of two admins one resolves it and the other is told.
+create or replace function postroom.waiting_unrouted(unrouted uuid) returns postroom.unrouted
+language plpgsql as $$
+declare
+    u postroom.unrouted;
+begin
+    select * into u from postroom.unrouted where id = waiting_unrouted.unrouted for update;
+    if not found then
+        perform postroom.refuse('not_found', 'no such delivery');
+    elsif u.resolved_at is not null then
+        perform postroom.refuse('refused', 'this delivery was already assigned or discarded; the audit log says by whom');
+    end if;
+    return u;
+end $$;
+
+create or replace function postroom.describe_unrouted(u postroom.unrouted) returns text
+language sql stable
+return 'delivery ' || u.id::text || ' from ' || u.source;
+
+create or replace function postroom.resolve_unrouted(unrouted uuid) returns void
+language sql
+begin atomic
+    select postroom.commit_durably();
+    update postroom.unrouted u set resolved_at = clock_timestamp(), body = null, headers = null
+    where u.id = resolve_unrouted.unrouted;
+end;
+
+-- A message with no id takes the row's, and the source's own size limit gives way to the engine's.
+create or replace function postroom.assign_unrouted(unrouted uuid, tenant text, reason text)
+returns table (outcome text, id uuid, state text)
+language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+declare
+    why constant text := postroom.checked_reason(reason, true);
+    u constant postroom.unrouted := postroom.waiting_unrouted(unrouted);
+    message_id constant text := coalesce(u.message_id, u.id::text);
+    consumer text;
+begin
+    if u.reason = 'invalid' then
+        perform postroom.refuse('refused', 'an invalid message cannot be assigned; send it again, corrected, and discard this one');
+    end if;
+    foreach consumer in array u.consumers loop
+        select * into outcome, id, state from postroom.accept(
+            tenant, u.source, consumer, message_id, u.event_type,
+            body => u.body, content_type => u.content_type, schema_version => u.schema_version,
+            ordering_key => u.ordering_key, correlation_id => u.correlation_id, causation_id => u.causation_id,
+            traceparent => u.traceparent, tracestate => u.tracestate, headers => u.headers,
+            fingerprint => u.fingerprint, max_bytes => u.size
+        );
+        insert into postroom.audit (tenant, action, subject, kind, queue, message_id, reason, detail)
+        values (tenant, 'assign_unrouted', id, 'receipt', consumer, message_id, why, postroom.describe_unrouted(u));
+        return next;
+    end loop;
+    perform postroom.resolve_unrouted(u.id);
+end $$;
+
+create or replace function postroom.discard_unrouted(unrouted uuid, reason text) returns void
+language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+declare
+    why constant text := postroom.checked_reason(reason, true);
+    u constant postroom.unrouted := postroom.waiting_unrouted(unrouted);
+begin
+    insert into postroom.audit (action, message_id, reason, detail)
+    values ('discard_unrouted', left(u.message_id, 256), why, postroom.describe_unrouted(u));
+    perform postroom.resolve_unrouted(u.id);
+end $$;
+
+create or replace function postroom.read_unrouted(
+    unrouted uuid, max_bytes integer, out body bytea, out size integer, out content_type text, out headers jsonb
+)
+language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+declare
+    u constant postroom.unrouted := postroom.waiting_unrouted(unrouted);
+begin
+    insert into postroom.audit (action, message_id, detail)
+    values ('view_unrouted', left(u.message_id, 256), postroom.describe_unrouted(u));
+    body := substring(u.body for coalesce(max_bytes, u.size));
+    size := u.size;
+    content_type := u.content_type;
+    headers := coalesce(u.headers, '{}');
+end $$;
+
+grant execute on function
+    postroom.set_aside, postroom.read_unrouted, postroom.assign_unrouted, postroom.discard_unrouted
+to postroom_worker;

@@ -1,0 +1,93 @@
+-- Exact counts without scanning. Each transition appends a delta in its own transaction, which
+-- blocks nobody, and upkeep folds the deltas into totals and per-minute history.
+
+create or replace view postroom.counts with (security_invoker) as
+    select tenant, kind, queue,
+           sum(pending)::bigint as pending, sum(processing)::bigint as processing,
+           sum(retryable)::bigint as retryable, sum(completed)::bigint as completed,
+           sum(dead)::bigint as dead, sum(discarded)::bigint as discarded
+    from (
+        select tenant, kind, queue, pending, processing, retryable, completed, dead, discarded from postroom.total
+        union all
+        select tenant, kind, queue, pending, processing, retryable, completed, dead, discarded from postroom.delta
+    ) folded_or_not
+    group by tenant, kind, queue;
+
+-- History up to this instant. A minute can have several rows: sum them.
+create or replace view postroom.traffic with (security_invoker) as
+    select tenant, minute, kind, queue, accepted, completed, failed from postroom.history
+    union all
+    select tenant, date_trunc('minute', at), kind, queue, accepted, greatest(completed, 0), failed from postroom.delta;
+
+grant select on postroom.counts, postroom.traffic
+to postroom_console, postroom_overview;
+
+-- Counts `n` messages out of one state and into another. Null stands for not existing.
+create or replace function postroom.recount(
+    tenant text, kind text, queue text, was text, becomes text, n integer default 1, failed boolean default false
+) returns void
+language plpgsql as $$
+declare
+    states constant text[] := '{PENDING,PROCESSING,RETRYABLE,COMPLETED,DEAD,DISCARDED}';
+    change integer[] := '{0,0,0,0,0,0}';
+begin
+    if was is not null then
+        change[array_position(states, was)] := -n;
+    end if;
+    if becomes is not null then
+        change[array_position(states, becomes)] := n;
+    end if;
+    insert into postroom.delta (tenant, kind, queue, pending, processing, retryable, completed, dead, discarded, accepted, failed)
+    values (
+        tenant, kind, queue, change[1], change[2], change[3], change[4], change[5], change[6],
+        n * (was is null)::integer, n * failed::integer
+    );
+end $$;
+
+grant execute on function postroom.recount to postroom_console;
+
+-- Returns how many deltas it folded.
+create or replace function postroom.fold_counts(batch integer default 100000) returns integer
+language plpgsql security definer
+set search_path = pg_catalog, pg_temp set plan_cache_mode = force_custom_plan set jit = off as $$
+declare
+    folded integer;
+begin
+    -- One at a time: two folds would update the same totals in different orders.
+    if not pg_try_advisory_xact_lock(hashtextextended('postroom.fold_counts', 0)) then
+        return 0;
+    end if;
+
+    with taken as (
+        delete from postroom.delta
+        where ctid = any (array(select ctid from postroom.delta limit batch))
+        returning *
+    ), totals as (
+        insert into postroom.total as t
+        select tenant, kind, queue,
+               sum(pending), sum(processing), sum(retryable), sum(completed), sum(dead), sum(discarded)
+        from taken
+        group by tenant, kind, queue
+        on conflict (tenant, kind, queue) do update set
+            pending = t.pending + excluded.pending,
+            processing = t.processing + excluded.processing,
+            retryable = t.retryable + excluded.retryable,
+            completed = t.completed + excluded.completed,
+            dead = t.dead + excluded.dead,
+            discarded = t.discarded + excluded.discarded
+    ), minutes as (
+        insert into postroom.history as h
+        select tenant, date_trunc('minute', at), kind, queue, sum(accepted), sum(greatest(completed, 0)), sum(failed)
+        from taken
+        where accepted > 0 or completed > 0 or failed > 0
+        group by 1, 2, 3, 4
+        on conflict (tenant, minute, kind, queue) do update set
+            accepted = h.accepted + excluded.accepted,
+            completed = h.completed + excluded.completed,
+            failed = h.failed + excluded.failed
+    )
+    select count(*) into folded from taken;
+    return folded;
+end $$;
+
+grant execute on function postroom.fold_counts to postroom_worker;

@@ -1,0 +1,27 @@
+-- A message's current state, whether it is live or has ended.
+
+create or replace view postroom.status with (security_invoker) as
+    select id, tenant, kind, queue, state, version, changed_at, due_at,
+           failures + (state = 'PROCESSING')::integer as attempts,
+           place is not null as parked,
+           false as purged
+    from postroom.work
+    union all
+    select id, tenant, kind, queue, state, version, ended_at, null, attempts, false, purged
+    from postroom.outcome;
+
+create or replace view postroom.claimable with (security_invoker) as
+    select id, tenant, kind, queue, due_at
+    from postroom.work
+    where state <> 'PROCESSING' and place is null and crashes = 0;
+
+grant select on postroom.status, postroom.claimable to postroom_console, postroom_overview;
+
+-- An original and all its replays.
+create or replace function postroom.tree(root uuid) returns setof uuid
+language sql stable
+begin atomic
+    select root union all select e.id from postroom.envelope e where e.replay_root = root;
+end;
+
+grant execute on function postroom.tree to postroom_console, postroom_overview;

@@ -1,0 +1,75 @@
+-- Storing a new message: what accept, emit and replay have in common.
+
+-- Inside a handler, a new message carries on the story of the one being handled.
+create or replace function postroom.inherit(e postroom.envelope) returns postroom.envelope
+language plpgsql stable as $$
+declare
+    cause record;
+begin
+    select h.id::text, h.correlation_id, h.traceparent, h.tracestate into cause
+    from postroom.envelope h
+    where h.id = postroom.setting('handling')::uuid;
+
+    e.causation_id := coalesce(e.causation_id, cause.id);
+    e.correlation_id := coalesce(e.correlation_id, cause.correlation_id, cause.id);
+    if e.traceparent is null then
+        e.traceparent := cause.traceparent;
+        e.tracestate := cause.tracestate;
+    end if;
+    return e;
+end $$;
+
+-- Returns the new message's id, or null if its identity is taken. An event's `payload` is its body as
+-- JSON, or null if the body is not JSON.
+create or replace function postroom.store(e postroom.envelope, not_before timestamptz, payload json default null) returns uuid
+language plpgsql as $$
+begin
+    e.created_at := clock_timestamp();
+    e.id := postroom.new_id(e.created_at);
+    if payload is not null then
+        e.body := null;
+    end if;
+
+    insert into postroom.envelope select e.*
+    on conflict (message_id, tenant, source, queue) where message_id is not null and replay_of is null do nothing;
+    if not found then
+        return null;
+    end if;
+
+    if e.kind = 'event' then
+        insert into postroom.event values (
+            e.id, e.created_at, e.schema_version, e.tenant, e.queue, e.aggregate_type, e.aggregate_id, e.event_type,
+            e.correlation_id, e.causation_id, e.traceparent, e.tracestate, e.replay_of, payload
+        );
+        -- The commit hands it to change data capture, so nothing is left for a relay to do.
+        if e.queue = 'cdc' then
+            insert into postroom.outcome (id, version, ended_at, attempts, tenant, kind, queue, state)
+            values (e.id, 1, e.created_at, 0, e.tenant, e.kind, e.queue, 'COMPLETED');
+            perform postroom.recount(e.tenant, e.kind, e.queue, null, 'COMPLETED');
+            return e.id;
+        end if;
+    end if;
+
+    e.body := null;
+    perform postroom.enqueue(e, 1, not_before);
+    insert into postroom.delta (tenant, kind, queue, pending, accepted) values (e.tenant, e.kind, e.queue, 1, 1);
+    return e.id;
+end $$;
+
+grant execute on function postroom.store to postroom_console;
+
+-- The message that holds an identity, without its body. This has to be a statement of its own, after
+-- the insert: one that began earlier would not see a racing writer's row.
+create or replace function postroom.holder_of(e postroom.envelope) returns postroom.envelope
+language plpgsql as $$
+declare
+    holder postroom.envelope;
+begin
+    select h.id, h.tenant, h.event_type, h.schema_version, h.aggregate_type, h.aggregate_id, h.fingerprint
+    into holder.id, holder.tenant, holder.event_type, holder.schema_version,
+         holder.aggregate_type, holder.aggregate_id, holder.fingerprint
+    from postroom.envelope h
+    where (h.message_id, h.tenant, h.source, h.queue) = (e.message_id, e.tenant, e.source, e.queue)
+      and h.replay_of is null;
+    return holder;
+end $$;

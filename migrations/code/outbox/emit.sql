@@ -1,0 +1,111 @@
+-- Emitting events.
+
+create or replace function postroom.emit_one(n postroom.new_event) returns uuid
+language plpgsql as $$
+declare
+    e postroom.envelope;
+    holder postroom.envelope;
+    payload json;
+    id uuid;
+begin
+    e := row(
+        null, null, coalesce(n.schema_version, 1), octet_length(n.body), coalesce(n.tenant, postroom.current_tenant()),
+        'event', coalesce(n.destination, 'default'), '', n.idempotency_key, n.event_type,
+        coalesce(n.content_type, 'application/json'), n.aggregate_type, n.aggregate_id,
+        n.aggregate_type || '/' || n.aggregate_id,
+        n.correlation_id, n.causation_id, n.traceparent, n.tracestate, null, null, null, null, n.headers, n.body
+    );
+    perform postroom.check_input(coalesce(
+        postroom.message_problem(e.tenant, e.event_type, e.schema_version, e.content_type, e.size, n.max_bytes),
+        postroom.extras_problem(n.not_before, n.correlation_id, n.causation_id, n.traceparent, n.tracestate, n.headers),
+        postroom.name_problem('aggregate_type', n.aggregate_type),
+        postroom.name_problem('aggregate_id', n.aggregate_id, 256),
+        postroom.name_problem('destination', e.queue),
+        postroom.length_problem('idempotency_key', n.idempotency_key, 256),
+        case
+            when e.queue <> 'cdc' then null
+            when e.content_type <> 'application/json' then 'payload must be application/json for the destination cdc'
+            when n.not_before is not null then 'not_before cannot delay the destination cdc'
+            when n.headers is not null then 'headers do not travel to the destination cdc'
+        end
+    ));
+    if e.content_type = 'application/json' then
+        payload := convert_from(n.body, 'UTF8');
+    end if;
+    if postroom.setting('handling') is not null then
+        e := postroom.inherit(e);
+    end if;
+
+    -- Goes round again only if retention drops the holder between the two steps.
+    loop
+        id := postroom.store(e, n.not_before, payload);
+        if id is not null then
+            return id;
+        end if;
+        holder := postroom.holder_of(e);
+        exit when holder.id is not null;
+    end loop;
+
+    -- Returning the old id for other content would lose the new event without a word.
+    if not postroom.same_content(holder, e) then
+        perform postroom.refuse('refused', 'idempotency_key was already used for an event with other content', 'idempotency_key');
+    end if;
+    return holder.id;
+end $$;
+
+-- All or nothing. Returns the ids in the order given; events of one aggregate keep that order.
+create or replace function postroom.emit_batch(events postroom.new_event[]) returns uuid[]
+language plpgsql security definer
+set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
+declare
+    ids uuid[] := array_fill(null::uuid, array[coalesce(cardinality(events), 0)]);
+    next record;
+begin
+    perform postroom.commit_durably();
+    -- Every batch locks its aggregates in the same order, so that batches do not deadlock.
+    for next in
+        select e as event, n
+        from (select unnest(events), generate_series(1, cardinality(events))) numbered (e, n)
+        order by (e).aggregate_type || '/' || (e).aggregate_id collate "C", n
+    loop
+        ids[next.n] := postroom.emit_one(next.event);
+    end loop;
+    return ids;
+end $$;
+
+create or replace function postroom.emit(
+    tenant          text,
+    aggregate_type  text,
+    aggregate_id    text,
+    event_type      text,
+    payload         json default null,
+    body            bytea default null,
+    content_type    text default null,
+    destination     text default 'default',
+    idempotency_key text default null,
+    schema_version  integer default 1,
+    not_before      timestamptz default null,
+    correlation_id  text default null,
+    causation_id    text default null,
+    traceparent     text default null,
+    tracestate      text default null,
+    headers         jsonb default null,
+    max_bytes       integer default null
+) returns uuid
+language plpgsql security definer
+set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
+begin
+    if payload is not null and body is not null then
+        perform postroom.check_input('body cannot be given together with payload');
+    end if;
+    perform postroom.commit_durably();
+
+    return postroom.emit_one(row(
+        tenant, aggregate_type, aggregate_id, event_type, coalesce(body, convert_to(payload::text, 'UTF8')),
+        coalesce(content_type, case when body is not null then 'application/octet-stream' end),
+        destination, idempotency_key, schema_version, not_before, correlation_id, causation_id,
+        traceparent, tracestate, headers, max_bytes
+    ));
+end $$;
+
+grant execute on function postroom.emit, postroom.emit_batch to postroom_app;

@@ -1,0 +1,84 @@
+-- The two ends of a handler's transaction. Both match the lease's token, and raise if it is gone:
+-- a worker that stalled must not be able to commit, even if it ignores results.
+
+create or replace function postroom.lease_lost() returns void
+language sql
+return postroom.refuse('lease_lost', 'the lease on this message is lost; roll back, and leave it to its next attempt');
+
+-- Sets the message's tenant, and makes it the cause of whatever the transaction emits or accepts.
+create or replace function postroom.start(id uuid, lease uuid) returns void
+language plpgsql security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off as $$
+begin
+    perform set_config('postroom.tenant', w.tenant, true), set_config('postroom.handling', w.id::text, true)
+    from postroom.work w
+    where w.id = start.id and w.lease = start.lease;
+    if not found then
+        perform postroom.lease_lost();
+    end if;
+end $$;
+
+-- All or none.
+create or replace function postroom.complete_all(ids uuid[], leases uuid[]) returns void
+language plpgsql security definer
+set search_path = pg_catalog, pg_temp set enable_seqscan = off set plan_cache_mode = force_generic_plan as $$
+declare
+    done record;
+begin
+    with finished as (
+        delete from postroom.work w
+        where w.id = any (ids) and w.lease = leases[array_position(ids, w.id)]
+        returning w.id, w.version, w.failures, w.tenant, w.kind, w.queue, w.ordering_key
+    ), ended as (
+        insert into postroom.outcome (id, version, ended_at, attempts, tenant, kind, queue, state)
+        select f.id, f.version + 1, clock_timestamp(), f.failures + 1, f.tenant, f.kind, f.queue, 'COMPLETED'
+        from finished f
+    ), counted as (
+        insert into postroom.delta (tenant, kind, queue, processing, completed)
+        select f.tenant, f.kind, f.queue, -count(*), count(*)
+        from finished f
+        group by f.tenant, f.kind, f.queue
+    )
+    select count(*),
+           array_agg(row(f.tenant, f.kind, f.queue, f.ordering_key, f.id, 0, 0)::postroom.ordering)
+               filter (where f.ordering_key is not null) as lines
+    into done
+    from finished f;
+
+    if done.count is distinct from cardinality(ids) then
+        perform postroom.lease_lost();
+    elsif done.lines is not null then
+        -- In the order in which a batch of new messages locks its keys.
+        perform postroom.pass_key(o.tenant, o.kind, o.queue, o.key)
+        from (select * from unnest(done.lines) line order by line.key, line.tenant) o;
+    end if;
+end $$;
+
+create or replace function postroom.complete(id uuid, lease uuid) returns void
+language sql
+return postroom.complete_all(array[id], array[lease]);
+
+-- `complete_all` cut down to the one message that the context names, for the library's every commit.
+-- That sends it unprepared, together with the COMMIT, and a CALL needs no planning.
+create or replace procedure postroom.complete_handled(lease uuid)
+language plpgsql security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off as $$
+declare
+    handled constant uuid := postroom.setting('handling')::uuid;
+    done record;
+begin
+    delete from postroom.work w
+    where w.id = handled and w.lease = complete_handled.lease
+    returning w.version, w.failures, w.tenant, w.kind, w.queue, w.ordering_key into done;
+    if not found then
+        perform postroom.lease_lost();
+    end if;
+
+    insert into postroom.outcome (id, version, ended_at, attempts, tenant, kind, queue, state)
+    values (handled, done.version + 1, clock_timestamp(), done.failures + 1, done.tenant, done.kind, done.queue, 'COMPLETED');
+    insert into postroom.delta (tenant, kind, queue, processing, completed) values (done.tenant, done.kind, done.queue, -1, 1);
+    if done.ordering_key is not null then
+        perform postroom.pass_key(done.tenant, done.kind, done.queue, done.ordering_key);
+    end if;
+end $$;
+
+grant execute on routine postroom.start, postroom.complete_all, postroom.complete, postroom.complete_handled
+to postroom_app, postroom_worker;

@@ -1,0 +1,143 @@
+-- Every way in which a lease ends without completion.
+
+-- Records the attempt, then makes the message RETRYABLE after `wait`, or DEAD if that is null.
+-- `w` is the locked row with its new counts of failures and crashes. A DEAD head keeps its key.
+create or replace function postroom.end_attempt(w postroom.work, error text, cause text, wait interval) returns text
+language plpgsql as $$
+declare
+    now constant timestamptz := clock_timestamp();
+    crashed constant boolean := w.crashes > 0;
+    next_state constant text := case when wait is null then 'DEAD' else 'RETRYABLE' end;
+    build constant text := (select r.build from postroom.worker r where (r.kind, r.queue, r.name) = (w.kind, w.queue, w.worker));
+begin
+    insert into postroom.attempt
+    values (w.id, w.version, now, w.failures + crashed::integer, crashed, w.tenant, cause, left(error, 8000), w.worker, build);
+
+    if wait is null then
+        delete from postroom.work where id = w.id;
+        insert into postroom.outcome (id, version, ended_at, attempts, tenant, kind, queue, state, cause, build)
+        values (w.id, w.version + 1, now, w.failures + w.crashes, w.tenant, w.kind, w.queue, next_state, cause, build);
+    else
+        update postroom.work
+        set state = next_state, version = version + 1, changed_at = now, due_at = now + wait,
+            failures = w.failures, crashes = w.crashes, lease = null, leased_until = null, worker = null
+        where id = w.id;
+    end if;
+
+    perform postroom.recount(w.tenant, w.kind, w.queue, 'PROCESSING', next_state, failed => true);
+    return next_state;
+end $$;
+
+-- Returns the new state, or null if the lease is lost. That is no error here: a commit whose reply
+-- went missing ends in this call too, and must stay COMPLETED.
+create or replace function postroom.fail(
+    id            uuid,
+    lease         uuid,
+    error         text,
+    permanent     boolean default false,
+    retry_after   interval default null,
+    cause         text default null,
+    max_attempts  integer default 36,
+    first_backoff interval default '1 second',
+    max_backoff   interval default '1 hour'
+) returns text
+language plpgsql security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off as $$
+declare
+    w postroom.work;
+    wait interval;
+begin
+    perform postroom.check_input(case
+        when num_nulls(max_attempts, first_backoff, max_backoff) > 0 then 'max_attempts and the backoffs must not be null'
+    end);
+    select * into w from postroom.work held where held.id = fail.id and held.lease = fail.lease for update;
+    if not found then
+        return null;
+    end if;
+
+    w.failures := w.failures + 1;
+    w.crashes := 0;   -- It ran and the worker lived, so it is no longer a suspect.
+    if permanent is not true and w.failures < max_attempts then
+        wait := coalesce(retry_after, make_interval(secs => (0.8 + 0.4 * random()) * least(
+            extract(epoch from first_backoff) * 2 ^ least(w.failures - 1, 60), extract(epoch from max_backoff)
+        )));
+        wait := least(greatest(wait, '0'), '30 days');
+    end if;
+    return postroom.end_attempt(w, error, coalesce(nullif(left(cause, 200), ''), postroom.cause_of(error)), wait);
+end $$;
+
+-- Gives a message back with no attempt spent. Returns whether the lease was still held.
+create or replace function postroom.release(id uuid, lease uuid, wait interval default null) returns boolean
+language plpgsql security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off as $$
+declare
+    freed postroom.work;
+begin
+    update postroom.work w
+    set state = case when w.failures + w.crashes = 0 then 'PENDING' else 'RETRYABLE' end,
+        version = w.version + 1, changed_at = clock_timestamp(),
+        due_at = coalesce(clock_timestamp() + wait, w.due_at), lease = null, leased_until = null, worker = null
+    where w.id = release.id and w.lease = release.lease
+    returning * into freed;
+    if not found then
+        return false;
+    end if;
+    perform postroom.recount(freed.tenant, freed.kind, freed.queue, 'PROCESSING', freed.state);
+    return true;
+end $$;
+
+-- For a worker with no handler for the message. During a rolling deploy another live worker may have
+-- one, and then the message goes back; otherwise it is DEAD.
+create or replace function postroom.decline(id uuid, lease uuid) returns void
+language plpgsql security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as $$
+declare
+    m record;
+begin
+    select w.kind, w.queue, w.worker, e.event_type, e.schema_version into m
+    from postroom.work w
+    join postroom.envelope e on e.id = w.id
+    where w.id = decline.id and w.lease = decline.lease;
+
+    if exists (
+        select from postroom.live_worker other
+        where (other.kind, other.queue) = (m.kind, m.queue) and other.name <> m.worker
+          and postroom.handles(other.handles, m.event_type, m.schema_version)
+    ) then
+        -- At random, so that the two workers' polls cannot fall into step.
+        perform postroom.release(id, lease, random() * interval '1 second');
+    elsif exists (
+        select from postroom.worker own, jsonb_to_recordset(own.handles) h (type text)
+        where (own.kind, own.queue, own.name) = (m.kind, m.queue, m.worker) and h.type = m.event_type
+    ) then
+        perform postroom.fail(
+            id, lease, format('no handler for schema version %s of "%s"', m.schema_version, m.event_type),
+            permanent => true, cause => 'unhandled schema version'
+        );
+    else
+        perform postroom.fail(
+            id, lease, format('no handler for the event type "%s"', m.event_type),
+            permanent => true, cause => 'unhandled event type'
+        );
+    end if;
+end $$;
+
+-- A lease that runs out is a crash. It costs no attempt, since the message may only have been a
+-- neighbour of the one at fault; the third in a row is DEAD. Returns how many leases it ended.
+create or replace function postroom.expire_leases() returns integer
+language plpgsql security definer
+set search_path = pg_catalog, pg_temp set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
+declare
+    now constant timestamptz := clock_timestamp();
+    w postroom.work;
+    expired integer := 0;
+begin
+    for w in select * from postroom.work where leased_until < now limit 1000 for update skip locked loop
+        w.crashes := w.crashes + 1;
+        perform postroom.end_attempt(
+            w, format('the worker "%s" stopped, stalled or lost the database while it held the lease', w.worker),
+            'worker crashed', case when w.crashes < 3 then interval '0' end
+        );
+        expired := expired + 1;
+    end loop;
+    return expired;
+end $$;
+
+grant execute on function postroom.fail, postroom.release, postroom.decline, postroom.expire_leases to postroom_worker;
