@@ -56,22 +56,6 @@ pub(crate) fn custom(event: &Event) -> impl Iterator<Item = (&str, &str)> {
         .map(|(name, value)| (name.as_str(), value.as_str()))
 }
 
-/// A W3C trace context, or as much of it as is well formed. Tracing is advice, and a bad header
-/// must not cost the message.
-pub(crate) fn trace_context(parent: Option<&str>, state: Option<&str>) -> (Option<String>, Option<String>) {
-    let Some(parent) = parent.filter(|parent| is_traceparent(parent)) else {
-        return (None, None);
-    };
-    let state =
-        state.filter(|state| (1..=512).contains(&state.len()) && state.bytes().all(|byte| matches!(byte, b' '..=b'~')));
-    (Some(parent.to_owned()), state.map(str::to_owned))
-}
-
-fn is_traceparent(text: &str) -> bool {
-    text.split('-').map(str::len).eq([2, 32, 16, 2])
-        && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f' | b'-'))
-}
-
 /// Leaves out the largest headers until the rest fit on a receipt. A stack trace in a header must not
 /// cost the message either.
 pub(crate) fn within_limit(headers: BTreeMap<String, String>) -> BTreeMap<String, String> {

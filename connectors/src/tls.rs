@@ -6,8 +6,10 @@ use crate::Error;
 
 /// PEM files for a TLS client. With none of them, it trusts the system's roots and shows no
 /// certificate.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, bon::Builder)]
 #[serde(deny_unknown_fields)]
+#[builder(on(PathBuf, into))]
+#[non_exhaustive]
 pub struct Tls {
     /// Certificate authorities to trust beside the system's roots, or for Kafka in place of them.
     pub ca_file: Option<PathBuf>,

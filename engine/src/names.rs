@@ -38,6 +38,13 @@ pub(crate) fn check_time(field: &str, time: Option<DateTime<Utc>>) -> Result<()>
     Ok(())
 }
 
+pub(crate) fn check_schema_version(version: i32) -> Result<()> {
+    if version < 1 {
+        return Err(Error::invalid("schema_version", "must be 1 or more"));
+    }
+    Ok(())
+}
+
 fn check_tenant(field: &str, name: &str, max_bytes: usize) -> Result<()> {
     if name.starts_with('_') && name != Tenant::GLOBAL {
         return Err(Error::invalid(

@@ -1,11 +1,9 @@
-use std::collections::BTreeMap;
 use std::fmt;
 
 use bytes::Bytes;
-use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use crate::names::{check_name, check_text, check_time};
+use crate::names::check_name;
 use crate::{Error, Result};
 
 /// A message's content. Postroom stores and hands on exactly these bytes.
@@ -53,35 +51,5 @@ impl Payload {
 impl fmt::Debug for Payload {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Payload({} bytes of {})", self.bytes.len(), self.content_type)
-    }
-}
-
-/// The optional fields that receipts and events share, for checking.
-pub(crate) struct Extras<'a> {
-    pub schema_version: i32,
-    pub not_before: Option<DateTime<Utc>>,
-    pub correlation_id: Option<&'a str>,
-    pub causation_id: Option<&'a str>,
-    pub traceparent: Option<&'a str>,
-    pub tracestate: Option<&'a str>,
-    pub headers: Option<&'a BTreeMap<String, String>>,
-}
-
-impl Extras<'_> {
-    pub fn check(&self) -> Result<()> {
-        if self.schema_version < 1 {
-            return Err(Error::invalid("schema_version", "must be 1 or more"));
-        }
-        check_time("not_before", self.not_before)?;
-        for (field, text, max_bytes) in [
-            ("correlation_id", self.correlation_id, 256),
-            ("causation_id", self.causation_id, 256),
-            ("traceparent", self.traceparent, 256),
-            ("tracestate", self.tracestate, 1024),
-        ] {
-            text.map_or(Ok(()), |text| check_name(field, text, max_bytes))?;
-        }
-        let mut texts = self.headers.into_iter().flatten().flat_map(|(name, value)| [name, value]);
-        texts.try_for_each(|text| check_text("headers", text))
     }
 }

@@ -1,5 +1,5 @@
 use postroom::ingress::{Content, Delivery, Reason};
-use postroom::{ConsumerName, NewReceipt, Source, Tenant};
+use postroom::{ConsumerName, Metadata, NewReceipt, Source, Tenant};
 use serde::Deserialize;
 
 use super::Message;
@@ -105,8 +105,11 @@ impl Route {
     fn content(&self, message: Message) -> Content {
         let header = |name: &str| message.headers.get(name).cloned();
         let chosen = |name: &Option<String>, default| header(name.as_deref().unwrap_or(default));
-        let (traceparent, tracestate) =
-            label::trace_context(header(label::TRACEPARENT).as_deref(), header(label::TRACESTATE).as_deref());
+        let mut metadata = Metadata::default();
+        metadata.correlation_id = header(label::CORRELATION_ID).map(name::fit);
+        metadata.causation_id = header(label::CAUSATION_ID).map(name::fit);
+        metadata.read_trace_context(header);
+        metadata.headers = label::within_limit(message.headers.clone());
         let id = chosen(&self.id_header, label::ID).or(message.fallback_id.clone());
         Content {
             message_id: id.map(name::fit),
@@ -114,13 +117,9 @@ impl Route {
             schema_version: schema_version(&message).flatten(),
             content_type: header(label::CONTENT_TYPE),
             ordering_key: self.ordering_key(&message).map(name::fit),
-            correlation_id: header(label::CORRELATION_ID).map(name::fit),
-            causation_id: header(label::CAUSATION_ID).map(name::fit),
-            traceparent,
-            tracestate,
+            metadata,
             fingerprint: None,
             origin: Some(message.origin),
-            headers: label::within_limit(message.headers),
             body: message.body,
         }
     }

@@ -19,6 +19,7 @@ const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
 /// What a webhook destination posts.
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum BodyFormat {
     /// The object that Standard Webhooks recommends: `type`, `timestamp`, and the payload as
     /// `data`. The signature then covers the type and the tenant too.

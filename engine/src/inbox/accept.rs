@@ -18,6 +18,7 @@ const SHARED_LOCK_WAIT: Duration = Duration::from_millis(250);
 
 words! {
     /// What became of a delivery. Each of the three is stored, so each may be acknowledged.
+    #[non_exhaustive]
     Outcome as "outcome" {
         /// It is new.
         Accepted = "accepted",
@@ -32,6 +33,7 @@ words! {
 /// The answer to a delivery.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
 pub struct Accepted {
     /// Whether the message was new.
     pub outcome: Outcome,

@@ -1,4 +1,3 @@
-use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Deref;
 
@@ -7,9 +6,9 @@ use chrono::{DateTime, Utc};
 use serde::de::DeserializeOwned;
 
 use crate::worker::Leased;
-use crate::{EventType, Failure, Id, MessageId, OrderingKey, Source, Tenant};
+use crate::{EventType, Failure, Id, MessageId, Metadata, OrderingKey, Source, Tenant};
 
-/// A receipt as its handler gets it, with the payload as raw bytes.
+/// A receipt as its handler gets it, with the payload as raw bytes. It dereferences to its [`Metadata`].
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Envelope {
@@ -33,16 +32,8 @@ pub struct Envelope {
     pub content_type: String,
     /// The key under which it is ordered.
     pub ordering_key: Option<OrderingKey>,
-    /// Ties together all the messages of one story.
-    pub correlation_id: Option<String>,
-    /// The id of whatever caused it.
-    pub causation_id: Option<String>,
-    /// W3C trace context.
-    pub traceparent: Option<String>,
-    /// W3C trace context.
-    pub tracestate: Option<String>,
-    /// Transport headers.
-    pub headers: BTreeMap<String, String>,
+    /// Its correlation id, causation id, trace context and headers.
+    pub metadata: Metadata,
     /// The receipt that this one replays.
     pub replay_of: Option<Id>,
     /// When it was accepted.
@@ -70,11 +61,7 @@ impl Envelope {
             body: message.body.into(),
             content_type: message.content_type,
             ordering_key: message.ordering_key,
-            correlation_id: message.correlation_id,
-            causation_id: message.causation_id,
-            traceparent: message.traceparent,
-            tracestate: message.tracestate,
-            headers: message.headers.map(|headers| headers.0).unwrap_or_default(),
+            metadata: message.metadata,
             replay_of: message.replay_of,
             created_at: message.created_at,
         }
@@ -87,6 +74,14 @@ impl Envelope {
                 Err(Failure::permanent(format!("cannot decode the payload: {error}")).cause("undecodable payload"))
             }
         }
+    }
+}
+
+impl Deref for Envelope {
+    type Target = Metadata;
+
+    fn deref(&self) -> &Metadata {
+        &self.metadata
     }
 }
 

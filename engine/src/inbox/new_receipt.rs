@@ -1,12 +1,12 @@
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
-use sqlx::types::Json;
 
-use crate::payload::Extras;
-use crate::{ConsumerName, Error, EventType, MessageId, OrderingKey, Payload, Result, Source, Tenant};
+use crate::metadata::metadata_setters;
+use crate::names::{check_schema_version, check_time};
+use crate::record::record;
+use crate::{ConsumerName, Error, EventType, MessageId, Metadata, OrderingKey, Payload, Result, Source, Tenant};
 
 /// A message to accept. Its identity is tenant, source, consumer and message id together.
 ///
@@ -27,27 +27,22 @@ use crate::{ConsumerName, Error, EventType, MessageId, OrderingKey, Payload, Res
 #[derive(Clone)]
 pub struct NewReceipt(pub(super) Arc<Row>);
 
-/// Field for field, the SQL type of this name.
-#[derive(sqlx::Type)]
-#[sqlx(type_name = "postroom.new_receipt")]
-pub(super) struct Row {
-    tenant: Tenant,
-    source: Source,
-    pub consumer: ConsumerName,
-    message_id: MessageId,
-    event_type: EventType,
-    pub body: Vec<u8>,
-    content_type: String,
-    schema_version: i32,
-    ordering_key: Option<OrderingKey>,
-    not_before: Option<DateTime<Utc>>,
-    correlation_id: Option<String>,
-    causation_id: Option<String>,
-    traceparent: Option<String>,
-    tracestate: Option<String>,
-    headers: Option<Json<BTreeMap<String, String>>>,
-    fingerprint: Option<Vec<u8>>,
-    max_bytes: i32,
+record! {
+    pub(super) struct Row as "postroom.new_receipt" {
+        tenant: Tenant,
+        source: Source,
+        pub consumer: ConsumerName,
+        message_id: MessageId,
+        event_type: EventType,
+        pub body: Vec<u8>,
+        content_type: String,
+        schema_version: i32,
+        ordering_key: Option<OrderingKey>,
+        not_before: Option<DateTime<Utc>>,
+        metadata: Metadata,
+        fingerprint: Option<Vec<u8>>,
+        max_bytes: i32,
+    }
 }
 
 #[bon::bon]
@@ -55,6 +50,7 @@ impl NewReceipt {
     /// Starts a message. `build` checks it, and its error names the field at fault.
     #[builder(on(String, into))]
     pub fn new(
+        #[builder(field)] metadata: Metadata,
         /// Whose message it is, or `_global`.
         tenant: String,
         /// Where it came from.
@@ -74,31 +70,14 @@ impl NewReceipt {
         ordering_key: Option<String>,
         /// It is not handled before this time.
         not_before: Option<DateTime<Utc>>,
-        /// Ties together all the messages of one story.
-        correlation_id: Option<String>,
-        /// The id of whatever caused this message.
-        causation_id: Option<String>,
-        /// W3C trace context.
-        traceparent: Option<String>,
-        /// W3C trace context.
-        tracestate: Option<String>,
-        /// Transport headers for the handler. They do not count as content.
-        headers: Option<BTreeMap<String, String>>,
         /// Up to 64 bytes that are compared in place of the payload, for senders whose retries differ.
         fingerprint: Option<Vec<u8>>,
         /// Replaces the payload limit of [`Payload::DEFAULT_MAX_BYTES`].
         max_bytes: Option<usize>,
     ) -> Result<Self> {
-        Extras {
-            schema_version,
-            not_before,
-            correlation_id: correlation_id.as_deref(),
-            causation_id: causation_id.as_deref(),
-            traceparent: traceparent.as_deref(),
-            tracestate: tracestate.as_deref(),
-            headers: headers.as_ref(),
-        }
-        .check()?;
+        check_schema_version(schema_version)?;
+        check_time("not_before", not_before)?;
+        metadata.check()?;
         if fingerprint.as_ref().is_some_and(|bytes| !(1..=64).contains(&bytes.len())) {
             return Err(Error::invalid("fingerprint", "must be 1 to 64 bytes"));
         }
@@ -112,17 +91,15 @@ impl NewReceipt {
             max_bytes: payload.check(max_bytes)?,
             body: payload.bytes.into(),
             content_type: payload.content_type,
-            headers: headers.filter(|headers| !headers.is_empty()).map(Json),
             schema_version,
             not_before,
-            correlation_id,
-            causation_id,
-            traceparent,
-            tracestate,
+            metadata,
             fingerprint,
         })))
     }
 }
+
+metadata_setters!(NewReceiptBuilder, new_receipt_builder);
 
 impl fmt::Debug for NewReceipt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,9 +1,7 @@
-use std::collections::BTreeMap;
-
 use bytes::Bytes;
 use serde_json::value::RawValue;
 
-use crate::{ConsumerName, Error, NewReceipt, Payload, Result, Source, Tenant};
+use crate::{ConsumerName, Error, Metadata, NewReceipt, Payload, Result, Source, Tenant};
 
 /// A message as it reached a source, before it has a tenant.
 #[derive(Clone)]
@@ -33,16 +31,8 @@ pub struct Content {
     pub content_type: Option<String>,
     /// Receipts with the same key are handled in order.
     pub ordering_key: Option<String>,
-    /// Ties together all the messages of one story.
-    pub correlation_id: Option<String>,
-    /// The id of whatever caused it.
-    pub causation_id: Option<String>,
-    /// W3C trace context.
-    pub traceparent: Option<String>,
-    /// W3C trace context.
-    pub tracestate: Option<String>,
-    /// Transport headers for the handler.
-    pub headers: BTreeMap<String, String>,
+    /// Its correlation id, causation id, trace context and headers.
+    pub metadata: Metadata,
     /// Stands for the body in telling a duplicate from a conflict.
     pub fingerprint: Option<Vec<u8>>,
     /// Where a broker had it. Shown only if it is set aside.
@@ -65,12 +55,8 @@ impl Delivery {
                 .payload(Payload::bytes(content.body.clone(), content_type))
                 .maybe_schema_version(content.schema_version)
                 .maybe_ordering_key(content.ordering_key.as_deref())
-                .maybe_correlation_id(content.correlation_id.as_deref())
-                .maybe_causation_id(content.causation_id.as_deref())
-                .maybe_traceparent(content.traceparent.as_deref())
-                .maybe_tracestate(content.tracestate.as_deref())
+                .metadata(content.metadata.clone())
                 .maybe_fingerprint(content.fingerprint.clone())
-                .headers(content.headers.clone())
                 .max_bytes(self.max_bytes)
                 .build()
         };

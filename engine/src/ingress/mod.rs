@@ -1,8 +1,7 @@
-//! What a connector needs around [`accept`](crate::accept): a place for messages that cannot become
-//! receipts, counts of refused requests, and a way to look a tenant up.
+//! What reached a source and did not become a receipt: deliveries that were set aside, and counts of
+//! refused requests. Operators read and resolve them through [`Admin`].
 //!
-//! Connectors write through [`Ingress`]. Operators read and resolve through
-//! [`Admin`].
+//! The hidden items are for `postroom-connectors` alone, and can change in any release.
 
 mod delivery;
 mod refusals;
@@ -10,9 +9,13 @@ mod set_aside;
 mod tenant_function;
 mod unrouted;
 
+#[doc(hidden)]
 pub use delivery::{Content, Delivery};
-pub use refusals::{RefusalCounter, Refusals};
+#[doc(hidden)]
+pub use refusals::RefusalCounter;
+pub use refusals::Refusals;
 pub use set_aside::Reason;
+#[doc(hidden)]
 pub use tenant_function::TenantFunction;
 pub use unrouted::{Unrouted, UnroutedCount};
 
@@ -27,12 +30,13 @@ use crate::{Accepted, DbRole, NewReceipt, Postroom, Result, Tx};
 
 /// The connectors' handle on the database.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct Ingress {
     postroom: Postroom,
 }
 
 impl Postroom {
-    /// For writing a connector.
+    #[doc(hidden)]
     pub fn ingress(&self) -> Ingress {
         Ingress { postroom: self.clone() }
     }

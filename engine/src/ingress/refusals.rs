@@ -17,6 +17,7 @@ const SAVE_EVERY: Duration = Duration::from_secs(1);
 /// How many requests one source has refused for one reason.
 #[derive(Clone, Debug, Serialize, sqlx::FromRow)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
 pub struct Refusals {
     /// The source that they were sent to.
     pub source: String,

@@ -1,15 +1,15 @@
-use std::collections::BTreeMap;
-
-use serde_json::json;
+use serde::Serialize;
+use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::{Delivery, Ingress};
 use crate::handle::CALL_LIMIT;
 use crate::words::words;
-use crate::{DbRole, Id, Result};
+use crate::{ConsumerName, DbRole, Id, Metadata, Result, Source};
 
 words! {
     /// Why a delivery did not become a receipt.
+    #[non_exhaustive]
     Reason as "reason" {
         /// Nothing in it gives a tenant.
         NoTenant = "no_tenant",
@@ -22,6 +22,23 @@ words! {
     }
 }
 
+/// The first argument of `postroom.set_aside`.
+#[derive(Serialize)]
+struct Facts<'a> {
+    source: &'a Source,
+    consumers: &'a [ConsumerName],
+    reason: Reason,
+    detail: &'a str,
+    origin: Option<&'a str>,
+    message_id: Option<&'a str>,
+    event_type: &'a str,
+    schema_version: i32,
+    content_type: &'a str,
+    ordering_key: Option<&'a str>,
+    #[serde(flatten)]
+    metadata: &'a Metadata,
+}
+
 impl Ingress {
     /// Durably keeps an authentic delivery that cannot be accepted, for an admin to assign or discard.
     /// Once this returns `Ok`, acknowledge it. Another copy of it gets the same id.
@@ -29,24 +46,19 @@ impl Ingress {
     /// `detail` is a sentence that viewers will see, so it must not quote the payload.
     pub async fn set_aside(&self, delivery: &Delivery, reason: Reason, detail: &str) -> Result<Id> {
         let content = &delivery.content;
-        let headers: BTreeMap<_, _> = content.headers.iter().map(|(name, value)| (text(name), text(value))).collect();
-        let facts = json!({
-            "source": delivery.source,
-            "consumers": delivery.consumers,
-            "reason": reason,
-            "detail": text(detail),
-            "origin": content.origin.as_deref().map(text),
-            "message_id": content.message_id.as_deref().map(text),
-            "event_type": text(&content.event_type),
-            "schema_version": content.schema_version.unwrap_or(1),
-            "content_type": text(content.effective_type()),
-            "ordering_key": content.ordering_key.as_deref().map(text),
-            "correlation_id": content.correlation_id.as_deref().map(text),
-            "causation_id": content.causation_id.as_deref().map(text),
-            "traceparent": content.traceparent.as_deref().map(text),
-            "tracestate": content.tracestate.as_deref().map(text),
-            "headers": (!headers.is_empty()).then_some(headers),
-        });
+        let facts = without_nul(json!(Facts {
+            source: &delivery.source,
+            consumers: &delivery.consumers,
+            reason,
+            detail,
+            origin: content.origin.as_deref(),
+            message_id: content.message_id.as_deref(),
+            event_type: &content.event_type,
+            schema_version: content.schema_version.unwrap_or(1),
+            content_type: content.effective_type(),
+            ordering_key: content.ordering_key.as_deref(),
+            metadata: &content.metadata,
+        }));
         let store = async {
             let mut tx = self.postroom.begin_as(DbRole::Worker).await?;
             let id = sqlx::query_scalar("select postroom.set_aside($1, $2, $3)")
@@ -63,6 +75,11 @@ impl Ingress {
 }
 
 /// This is the last resort for a message, so it must take even what PostgreSQL's text cannot hold.
-fn text(text: &str) -> String {
-    text.replace('\0', "\u{fffd}")
+fn without_nul(value: Value) -> Value {
+    let replaced = |text: String| text.replace('\0', "\u{fffd}");
+    match value {
+        Value::String(text) => replaced(text).into(),
+        Value::Object(members) => members.into_iter().map(|(name, it)| (replaced(name), without_nul(it))).collect(),
+        other => other,
+    }
 }

@@ -14,6 +14,7 @@ use crate::{Accepted, DbRole, Id, Payload, Result, Tenant, Tx};
 /// A webhook with no tenant, or a broker's message that could not be accepted.
 #[derive(Clone, Debug, Serialize, sqlx::FromRow)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
 pub struct Unrouted {
     /// Postroom's id for it. The receipts that it becomes have their own.
     pub id: Id,
@@ -46,6 +47,7 @@ pub struct Unrouted {
 /// How many deliveries of one source wait for one reason.
 #[derive(Clone, Debug, Serialize, sqlx::FromRow)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
 pub struct UnroutedCount {
     /// Where they came from.
     pub source: String,

@@ -1,16 +1,34 @@
-use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Deref;
 
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
+use uuid::Uuid;
 
 use crate::worker::Leased;
-use crate::{DestinationName, EventType, Id, Tenant};
+use crate::{DestinationName, EventType, Id, Metadata, Payload, Tenant};
 
-/// An event as a [`Destination`](crate::Destination) gets it.
-#[derive(Clone)]
+/// An event as a [`Destination`](crate::Destination) gets it. It dereferences to its [`Metadata`].
+///
+/// Relays make these. The builder is for testing a destination of your own:
+///
+/// ```
+/// let event = postroom::Event::builder()
+///     .tenant("acme".parse()?)
+///     .destination("default".parse()?)
+///     .aggregate_type("order")
+///     .aggregate_id("7")
+///     .event_type("order.shipped".parse()?)
+///     .body("{}")
+///     .build();
+/// # Ok::<(), postroom::Error>(())
+/// ```
+#[derive(Clone, bon::Builder)]
+#[builder(on(String, into))]
+#[non_exhaustive]
 pub struct Event {
     /// The same in every attempt, so that receivers can deduplicate. A replay has a new one.
+    #[builder(default = Uuid::now_v7().into())]
     pub id: Id,
     /// Whose event it is.
     pub tenant: Tenant,
@@ -23,26 +41,24 @@ pub struct Event {
     /// What happened.
     pub event_type: EventType,
     /// The version of the payload's shape.
+    #[builder(default = 1)]
     pub schema_version: i32,
     /// Counts from 1, and starts again after a requeue.
+    #[builder(default = 1)]
     pub attempt: i32,
     /// The payload, byte for byte.
+    #[builder(into)]
     pub body: Bytes,
     /// The payload's media type.
+    #[builder(default = Payload::JSON)]
     pub content_type: String,
-    /// Ties together all the messages of one story.
-    pub correlation_id: Option<String>,
-    /// The id of whatever caused it.
-    pub causation_id: Option<String>,
-    /// W3C trace context.
-    pub traceparent: Option<String>,
-    /// W3C trace context.
-    pub tracestate: Option<String>,
-    /// Headers to send along.
-    pub headers: BTreeMap<String, String>,
+    /// Its correlation id, causation id, trace context and headers.
+    #[builder(default)]
+    pub metadata: Metadata,
     /// The event that this one replays. Send it as the header `replay-of`.
     pub replay_of: Option<Id>,
     /// When it was emitted.
+    #[builder(default = Utc::now())]
     pub created_at: DateTime<Utc>,
 }
 
@@ -59,14 +75,18 @@ impl Event {
             attempt: message.attempt,
             body: message.body.into(),
             content_type: message.content_type,
-            correlation_id: message.correlation_id,
-            causation_id: message.causation_id,
-            traceparent: message.traceparent,
-            tracestate: message.tracestate,
-            headers: message.headers.map(|headers| headers.0).unwrap_or_default(),
+            metadata: message.metadata,
             replay_of: message.replay_of,
             created_at: message.created_at,
         }
+    }
+}
+
+impl Deref for Event {
+    type Target = Metadata;
+
+    fn deref(&self) -> &Metadata {
+        &self.metadata
     }
 }
 

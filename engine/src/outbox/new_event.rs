@@ -1,13 +1,12 @@
-use std::collections::BTreeMap;
 use std::fmt;
 
 use chrono::{DateTime, Utc};
 use serde::de::IgnoredAny;
-use sqlx::types::Json;
 
-use crate::names::check_name;
-use crate::payload::Extras;
-use crate::{DestinationName, Error, EventType, Payload, Result, Tenant};
+use crate::metadata::metadata_setters;
+use crate::names::{check_name, check_schema_version, check_time};
+use crate::record::record;
+use crate::{DestinationName, Error, EventType, Metadata, Payload, Result, Tenant};
 
 /// An event to emit.
 ///
@@ -26,26 +25,22 @@ use crate::{DestinationName, Error, EventType, Payload, Result, Tenant};
 #[derive(Clone)]
 pub struct NewEvent(pub(super) Row);
 
-/// Field for field, the SQL type of this name.
-#[derive(Clone, sqlx::Type)]
-#[sqlx(type_name = "postroom.new_event")]
-pub(super) struct Row {
-    tenant: Option<Tenant>,
-    aggregate_type: String,
-    aggregate_id: String,
-    event_type: EventType,
-    body: Vec<u8>,
-    content_type: String,
-    destination: Option<DestinationName>,
-    idempotency_key: Option<String>,
-    schema_version: i32,
-    not_before: Option<DateTime<Utc>>,
-    correlation_id: Option<String>,
-    causation_id: Option<String>,
-    traceparent: Option<String>,
-    tracestate: Option<String>,
-    headers: Option<Json<BTreeMap<String, String>>>,
-    max_bytes: i32,
+record! {
+    #[derive(Clone)]
+    pub(super) struct Row as "postroom.new_event" {
+        tenant: Option<Tenant>,
+        aggregate_type: String,
+        aggregate_id: String,
+        event_type: EventType,
+        body: Vec<u8>,
+        content_type: String,
+        destination: Option<DestinationName>,
+        idempotency_key: Option<String>,
+        schema_version: i32,
+        not_before: Option<DateTime<Utc>>,
+        metadata: Metadata,
+        max_bytes: i32,
+    }
 }
 
 #[bon::bon]
@@ -56,6 +51,7 @@ impl NewEvent {
     /// the message being handled.
     #[builder(on(String, into))]
     pub fn new(
+        #[builder(field)] metadata: Metadata,
         /// The kind of thing that it happened to, such as `order`.
         aggregate_type: String,
         /// Which one. Events of one aggregate are delivered in the order in which they committed.
@@ -76,32 +72,15 @@ impl NewEvent {
         schema_version: i32,
         /// It is not sent before this time, and nor are later events of its aggregate.
         not_before: Option<DateTime<Utc>>,
-        /// Ties together all the messages of one story.
-        correlation_id: Option<String>,
-        /// The id of whatever caused this event.
-        causation_id: Option<String>,
-        /// W3C trace context.
-        traceparent: Option<String>,
-        /// W3C trace context.
-        tracestate: Option<String>,
-        /// Headers for the destination to send along.
-        headers: Option<BTreeMap<String, String>>,
         /// Replaces the payload limit of [`Payload::DEFAULT_MAX_BYTES`].
         max_bytes: Option<usize>,
     ) -> Result<Self> {
         check_name("aggregate_type", &aggregate_type, 128)?;
         check_name("aggregate_id", &aggregate_id, 256)?;
         idempotency_key.as_deref().map_or(Ok(()), |key| check_name("idempotency_key", key, 256))?;
-        Extras {
-            schema_version,
-            not_before,
-            correlation_id: correlation_id.as_deref(),
-            causation_id: causation_id.as_deref(),
-            traceparent: traceparent.as_deref(),
-            tracestate: tracestate.as_deref(),
-            headers: headers.as_ref(),
-        }
-        .check()?;
+        check_schema_version(schema_version)?;
+        check_time("not_before", not_before)?;
+        metadata.check()?;
         let max_bytes = payload.check(max_bytes)?;
         if payload.content_type == Payload::JSON && !is_json(&payload.bytes) {
             return Err(Error::invalid("payload", "is not JSON; use Payload::bytes with another content type"));
@@ -112,20 +91,18 @@ impl NewEvent {
             destination: destination.map(TryInto::try_into).transpose()?,
             body: payload.bytes.into(),
             content_type: payload.content_type,
-            headers: headers.filter(|headers| !headers.is_empty()).map(Json),
             aggregate_type,
             aggregate_id,
             idempotency_key,
             schema_version,
             not_before,
-            correlation_id,
-            causation_id,
-            traceparent,
-            tracestate,
+            metadata,
             max_bytes,
         }))
     }
 }
+
+metadata_setters!(NewEventBuilder, new_event_builder);
 
 fn is_json(bytes: &[u8]) -> bool {
     str::from_utf8(bytes).is_ok_and(|text| serde_json::from_str::<IgnoredAny>(text).is_ok())

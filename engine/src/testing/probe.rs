@@ -22,9 +22,11 @@ pub struct Probe {
 /// Why a wait ended badly. It shows ids, states and attempts, and never a payload, an error text or a
 /// tenant, so it is safe in a CI log.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum WaitError {
     /// The time-out passed.
     #[error("timed out waiting for {wanted}: {}", list(.seen))]
+    #[non_exhaustive]
     TimedOut {
         /// The state waited for.
         wanted: State,
@@ -33,6 +35,7 @@ pub enum WaitError {
     },
     /// A message that was to complete is DEAD or DISCARDED.
     #[error("a message will not complete: {}", list(.seen))]
+    #[non_exhaustive]
     Ended {
         /// The messages that had not completed.
         seen: Vec<Seen>,
@@ -47,6 +50,7 @@ pub enum WaitError {
 
 /// A message as a wait last saw it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, sqlx::FromRow)]
+#[non_exhaustive]
 pub struct Seen {
     /// Its id.
     pub id: Id,
@@ -161,7 +165,7 @@ impl Probe {
         let query = sqlx::query_as(
             "select wanted.id, s.state, coalesce(s.attempts, 0) as attempts
              from unnest($1) wanted (id)
-             left join lateral (select * from postroom.status s where s.id = wanted.id limit 1) s on true
+             left join lateral (select s.state, s.attempts from postroom.status s where s.id = wanted.id limit 1) s on true
              where s.state is distinct from $2",
         );
         Ok(query.bind(ids).bind(state).fetch_all(&mut *self.begin().await?).await?)

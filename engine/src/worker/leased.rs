@@ -1,39 +1,35 @@
-use std::collections::BTreeMap;
 use std::time::Instant;
 
 use chrono::{DateTime, Utc};
-use sqlx::types::Json;
 use tokio::sync::OwnedSemaphorePermit;
 use uuid::Uuid;
 
-use crate::{EventType, Id, MessageId, OrderingKey, Source, Tenant};
+use crate::record::record;
+use crate::{EventType, Id, MessageId, Metadata, OrderingKey, Source, Tenant};
 
-/// Field for field, the SQL type of this name.
-#[derive(Clone, sqlx::FromRow, sqlx::Type)]
-#[sqlx(type_name = "postroom.message")]
-pub(crate) struct Leased {
-    pub id: Id,
-    pub tenant: Tenant,
-    pub queue: String,
-    pub source: Option<Source>,
-    pub message_id: Option<MessageId>,
-    pub event_type: EventType,
-    pub schema_version: i32,
-    pub attempt: i32,
-    pub body: Vec<u8>,
-    pub content_type: String,
-    pub aggregate_type: Option<String>,
-    pub aggregate_id: Option<String>,
-    pub ordering_key: Option<OrderingKey>,
-    pub correlation_id: Option<String>,
-    pub causation_id: Option<String>,
-    pub traceparent: Option<String>,
-    pub tracestate: Option<String>,
-    pub headers: Option<Json<BTreeMap<String, String>>>,
-    pub replay_of: Option<Id>,
-    pub created_at: DateTime<Utc>,
-    pub due_at: DateTime<Utc>,
-    pub lease: Uuid,
+record! {
+    #[derive(Clone, sqlx::FromRow)]
+    pub(crate) struct Leased as "postroom.message" {
+        pub id: Id,
+        pub tenant: Tenant,
+        pub queue: String,
+        pub source: Option<Source>,
+        pub message_id: Option<MessageId>,
+        pub event_type: EventType,
+        pub schema_version: i32,
+        pub attempt: i32,
+        pub body: Vec<u8>,
+        pub content_type: String,
+        pub aggregate_type: Option<String>,
+        pub aggregate_id: Option<String>,
+        pub ordering_key: Option<OrderingKey>,
+        #[sqlx(flatten)]
+        pub metadata: Metadata,
+        pub replay_of: Option<Id>,
+        pub created_at: DateTime<Utc>,
+        pub due_at: DateTime<Utc>,
+        pub lease: Uuid,
+    }
 }
 
 /// A leased message on its way to a slot.

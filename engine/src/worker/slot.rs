@@ -52,7 +52,8 @@ impl Slot {
             // Listening before looking, so that no signal falls between the two.
             let ready = pin!(service.ready.notified());
             if let Some(jobs) = self.next.take().or_else(|| service.lanes().start()) {
-                let Leased { id, attempt, traceparent, .. } = &jobs[0].message;
+                let Leased { id, attempt, metadata, .. } = &jobs[0].message;
+                let traceparent = &metadata.traceparent;
                 let span = tracing::info_span!("attempt", queue = %service.queue, %id, attempt, traceparent);
                 self.take_turn(&service, jobs).instrument(span).await;
             } else {

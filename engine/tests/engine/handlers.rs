@@ -220,8 +220,12 @@ async fn correlation_causation_and_trace_context_reach_the_handlers_events() -> 
     let plain = world.accept("acme", "m2").await?;
     worker.run_once().await?;
 
-    let stories: Vec<_> =
-        sink.events().into_iter().map(|e| [e.correlation_id, e.causation_id, e.traceparent, e.tracestate]).collect();
+    let stories: Vec<_> = sink
+        .events()
+        .into_iter()
+        .map(|e| e.metadata)
+        .map(|e| [e.correlation_id, e.causation_id, e.traceparent, e.tracestate])
+        .collect();
     let some = |text: &str| Some(text.to_owned());
     assert_eq!(
         stories,

@@ -4,7 +4,7 @@ use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
 use chrono::{DateTime, Utc};
-use postroom::{Accepted, ConsumerName, EventType, MessageId, NewReceipt, Outcome, Payload, Source};
+use postroom::{Accepted, ConsumerName, EventType, MessageId, Metadata, NewReceipt, Outcome, Payload, Source};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
@@ -93,6 +93,13 @@ async fn post_raw_receipt(
 
 async fn accept(api: &Api, sender: &Sender, posting: Posting, payload: Payload, headers: &HeaderMap) -> Posted {
     sender.key.may_post(&sender.tenant, &posting.source, &posting.consumer)?;
+    let mut metadata = Metadata::default();
+    metadata.correlation_id = posting.correlation_id;
+    metadata.causation_id = posting.causation_id;
+    metadata.read_trace_context(|name| {
+        let field = if name == "traceparent" { &posting.traceparent } else { &posting.tracestate };
+        field.clone().or_else(|| header(headers, name))
+    });
     let receipt = NewReceipt::builder()
         .tenant(&sender.tenant)
         .source(posting.source)
@@ -103,20 +110,17 @@ async fn accept(api: &Api, sender: &Sender, posting: Posting, payload: Payload, 
         .maybe_schema_version(posting.schema_version)
         .maybe_ordering_key(posting.ordering_key)
         .maybe_not_before(posting.not_before)
-        .maybe_correlation_id(posting.correlation_id)
-        .maybe_causation_id(posting.causation_id)
-        .maybe_traceparent(posting.traceparent.or_else(|| header(headers, "traceparent")))
-        .maybe_tracestate(posting.tracestate.or_else(|| header(headers, "tracestate")))
+        .metadata(metadata)
         .max_bytes(api.bodies.max_payload)
         .build()?;
     let accepted = api.ingress.accept(receipt).await?;
     match accepted.outcome {
         Outcome::Accepted => Ok((StatusCode::ACCEPTED, Json(accepted))),
-        Outcome::Duplicate => Ok((StatusCode::OK, Json(accepted))),
         Outcome::Conflict => {
             let detail = "message_id was already used for other content; the first receipt stands";
             Err(Problem::new(StatusCode::CONFLICT, "conflict", detail).in_field("message_id").because_of(accepted))
         }
+        _ => Ok((StatusCode::OK, Json(accepted))),
     }
 }
 

@@ -38,10 +38,9 @@ impl Server {
         let pools = Pools::open(database, config).await?;
         pools.console.check_isolation().await?;
 
-        let limits = IngressLimits {
-            bytes_in_flight: config.http.bytes_in_flight,
-            body_timeout: config.http.body_timeout.get(),
-        };
+        let limits = IngressLimits::default()
+            .bytes_in_flight(config.http.bytes_in_flight)
+            .body_timeout(config.http.body_timeout.get());
         let sources = Sources::new(&pools.ingress, config.sources.clone(), limits).await?;
 
         let listen = config.http.listen;

@@ -9,6 +9,7 @@ use crate::webhook::refusal::Refusal;
 
 /// What became of a webhook request. Each response carries one as an extension, for metrics.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Arrival {
     pub source: Source,
     /// `accepted`, `duplicate`, `conflict`, `unrouted`, `handshake`, or the reason for a refusal.

@@ -14,6 +14,7 @@ const OVERHEAD: usize = 16 << 10;
 
 /// Limits that all the webhook sources of a process share.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct IngressLimits {
     /// The bytes of all requests being read or stored. Beyond it they are answered 503.
     pub bytes_in_flight: usize,
@@ -24,6 +25,18 @@ pub struct IngressLimits {
 impl Default for IngressLimits {
     fn default() -> Self {
         Self { bytes_in_flight: 256 << 20, body_timeout: Duration::from_secs(10) }
+    }
+}
+
+impl IngressLimits {
+    /// Replaces the default of 256 MiB.
+    pub fn bytes_in_flight(self, bytes_in_flight: usize) -> Self {
+        Self { bytes_in_flight, ..self }
+    }
+
+    /// Replaces the default of 10 s.
+    pub fn body_timeout(self, body_timeout: Duration) -> Self {
+        Self { body_timeout, ..self }
     }
 }
 

@@ -42,7 +42,7 @@ pub(super) fn field(content: &Content, pointer: &str) -> Option<String> {
         Some(rest) if rest.is_empty() || rest.starts_with('/') => json::field(&content.body, rest),
         _ => {
             let header = format!("ce-{}", pointer.strip_prefix('/')?);
-            content.headers.get(&header).cloned()
+            content.metadata.headers.get(&header).cloned()
         }
     }
 }
@@ -107,13 +107,10 @@ fn event(request: &Request, mut attributes: Attributes, data: Bytes) -> Result<C
     let source = attribute("source")?.replace(' ', "%20");
     let id = format!("{source} {}", attribute("id")?);
     let mut content = request.content(&id, attribute("type")?, &[]);
-    let trace = label::trace_context(optional(label::TRACEPARENT), optional(label::TRACESTATE));
-    if trace.0.is_some() {
-        (content.traceparent, content.tracestate) = trace;
-    }
+    content.metadata.read_trace_context(optional);
     (content.body, content.content_type) =
         if data.is_empty() { (Bytes::from_static(b"null"), None) } else { (data, content_type) };
-    content.headers =
+    content.metadata.headers =
         label::within_limit(attributes.into_iter().map(|(name, value)| (format!("ce-{name}"), value)).collect());
     Ok(content)
 }

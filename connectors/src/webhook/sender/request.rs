@@ -1,10 +1,11 @@
 use axum::http::HeaderMap;
 use bytes::Bytes;
+use postroom::Metadata;
 use postroom::ingress::Content;
 
+use crate::name;
 use crate::webhook::json::{self, Object};
 use crate::webhook::refusal::Refusal;
-use crate::{label, name};
 
 /// Descriptive headers longer than this are not kept.
 const LONGEST_HEADER: usize = 256;
@@ -40,20 +41,19 @@ impl Request {
 
     /// The body as one JSON message, with the request's trace context and the headers named in `keep`.
     pub(super) fn content(&self, id: &str, event_type: &str, keep: &[&str]) -> Content {
-        let (traceparent, tracestate) =
-            label::trace_context(self.header(label::TRACEPARENT), self.header(label::TRACESTATE));
         let kept = keep.iter().filter_map(|&name| {
             let value = self.header(name).filter(|it| it.len() <= LONGEST_HEADER)?;
             Some((name.to_owned(), value.to_owned()))
         });
+        let mut metadata = Metadata::default();
+        metadata.headers = kept.collect();
+        metadata.read_trace_context(|name| self.header(name));
         Content {
             message_id: Some(name::fit(id.to_owned())),
             event_type: event_type.to_owned(),
             body: self.body.clone(),
             content_type: Some("application/json".to_owned()),
-            traceparent,
-            tracestate,
-            headers: kept.collect(),
+            metadata,
             ..Content::default()
         }
     }

@@ -59,7 +59,7 @@ async fn github_may_send_25_mebibytes() -> Result<()> {
 #[tokio::test]
 async fn a_body_that_stalls_is_timed_out() -> Result<()> {
     let stage = Stage::new().await?;
-    let limits = IngressLimits { body_timeout: Duration::from_millis(100), ..IngressLimits::default() };
+    let limits = IngressLimits::default().body_timeout(Duration::from_millis(100));
     let hook = stage.serve_with(&small(), limits).await?;
 
     let stalled = begin(&hook, "content-length: 10", b"{").await?;
@@ -71,7 +71,7 @@ async fn a_body_that_stalls_is_timed_out() -> Result<()> {
 #[tokio::test]
 async fn bytes_waiting_for_the_database_shed_further_requests_until_they_are_stored() -> Result<()> {
     let stage = Stage::new().await?;
-    let limits = IngressLimits { bytes_in_flight: 70_000, ..IngressLimits::default() };
+    let limits = IngressLimits::default().bytes_in_flight(70_000);
     let hook = stage.serve_with(&small(), limits).await?;
     let (large, next) = (push("large", 50_000), push("next", 2));
 

@@ -56,7 +56,7 @@ impl Requests {
         self.answered
             .get_or_create(&[("method", method.into()), ("route", pattern), ("status", status.as_str().into())])
             .inc();
-        if let Some(Arrival { source, outcome }) = response.extensions().get() {
+        if let Some(Arrival { source, outcome, .. }) = response.extensions().get() {
             self.webhooks.get_or_create(&[("source", source.to_string()), ("outcome", (*outcome).into())]).inc();
         }
     }
