@@ -1,8 +1,8 @@
 use serde::Serialize;
 
+use super::account::Account;
 use super::audit::Entry;
 use super::authority::{Authority, tenant_of};
-use super::operators::Account;
 use crate::admin::{Admin, Grant, Principal, Role, Scope};
 use crate::{Error, Result, Tenant, Tx};
 

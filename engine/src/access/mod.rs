@@ -5,6 +5,7 @@
 //! stops working on the next request. Managing accounts and keys hangs off
 //! [`Admin`](crate::admin::Admin), which checks the caller's own grants.
 
+mod account;
 mod audit;
 mod authority;
 mod email;

@@ -11,12 +11,13 @@ use secrecy::SecretString;
 use serde::Serialize;
 use uuid::Uuid;
 
+use super::account::Account;
 use super::audit::Entry;
 use super::authority::{Authority, tenant_of};
 use super::grants::{self, HeldGrant};
 use super::{email, password};
 use crate::admin::{Admin, Grant, Role};
-use crate::{Error, Result, Tenant, Tx};
+use crate::{Error, Result, Tenant};
 
 /// An account, as far as the caller may see it.
 #[derive(Clone, Debug, Serialize)]
@@ -34,41 +35,6 @@ pub struct Operator {
     pub created_at: Option<DateTime<Utc>>,
     /// Shown only if it is manageable.
     pub signed_in_at: Option<DateTime<Utc>>,
-}
-
-#[derive(sqlx::FromRow)]
-pub(super) struct Account {
-    pub id: Uuid,
-    pub email: String,
-    pub confined_to: Option<Tenant>,
-    created_at: DateTime<Utc>,
-    signed_in_at: Option<DateTime<Utc>>,
-}
-
-impl Account {
-    /// The lock keeps a grant and a change of confinement from passing each other.
-    pub async fn lock(tx: &mut Tx, email: &str) -> Result<Self> {
-        sqlx::query_as(
-            "select id, email, confined_to, created_at, signed_in_at
-             from postroom.account where email = $1 for update",
-        )
-        .bind(email::normalize(email)?)
-        .fetch_optional(&mut **tx)
-        .await?
-        .ok_or(Error::NotFound)
-    }
-
-    /// Locks an account that is wholly the caller's to manage.
-    async fn lock_own(tx: &mut Tx, email: &str, authority: &Authority) -> Result<Self> {
-        match Self::lock(tx, email).await {
-            Ok(account) if authority.covers(account.confined_to.as_ref()) => Ok(account),
-            // One answer for another's account and for none.
-            Ok(_) | Err(Error::NotFound) if !authority.is_everywhere() => {
-                Err(Error::Forbidden("a tenant's admin can do this only to accounts created within that tenant".into()))
-            }
-            other => other,
-        }
-    }
 }
 
 impl Admin {

@@ -18,48 +18,23 @@
 //! # Ok(()) }
 //! ```
 
-mod actions;
 mod audit;
-mod body;
-mod check;
-mod counts;
-mod export;
-mod failures;
+mod authority;
 mod health;
-mod history;
-mod lineage;
-mod list;
+mod messages;
+mod overview;
 mod page;
 mod pause;
-mod principal;
-mod run;
 mod runs;
-mod scope;
-mod search;
-mod summary;
-mod tenants;
-mod timeline;
 
-pub use actions::{Moved, Replay, Replayed, Stale};
-pub use audit::{AuditEntry, AuditFilter};
-pub use body::Body;
-pub use check::{Check, Topic};
-pub use counts::{Counts, QueueCounts};
-pub use export::Format;
-pub use failures::FailureGroup;
-pub use health::{Health, LiveWorker, OldTransaction, TableSize};
-pub use history::{Point, Series, Window};
-pub use lineage::Relative;
-pub use list::Filter;
+pub use audit::*;
+pub use authority::*;
+pub use health::*;
+pub use messages::*;
+pub use overview::*;
 pub use page::{Page, Paging};
 pub use pause::Pause;
-pub use principal::{Channel, Grant, Principal, Role, Scope};
-pub use run::{ItemStatus, Run, RunAction, RunItem, RunRequest, RunState, RunTotals};
-pub use scope::{Admin, TenantAdmin};
-pub use search::{Found, PayloadSearch, Search};
-pub use summary::{Summary, Waiting};
-pub use tenants::{TenantQuery, TenantRow, Tenants};
-pub use timeline::{Moment, What};
+pub use runs::*;
 
 /// A struct that `admin` returns: serializable, and described in OpenAPI with that feature.
 macro_rules! model {

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
 use serde_json::Value;
 
-use super::{Admin, AuditEntry, AuditFilter, Role};
+use crate::admin::{Admin, AuditEntry, AuditFilter, Role};
 use crate::words::words;
 use crate::{DbRole, Id, Result};
 

@@ -1,6 +1,7 @@
 use chrono::{DateTime, Utc};
 
-use super::{Admin, Check, QueueCounts, Role, Topic, counts, model};
+use crate::admin::overview::counts;
+use crate::admin::{Admin, Check, QueueCounts, Role, Topic, model};
 use crate::{Queue, Result, schema};
 
 model! {
@@ -86,7 +87,7 @@ impl Admin {
         let mut checks = vec![schema::version_check(self.postroom().pool()).await?];
         checks.extend(self.postroom().isolation_checks().await?);
         let mut connection = self.postroom().connection().await?;
-        checks.extend(sqlx::query_as(include_str!("health.sql")).fetch_all(&mut *connection).await?);
+        checks.extend(sqlx::query_as(include_str!("server_checks.sql")).fetch_all(&mut *connection).await?);
         let tables = sqlx::query_as(
             "select relname::text as name, pg_total_relation_size(relid) as bytes, n_live_tup as rows
              from pg_stat_user_tables

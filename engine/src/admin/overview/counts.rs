@@ -1,6 +1,6 @@
 use chrono::{DateTime, Utc};
 
-use super::{Admin, Role, TenantAdmin, model};
+use crate::admin::{Admin, Role, TenantAdmin, model};
 use crate::{Queue, Result, State, Tx};
 
 model! {
@@ -68,7 +68,7 @@ impl std::iter::Sum for Counts {
     }
 }
 
-pub(super) async fn by_queue(tx: &mut Tx) -> Result<Vec<QueueCounts>> {
+pub(in crate::admin) async fn by_queue(tx: &mut Tx) -> Result<Vec<QueueCounts>> {
     let query = sqlx::query_as(
         "select kind, queue, sum(pending)::bigint as pending, sum(processing)::bigint as processing,
                 sum(retryable)::bigint as retryable, sum(completed)::bigint as completed, sum(dead)::bigint as dead,

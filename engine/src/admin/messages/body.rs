@@ -4,7 +4,7 @@ use std::fmt;
 use bytes::Bytes;
 use sqlx::types::Json;
 
-use super::TenantAdmin;
+use crate::admin::TenantAdmin;
 use crate::{Error, Id, Result};
 
 /// A payload, or the start of one.

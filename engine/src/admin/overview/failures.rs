@@ -1,6 +1,6 @@
 use chrono::{DateTime, Utc};
 
-use super::{Admin, model};
+use crate::admin::{Admin, model};
 use crate::{Kind, Result, Tenant};
 
 model! {

@@ -2,7 +2,8 @@ use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 
-use super::{Admin, Filter, Summary, TenantAdmin, model, summary};
+use super::summary;
+use crate::admin::{Admin, Filter, Summary, TenantAdmin, model};
 use crate::names::{check_name, check_time};
 use crate::{Error, Id, Kind, Result, Tx};
 

@@ -1,6 +1,6 @@
 use chrono::{DateTime, Utc};
 
-use super::{Admin, Counts, Paging, model};
+use crate::admin::{Admin, Counts, Paging, model};
 use crate::names::check_optional;
 use crate::{Result, Tenant};
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Principal, Role};
+use crate::admin::{Principal, Role};
 use crate::db::Mode;
 use crate::{DbRole, Error, Postroom, Result, Tenant, Tx};
 
@@ -55,19 +55,19 @@ impl Admin {
     }
 
     /// Reads the metadata of every tenant that the principal may see.
-    pub(super) async fn read(&self) -> Result<Tx> {
+    pub(in crate::admin) async fn read(&self) -> Result<Tx> {
         self.read_tenants(self.principal.tenants_with(Role::Viewer)).await
     }
 
     /// Reads one of those tenants, or all of them.
-    pub(super) async fn read_within(&self, tenant: Option<&Tenant>) -> Result<Tx> {
+    pub(in crate::admin) async fn read_within(&self, tenant: Option<&Tenant>) -> Result<Tx> {
         match tenant {
             Some(tenant) => self.read_tenants(Some(vec![&self.for_tenant(tenant)?.tenant])).await,
             None => self.read().await,
         }
     }
 
-    pub(super) async fn read_tenants(&self, tenants: Option<Vec<&Tenant>>) -> Result<Tx> {
+    pub(in crate::admin) async fn read_tenants(&self, tenants: Option<Vec<&Tenant>>) -> Result<Tx> {
         let listed = match tenants {
             None => "*".into(),
             Some(tenants) if tenants.is_empty() => {
@@ -108,22 +108,22 @@ impl TenantAdmin {
         self.admin.principal.may(role, &self.tenant)
     }
 
-    pub(super) fn admin(&self) -> &Admin {
+    pub(in crate::admin) fn admin(&self) -> &Admin {
         &self.admin
     }
 
-    pub(super) fn require(&self, role: Role) -> Result<()> {
+    pub(in crate::admin) fn require(&self, role: Role) -> Result<()> {
         if !self.may(role) {
             return Err(Error::Forbidden(format!("this needs the {role} role")));
         }
         Ok(())
     }
 
-    pub(super) async fn read(&self) -> Result<Tx> {
+    pub(in crate::admin) async fn read(&self) -> Result<Tx> {
         self.admin.begin(DbRole::Console, Mode::Read, ("postroom.tenant", self.tenant.as_str())).await
     }
 
-    pub(super) async fn operate(&self) -> Result<Tx> {
+    pub(in crate::admin) async fn operate(&self) -> Result<Tx> {
         self.require(Role::Operator)?;
         self.admin.begin(DbRole::Console, Mode::Write, ("postroom.tenant", self.tenant.as_str())).await
     }

@@ -1,7 +1,7 @@
 use sqlx::postgres::PgRow;
 use sqlx::{FromRow, Row};
 
-use super::model;
+use crate::admin::model;
 use crate::words::words;
 
 words! {

@@ -6,7 +6,7 @@ use sqlx::query::QueryAs;
 use sqlx::{FromRow, Postgres};
 
 use super::summary::utc;
-use super::{AuditEntry, TenantAdmin, model};
+use crate::admin::{AuditEntry, Role, TenantAdmin, model};
 use crate::error::{code, has_code};
 use crate::names::{check_optional, check_text};
 use crate::{Error, Id, Queue, Result, State, Version};
@@ -95,7 +95,7 @@ impl TenantAdmin {
         check_text("request_id", &replay.request_id)?;
         check_optional("to", replay.to.as_deref())?;
         if let Some(to) = &replay.to
-            && let Err(forbidden) = self.admin().require_everywhere(super::Role::Operator)
+            && let Err(forbidden) = self.admin().require_everywhere(Role::Operator)
             && to != self.get(id).await?.queue.name()
         {
             return Err(forbidden);

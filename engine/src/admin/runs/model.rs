@@ -1,8 +1,6 @@
-//! What a recovery run is. [`runs`](super::runs) has what can be done with one.
-
 use chrono::{DateTime, Utc};
 
-use super::{Pause, Summary, model};
+use crate::admin::{Pause, Summary, model};
 use crate::words::words;
 use crate::{Id, Kind, RunId, Tenant, Version};
 

@@ -1,4 +1,5 @@
-use super::{Admin, Page, Paging, Summary, TenantAdmin, summary};
+use super::summary;
+use crate::admin::{Admin, Page, Paging, Summary, TenantAdmin};
 use crate::names::check_optional;
 use crate::{Id, Kind, Result, State, Tx};
 
@@ -26,7 +27,13 @@ impl Filter {
     }
 
     /// The newest `count` matching ids that lie strictly between the two bounds.
-    pub(super) async fn ids(&self, tx: &mut Tx, after: Option<Id>, before: Option<Id>, count: i32) -> Result<Vec<Id>> {
+    pub(in crate::admin) async fn ids(
+        &self,
+        tx: &mut Tx,
+        after: Option<Id>,
+        before: Option<Id>,
+        count: i32,
+    ) -> Result<Vec<Id>> {
         check_optional("queue", self.queue.as_deref())?;
         check_optional("message_id", self.message_id.as_deref())?;
         check_optional("ordering_key", self.ordering_key.as_deref())?;

@@ -1,6 +1,6 @@
 use chrono::{DateTime, Utc};
 
-use super::{TenantAdmin, model};
+use crate::admin::{TenantAdmin, model};
 use crate::words::words;
 use crate::{Queue, Result};
 

@@ -2,7 +2,7 @@ use std::fmt;
 
 use chrono::{DateTime, Utc};
 
-use super::{Role, TenantAdmin, model};
+use crate::admin::{Role, TenantAdmin, model};
 use crate::{Error, Id, Queue, Result, State, Tenant, Tx, Version};
 
 model! {
@@ -108,7 +108,7 @@ model! {
     }
 }
 
-pub(super) fn utc(time: &DateTime<Utc>) -> impl fmt::Display {
+pub(in crate::admin) fn utc(time: &DateTime<Utc>) -> impl fmt::Display {
     time.format("%Y-%m-%d %H:%M:%S UTC")
 }
 
@@ -132,7 +132,7 @@ impl fmt::Display for Waiting {
 }
 
 /// Those of the ids that the transaction may see, newest first.
-pub(super) async fn load(tx: &mut Tx, ids: &[Id]) -> Result<Vec<Summary>> {
+pub(in crate::admin) async fn load(tx: &mut Tx, ids: &[Id]) -> Result<Vec<Summary>> {
     let query = sqlx::query_as("select * from postroom.summary where id = any ($1) order by id desc");
     Ok(query.bind(ids).fetch_all(&mut **tx).await?)
 }
@@ -144,7 +144,7 @@ impl TenantAdmin {
     }
 
     /// As [`load`], with the error texts for those who may read them.
-    pub(super) async fn summaries(&self, tx: &mut Tx, ids: &[Id]) -> Result<Vec<Summary>> {
+    pub(in crate::admin) async fn summaries(&self, tx: &mut Tx, ids: &[Id]) -> Result<Vec<Summary>> {
         let mut summaries = load(tx, ids).await?;
         let failing: Vec<_> =
             summaries.iter().filter(|summary| summary.cause.is_some()).map(|summary| summary.id).collect();

@@ -1,7 +1,7 @@
 use chrono::{DateTime, Utc};
 use sqlx::FromRow;
 
-use super::{AuditEntry, Role, Summary, TenantAdmin, model};
+use crate::admin::{AuditEntry, Role, Summary, TenantAdmin, model};
 use crate::{Error, Id, Result, State, Tx};
 
 model! {

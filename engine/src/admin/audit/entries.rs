@@ -1,6 +1,6 @@
 use chrono::{DateTime, Utc};
 
-use super::{Admin, Channel, Page, Paging, Role, TenantAdmin, model};
+use crate::admin::{Admin, Channel, Page, Paging, Role, TenantAdmin, model};
 use crate::names::{check_optional, check_time};
 use crate::{Id, Kind, Result, RunId, Tenant, Tx, Version};
 
@@ -71,7 +71,7 @@ impl AuditFilter {
     }
 
     /// The policy is what confines the rows. Naming the principal's tenants too lets the index find them.
-    pub(super) async fn fetch(
+    pub(in crate::admin) async fn fetch(
         &self,
         admin: &Admin,
         mut tx: Tx,

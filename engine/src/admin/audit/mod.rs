@@ -1,0 +1,7 @@
+//! Who did what, and why.
+
+mod entries;
+mod export;
+
+pub use entries::{AuditEntry, AuditFilter};
+pub use export::Format;

@@ -1,0 +1,7 @@
+//! Who is acting, and the handles that confine them to their tenants.
+
+mod handles;
+mod principal;
+
+pub use handles::{Admin, TenantAdmin};
+pub use principal::{Channel, Grant, Principal, Role, Scope};

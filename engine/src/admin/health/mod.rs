@@ -1,0 +1,7 @@
+//! The checks of `postroom doctor`, and the state of the whole installation.
+
+mod check;
+mod report;
+
+pub use check::{Check, Topic};
+pub use report::{Health, LiveWorker, OldTransaction, TableSize};

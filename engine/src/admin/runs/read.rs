@@ -1,0 +1,88 @@
+use uuid::Uuid;
+
+use crate::admin::messages::summary;
+use crate::admin::{Admin, ItemStatus, Page, Paging, Run, RunAction, RunItem, RunState};
+use crate::{Error, Id, Result, RunId, Tx};
+
+impl Admin {
+    /// One run, if the principal may see all of its tenants.
+    pub async fn run(&self, run: RunId) -> Result<Run> {
+        load(&mut self.read().await?, Some(run), None, 1).await?.pop().ok_or(Error::NotFound)
+    }
+
+    /// The runs that were started, newest first.
+    pub async fn runs(&self, paging: Paging) -> Result<Page<Run>> {
+        let runs = load(&mut self.read().await?, None, paging.cursor, paging.fetch()?).await?;
+        Ok(paging.page(runs, |run| Uuid::from(run.id).into()))
+    }
+
+    /// A run's messages, or those behind one of its totals. Any that retention has dropped are left out.
+    pub async fn run_items(&self, run: RunId, status: Option<ItemStatus>, paging: Paging) -> Result<Page<RunItem>> {
+        let mut tx = self.read().await?;
+        sqlx::query("select from postroom.run where id = $1")
+            .bind(run)
+            .fetch_optional(&mut *tx)
+            .await?
+            .ok_or(Error::NotFound)?;
+        let rows: Vec<(Id, ItemStatus, Option<Id>)> = sqlx::query_as(
+            "select i.id, postroom.total_of(i.status), i.result
+             from postroom.run_item i
+             where i.run = $1 and ($2 is null or postroom.total_of(i.status) = $2) and ($3 is null or i.id < $3)
+               and exists (select from postroom.envelope e where e.id = i.id)
+             order by i.id desc
+             limit $4",
+        )
+        .bind(run)
+        .bind(status)
+        .bind(paging.cursor)
+        .bind(paging.fetch()?)
+        .fetch_all(&mut *tx)
+        .await?;
+
+        let messages = summary::load(&mut tx, &rows.iter().map(|row| row.0).collect::<Vec<_>>()).await?;
+        let items =
+            rows.into_iter().zip(messages).map(|((_, status, result), message)| RunItem { status, result, message });
+        Ok(paging.page(items.collect(), |item| item.message.id))
+    }
+}
+
+async fn load(tx: &mut Tx, only: Option<RunId>, before: Option<Id>, count: i32) -> Result<Vec<Run>> {
+    let mut runs: Vec<Run> = sqlx::query_as(
+        "select r.*, totals.*
+         from (
+             select * from postroom.run
+             where (id = $1 or ($1 is null and reason is not null)) and ($2 is null or id < $2)
+             order by id desc
+             limit $3
+         ) r
+         cross join lateral (
+             select count(*) filter (where total = 'completed') as completed,
+                    count(*) filter (where total = 'retrying') as retrying,
+                    count(*) filter (where total = 'dead_again') as dead_again,
+                    count(*) filter (where total = 'changed') as changed,
+                    count(*) filter (where total = 'not_started') as not_started
+             from (select postroom.total_of(i.status) as total from postroom.run_item i where i.run = r.id) items
+         ) totals
+         order by r.id desc",
+    )
+    .bind(only)
+    .bind(before)
+    .bind(count)
+    .fetch_all(&mut **tx)
+    .await?;
+
+    let unfinished = |run: &&mut Run| !matches!(run.state, RunState::Finished | RunState::Cancelled);
+    for run in runs.iter_mut().filter(unfinished).filter(|run| run.action != RunAction::Discard) {
+        run.blocked_by = sqlx::query_as(
+            "select * from postroom.active_pause p
+             where (p.tenant is null or p.tenant = any ($1)) and (p.queue is null or (p.kind = $2 and p.queue = any ($3)))
+             order by since",
+        )
+        .bind(&run.tenants)
+        .bind(run.kind)
+        .bind(run.to.as_ref().map_or(&run.queues[..], std::slice::from_ref))
+        .fetch_all(&mut **tx)
+        .await?;
+    }
+    Ok(runs)
+}
