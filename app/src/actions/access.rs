@@ -63,12 +63,9 @@ pub async fn add_key(
     #[server(default)] consumers: String,
 ) -> Result<Done, Problem> {
     let visit = guard().await?;
-    let key = NewKey {
-        name,
-        grant: parse_grant(&role, &scope, &tenant)?,
-        sources: parse_names("sources", &sources)?,
-        consumers: parse_names("consumers", &consumers)?,
-    };
+    let key = NewKey::new(name, parse_grant(&role, &scope, &tenant)?)
+        .sources(parse_names("sources", &sources)?)
+        .consumers(parse_names("consumers", &consumers)?);
     let issued = visit.admin.add_key(&key).await?;
     let secret = issued.secret.expose_secret().to_owned();
     Ok(Done { notice: Some(Notice::Key { name: issued.key.name, secret }), to: None })

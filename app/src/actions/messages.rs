@@ -32,7 +32,7 @@ pub async fn replay(
     #[server(default)] to: String,
 ) -> Result<Done, Problem> {
     let tenant = guard().await?.for_tenant(&tenant)?;
-    let replay = admin::Replay { version: Version(version), request_id, reason, to: optional("to", &to)? };
+    let replay = admin::Replay::new(Version(version), request_id, reason).to(optional("to", &to)?);
     let replayed = tenant.replay(parse_field("id", &id)?, &replay).await?;
     let said = if replayed.repeated {
         "That form was sent before. This is the replay that it made; there is no second one."

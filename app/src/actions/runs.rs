@@ -22,24 +22,19 @@ pub struct RunFilter {
 impl RunFilter {
     fn request(&self, action: &str) -> Result<RunRequest, Problem> {
         let time = |name, text: &str| (!text.is_empty()).then(|| parse_time(name, text)).transpose();
-        Ok(RunRequest {
-            action: parse_field::<RunAction>("action", action)?,
-            kind: parse_field("kind", &self.kind)?,
-            tenant: optional("tenant", &self.tenant)?,
-            queue: optional("queue", &self.queue)?,
-            cause: optional("cause", &self.cause)?,
-            since: time("since", &self.since)?,
-            until: time("until", &self.until)?,
-            ids: None,
-            to: None,
-        })
+        Ok(RunRequest::new(parse_field::<RunAction>("action", action)?, parse_field("kind", &self.kind)?)
+            .tenant(optional("tenant", &self.tenant)?)
+            .queue(optional("queue", &self.queue)?)
+            .cause(optional("cause", &self.cause)?)
+            .since(time("since", &self.since)?)
+            .until(time("until", &self.until)?))
     }
 }
 
 #[server(prefix = "/actions", endpoint = "preview-run")]
 pub async fn preview_run(action: String, filter: RunFilter, #[server(default)] to: String) -> Result<Done, Problem> {
     let visit = guard().await?;
-    let request = RunRequest { to: optional("to", &to)?, ..filter.request(&action)? };
+    let request = filter.request(&action)?.to(optional("to", &to)?);
     let run = visit.admin.preview_run(&request).await?;
     Ok(Done::default().at(Url::run(run.id)))
 }
@@ -60,7 +55,7 @@ pub async fn preview_picked(
         let (id, version) = row.split_once('@').ok_or(Problem::invalid("picked", "must be ID@VERSION"))?;
         ids.push((parse_field("picked", id)?, parse_field("picked", version)?));
     }
-    let request = RunRequest { ids: Some(ids), ..filter.request(&action)? };
+    let request = filter.request(&action)?.ids(ids);
     let run = visit.admin.preview_run(&request).await?;
     Ok(Done::default().at(Url::run(run.id)))
 }

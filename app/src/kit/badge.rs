@@ -88,6 +88,7 @@ pub fn RunBadge(state: RunState) -> impl IntoView {
         RunState::Stopped => ("Stopped", Tone::Warning, Shape::ALERT),
         RunState::Cancelled => ("Cancelled", Tone::Plain, Shape::BARRED),
         RunState::Finished => ("Finished", Tone::Plain, Shape::CHECK),
+        other => (other.as_str(), Tone::Plain, Shape::CLOCK),
     };
     view! { <Badge text tone shape /> }
 }

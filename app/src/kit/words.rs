@@ -109,6 +109,7 @@ pub fn verb(action: RunAction) -> &'static str {
         RunAction::Requeue => "Requeue",
         RunAction::Replay => "Replay",
         RunAction::Discard => "Discard",
+        other => other.as_str(),
     }
 }
 
@@ -150,10 +151,9 @@ pub fn action(name: &str) -> String {
 
 pub fn channel(channel: Channel) -> &'static str {
     match channel {
-        Channel::Console => "console",
         Channel::Api => "API",
         Channel::Cli => "command line",
-        Channel::Library => "library",
+        other => other.as_str(),
     }
 }
 

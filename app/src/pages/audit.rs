@@ -11,14 +11,13 @@ use crate::request::{Problem, Url, Visit};
 pub const AUDIT_FILTERS: &[&str] = &["actor", "action", "subject", "since", "until"];
 
 pub fn audit_filter(visit: &Visit) -> Result<AuditFilter, Problem> {
-    Ok(AuditFilter {
-        tenant: visit.tenant.clone(),
-        actor: visit.url.get("actor")?,
-        action: visit.url.get("action")?,
-        subject: visit.url.get("subject")?,
-        since: visit.url.time("since")?,
-        until: visit.url.time("until")?,
-    })
+    Ok(AuditFilter::default()
+        .tenant(visit.tenant.clone())
+        .actor(visit.url.get("actor")?)
+        .action(visit.url.get("action")?)
+        .subject(visit.url.get("subject")?)
+        .since(visit.url.time("since")?)
+        .until(visit.url.time("until")?))
 }
 
 pub async fn page(visit: Visit) -> Result<Page, Problem> {
@@ -63,7 +62,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
 
 #[component]
 fn Filters(filter: AuditFilter) -> impl IntoView {
-    let AuditFilter { tenant, actor, action, subject, since, until } = filter;
+    let AuditFilter { tenant, actor, action, subject, since, until, .. } = filter;
     let mut options = vec![(String::new(), "Every action".to_owned())];
     options.extend(words::ACTIONS.iter().map(|&(name, words)| (name.to_owned(), words.to_owned())));
     if let Some(other) = action.clone().filter(|action| options.iter().all(|(name, _)| name != action)) {

@@ -16,7 +16,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
     visit.url.allow_only(&["q", "offset"])?;
     let contains: Option<String> = visit.url.get("q")?;
     let offset = visit.url.get("offset")?.unwrap_or(0);
-    let query = TenantQuery { contains: contains.clone(), limit: PAGE_SIZE, offset };
+    let query = TenantQuery::default().contains(contains.clone()).limit(PAGE_SIZE).offset(offset);
     let tenants = visit.admin.tenants(&query).await?;
     let dead = tenants.counts.dead;
 

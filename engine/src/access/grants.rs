@@ -9,6 +9,7 @@ use crate::{Error, Result, Tenant, Tx};
 /// A role that an account holds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
 pub struct HeldGrant {
     /// Absent for a grant on all tenants.
     pub tenant: Option<Tenant>,

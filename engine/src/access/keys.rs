@@ -17,6 +17,7 @@ const MAX_NAME_BYTES: usize = 128;
 /// An API key, without its secret.
 #[derive(Clone, Debug, Serialize, sqlx::FromRow)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
 pub struct ApiKey {
     /// What revokes it.
     pub id: Uuid,
@@ -42,6 +43,7 @@ pub struct ApiKey {
 
 /// What [`Admin::add_key`] makes a key from.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct NewKey {
     /// A label, shown in the audit.
     pub name: String,
@@ -55,6 +57,7 @@ pub struct NewKey {
 
 /// A key that was just made.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct IssuedKey {
     /// What later listings show.
     pub key: ApiKey,
@@ -75,6 +78,23 @@ impl ApiKey {
 }
 
 impl NewKey {
+    /// A key with this label and grant.
+    pub fn new(name: impl Into<String>, grant: Grant) -> Self {
+        Self { name: name.into(), grant, sources: Vec::new(), consumers: Vec::new() }
+    }
+
+    /// Lets a sender post only under these sources.
+    #[must_use]
+    pub fn sources(self, sources: Vec<Source>) -> Self {
+        Self { sources, ..self }
+    }
+
+    /// Lets a sender post only to these consumers.
+    #[must_use]
+    pub fn consumers(self, consumers: Vec<ConsumerName>) -> Self {
+        Self { consumers, ..self }
+    }
+
     fn check(&self, authority: &Authority) -> Result<()> {
         authority.require(tenant_of(&self.grant.scope))?;
         if self.grant.role == Role::Sender {

@@ -1,9 +1,7 @@
-//! Who may use the console and the HTTP API: operators, their grants and sessions, and API keys.
+//! Who may use the console and the HTTP API: operators, their grants, and API keys.
 //!
-//! [`Access`] turns a password, a session's [`Ticket`] or a key into a
-//! [`Principal`](crate::admin::Principal). It reads the database every time, so whatever is revoked
-//! stops working on the next request. Managing accounts and keys hangs off
-//! [`Admin`](crate::admin::Admin), which checks the caller's own grants.
+//! [`Admin`](crate::admin::Admin) manages them, and checks the caller's own grants. Every request reads the
+//! database, so whatever is revoked stops working on the next one.
 
 mod account;
 mod audit;
@@ -21,19 +19,24 @@ mod ticket;
 mod token;
 
 pub use grants::HeldGrant;
-pub use key_holder::KeyHolder;
 pub use keys::{ApiKey, IssuedKey, NewKey};
 pub use operators::Operator;
 pub use password::MIN_PASSWORD_CHARS;
 pub use secrecy::{ExposeSecret, SecretString};
-pub use sessions::{Session, Sessions};
-pub use sign_in::{Attempt, DEVICE_LIFETIME, SignIn};
-pub use throttle::ClientAddr;
-pub use ticket::Ticket;
+// Only Postroom's own server signs people in.
+#[doc(hidden)]
+pub use {
+    key_holder::KeyHolder,
+    sessions::{Session, Sessions},
+    sign_in::{Attempt, DEVICE_LIFETIME, SignIn},
+    throttle::ClientAddr,
+    ticket::Ticket,
+};
 
 use crate::{DbRole, Postroom, Result, Tx};
 
-/// Checks passwords, sessions and keys.
+/// Turns a password, a session's ticket or a key into a principal.
+#[doc(hidden)]
 #[derive(Clone, Debug)]
 pub struct Access {
     postroom: Postroom,
@@ -41,6 +44,7 @@ pub struct Access {
 
 impl Postroom {
     /// Sign-in, sessions and keys.
+    #[doc(hidden)]
     pub fn access(&self) -> Access {
         Access { postroom: self.clone() }
     }

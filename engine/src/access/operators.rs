@@ -22,6 +22,7 @@ use crate::{Error, Result, Tenant};
 /// An account, as far as the caller may see it.
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
 pub struct Operator {
     /// The name under which it signs in and appears in the audit.
     pub email: String,

@@ -4,6 +4,9 @@
 //! policies confine it to the same tenants. A tenant that the principal cannot see, and any id in it,
 //! is [`NotFound`](crate::Error::NotFound).
 //!
+//! Requests and results can gain fields in any release. Make a request with `new` or `default`, and narrow it with
+//! its setters.
+//!
 //! ```no_run
 //! use postroom::admin::{Channel, Filter, Paging, Principal};
 //! use postroom::{Kind, State};
@@ -11,7 +14,7 @@
 //! # async fn example(postroom: postroom::Postroom) -> postroom::Result<()> {
 //! let admin = postroom.admin(Principal::trusted("nightly job", Channel::Library));
 //! let acme = admin.for_tenant(&"acme".parse()?)?;
-//! let dead = Filter { state: Some(State::Dead), ..Filter::new(Kind::Receipt) };
+//! let dead = Filter::new(Kind::Receipt).state(State::Dead);
 //! for receipt in acme.list(&dead, Paging::default()).await?.items {
 //!     acme.requeue(receipt.id, receipt.version, Some("the bank is back")).await?;
 //! }
@@ -21,6 +24,7 @@
 mod audit;
 mod authority;
 mod health;
+mod macros;
 mod messages;
 mod overview;
 mod page;
@@ -36,15 +40,4 @@ pub use page::{Page, Paging};
 pub use pause::Pause;
 pub use runs::*;
 
-/// A struct that `admin` returns: serializable, and described in OpenAPI with that feature.
-macro_rules! model {
-    ($($item:item)+) => {
-        $(
-            #[derive(Clone, Debug, serde::Serialize)]
-            #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-            $item
-        )+
-    };
-}
-
-use model;
+use macros::{model, setters};

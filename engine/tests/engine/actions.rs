@@ -89,7 +89,7 @@ async fn if_the_audit_row_cannot_be_written_nothing_changes() -> Result<()> {
     let (done, dead) = (world.completed("acme", "done").await?, world.dead("acme", "dead").await?);
     world.break_audit().await?;
     let acme = world.tenant("acme");
-    let replay = Replay { version: done.version, request_id: "r".into(), reason: "why not".into(), to: None };
+    let replay = Replay::new(done.version, "r", "why not");
 
     assert_unaudited(acme.requeue(dead.id, dead.version, None).await);
     assert_unaudited(acme.discard(dead.id, dead.version, "junk").await);

@@ -21,11 +21,11 @@ async fn the_audit_filters_by_tenant_actor_action_and_time() -> Result<()> {
     let any = AuditFilter::default();
 
     for (filter, expected) in [
-        (AuditFilter { tenant: Some(tenant("acme")), ..any.clone() }, vec![1, 3]),
-        (AuditFilter { actor: Some("night shift".into()), ..any.clone() }, vec![3]),
-        (AuditFilter { action: Some("pause".into()), ..any.clone() }, vec![0, 2, 3]),
-        (AuditFilter { since: Some(rows[2].at), until: Some(rows[0].at), ..any.clone() }, vec![1, 2]),
-        (AuditFilter { since: Some(Utc::now() + TimeDelta::hours(1)), ..any.clone() }, vec![]),
+        (any.clone().tenant(tenant("acme")), vec![1, 3]),
+        (any.clone().actor("night shift".to_owned()), vec![3]),
+        (any.clone().action("pause".to_owned()), vec![0, 2, 3]),
+        (any.clone().since(rows[2].at).until(rows[0].at), vec![1, 2]),
+        (any.clone().since(Utc::now() + TimeDelta::hours(1)), vec![]),
     ] {
         let found = world.admin().audit(&filter, Paging::default()).await?.items;
         assert_eq!(
@@ -42,7 +42,7 @@ async fn an_export_has_every_matching_row_and_is_itself_audited() -> Result<()> 
     let world = World::new().await?;
     world.sql("insert into postroom.audit (tenant, action) select t, 'resume' from generate_series(1, 2000), unnest('{acme,globex}'::text[]) t").await?;
     let viewer = world.admin_with("auditor", Role::Viewer, &["acme"]);
-    let resumes = AuditFilter { action: Some("resume".into()), ..AuditFilter::default() };
+    let resumes = AuditFilter::default().action("resume".to_owned());
 
     let lines = export(&viewer, resumes.clone(), Format::JsonLines).await?;
     let rows: Vec<serde_json::Value> = lines.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;

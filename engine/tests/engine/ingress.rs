@@ -33,7 +33,7 @@ impl Fixture {
 
     fn holding(&self, scope: Scope, role: Role) -> Admin {
         let grants = vec![Grant { scope, role }];
-        self.world.postroom.admin(Principal { grants, ..Principal::trusted("someone", Channel::Api) })
+        self.world.postroom.admin(Principal::new("someone", Channel::Api, grants))
     }
 
     async fn waiting(&self) -> Result<usize> {
@@ -71,7 +71,7 @@ async fn assigning_makes_a_receipt_and_an_audit_row_for_each_consumer() -> Resul
     let acme = it.admin.for_tenant(&it.acme)?;
     assert!(accepted.iter().map(|receipt| receipt.outcome).eq([Outcome::Accepted; 2]));
     for receipt in accepted {
-        let filter = AuditFilter { subject: Some(receipt.id), ..Default::default() };
+        let filter = AuditFilter::default().subject(receipt.id);
         let entry = acme.audit(&filter, Paging::default()).await?.items.remove(0);
         assert_eq!((&*entry.actor, entry.channel, &*entry.action), ("ops", Channel::Cli, "assign_unrouted"));
         assert_eq!(entry.reason.as_deref(), Some("It is theirs"));

@@ -17,11 +17,8 @@ async fn fill(world: &World, name: &str) -> Result<Rows> {
     let done = world.completed(name, "done").await?;
     let dead = world.postroom.accept(receipt!(name, "dead").ordering_key("k").build()?).await?.id;
     world.kill_all().await?;
-    let run = world
-        .admin()
-        .preview_run(&RunRequest { tenant: Some(tenant(name)), ..RunRequest::new(RunAction::Requeue, Kind::Receipt) })
-        .await?
-        .id;
+    let run =
+        world.admin().preview_run(&RunRequest::new(RunAction::Requeue, Kind::Receipt).tenant(tenant(name))).await?.id;
     world.tenant(name).pause(None, "to keep rows live", None).await?;
     world.tenant(name).set_backlog_cap(Some(100)).await?;
     for body in ["{}", "{}", "[]"] {
@@ -205,7 +202,7 @@ async fn another_tenants_id_looks_like_no_id_even_over_a_superusers_connection()
     let superuser = Postroom::connect(world.db.superuser_url()).await?;
     superuser.check_isolation().await?;
     let acme = root_of(&superuser).for_tenant(&tenant("acme"))?;
-    let replay = Replay { version: globex.done.version, request_id: "r".into(), reason: "why".into(), to: None };
+    let replay = Replay::new(globex.done.version, "r", "why");
 
     for (dead, done) in [(globex.dead.id, globex.done.id), (uuid::Uuid::now_v7().into(), uuid::Uuid::now_v7().into())] {
         let answers = [
@@ -220,7 +217,7 @@ async fn another_tenants_id_looks_like_no_id_even_over_a_superusers_connection()
         ];
         assert!(answers.iter().all(|answer| matches!(answer, Some(Error::NotFound))), "{answers:?}");
     }
-    let of_globex = AuditFilter { tenant: Some(tenant("globex")), ..AuditFilter::default() };
+    let of_globex = AuditFilter::default().tenant(tenant("globex"));
     assert!(acme.audit(&of_globex, Paging::default()).await?.items.is_empty());
     assert!(matches!(
         world.admin_with("owner", Role::Admin, &["acme"]).for_tenant(&tenant("globex")),

@@ -169,12 +169,7 @@ async fn events_share_requeue_and_replay_with_receipts() -> Result<()> {
 
     acme.requeue(id, world.get(id).await?.version, None).await?;
     relay_once(&world, &sink).await?;
-    let replay = Replay {
-        version: world.get(id).await?.version,
-        request_id: "r1".into(),
-        reason: "they lost it".into(),
-        to: None,
-    };
+    let replay = Replay::new(world.get(id).await?.version, "r1", "they lost it");
     let replayed = acme.replay(id, &replay).await?.id;
     relay_once(&world, &sink).await?;
 

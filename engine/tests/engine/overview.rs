@@ -19,8 +19,7 @@ async fn tenants_are_ranked_by_their_oldest_due_message_and_failures_grouped_by_
     assert_eq!(names, [("waited longest", false), ("acme", false), ("globex", false), ("calm", true)]);
     assert_eq!((tenants.total, tenants.counts.dead, tenants.dead_tenants, tenants.counts.backlog()), (4, 5, 2, 2));
     assert_eq!((tenants.items[1].accepted.len(), tenants.items[1].accepted.iter().sum::<i64>()), (30, 3));
-    let narrowed =
-        world.admin().tenants(&TenantQuery { contains: Some("GLO".into()), ..TenantQuery::default() }).await?;
+    let narrowed = world.admin().tenants(&TenantQuery::default().contains("GLO".to_owned())).await?;
     assert_eq!((narrowed.total, narrowed.items.len()), (1, 1));
 
     let groups = world.admin().failures(None).await?;

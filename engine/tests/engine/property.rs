@@ -89,7 +89,7 @@ async fn storm(world: &World, sink: &Sink, seed: u64, steps: usize) -> Result<i6
         };
         let Some((id, name, version)) = pick(world, &mut rng, state).await? else { continue };
         let admin = world.tenant(name.as_str());
-        let replay = Replay { version, request_id: step.to_string(), reason: "storm".into(), to: None };
+        let replay = Replay::new(version, step.to_string(), "storm");
         let result = match action {
             "requeue" => admin.requeue(id, version, None).await.map(drop),
             "discard" => admin.discard(id, version, "storm").await.map(drop),

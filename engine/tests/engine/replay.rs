@@ -4,8 +4,10 @@ use postroom::{Consumer, Error, Message, Outcome, State, Tx, Version};
 
 use crate::kit::*;
 
+const REASON: &str = "the ledger was restored";
+
 fn request(of: &Summary, request_id: &str) -> Replay {
-    Replay { version: of.version, request_id: request_id.into(), reason: "the ledger was restored".into(), to: None }
+    Replay::new(of.version, request_id, REASON)
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -34,16 +36,13 @@ async fn a_request_id_with_other_arguments_is_refused() -> Result<()> {
 
     for (id, replay) in [
         (second.id, request(&second, "r1")),
-        (first.id, Replay { reason: "another".into(), ..request(&first, "r1") }),
-        (first.id, Replay { version: Version(1), ..request(&first, "r1") }),
-        (first.id, Replay { to: Some("shipping".into()), ..request(&first, "r1") }),
+        (first.id, Replay::new(first.version, "r1", "another")),
+        (first.id, Replay::new(Version(1), "r1", REASON)),
+        (first.id, request(&first, "r1").to("shipping".to_owned())),
     ] {
         assert_says(refusal(acme.replay(id, &replay).await), "request_id was already used");
     }
-    assert!(matches!(
-        acme.replay(first.id, &Replay { version: Version(1), ..request(&first, "r2") }).await,
-        Err(Error::Stale(_))
-    ));
+    assert!(matches!(acme.replay(first.id, &Replay::new(Version(1), "r2", REASON)).await, Err(Error::Stale(_))));
     assert_eq!(field_of(acme.replay(first.id, &request(&first, "")).await), "request_id");
 
     let elsewhere = world.completed("globex", "m1").await?;
@@ -63,7 +62,7 @@ async fn after_a_purge_the_old_request_still_answers_and_a_new_one_is_refused() 
     assert_eq!(acme.replay(original.id, &request(&original, "r1")).await?.id, replayed);
     assert_says(refusal(acme.replay(original.id, &request(&original, "r2")).await), "purged");
     assert_eq!(acme.payload(replayed, None).await?.bytes, "{}");
-    assert_eq!(acme.lineage(original.id).await?[1].reason.as_deref(), Some("the ledger was restored"));
+    assert_eq!(acme.lineage(original.id).await?[1].reason.as_deref(), Some(REASON));
     Ok(())
 }
 
@@ -71,7 +70,7 @@ async fn after_a_purge_the_old_request_still_answers_and_a_new_one_is_refused() 
 async fn a_replay_to_another_consumer_needs_one_that_handles_it_and_swallows_no_later_delivery() -> Result<()> {
     let world = World::new().await?;
     let original = world.completed("acme", "m1").await?;
-    let to = |consumer: &str| Replay { to: Some(consumer.into()), ..request(&original, consumer) };
+    let to = |consumer: &str| request(&original, consumer).to(consumer.to_owned());
     let ok = async |_: &mut Tx, _: Message<serde_json::Value>| Ok(());
     world
         .worker(Consumer::new("refunds").on("refunded", ok))

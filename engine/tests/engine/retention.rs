@@ -110,7 +110,7 @@ async fn a_replay_tree_goes_only_whole() -> Result<()> {
     let world = World::new().await?;
     let original = world.completed("acme", "m1").await?;
     let acme = world.tenant("acme");
-    let replay = Replay { version: original.version, request_id: "r1".into(), reason: "again".into(), to: None };
+    let replay = Replay::new(original.version, "r1", "again");
     let child = acme.replay(original.id, &replay).await?.id;
     let drop_all = Retention { drop_receipts_after: AT_ONCE, ..Retention::default() };
 

@@ -1,6 +1,7 @@
 //! Recovery runs.
 
 use postroom::access::NewKey;
+use postroom::admin::ItemStatus::{Changed, Completed, NotStarted, Retrying};
 use postroom::admin::{Admin, ItemStatus, Paging, Role, Run, RunAction, RunRequest, RunState, RunTotals};
 use postroom::{Consumer, Error, Kind, Queue, RunId, Version};
 
@@ -28,13 +29,19 @@ async fn start(admin: &Admin, request: &RunRequest) -> Result<RunId> {
 async fn wait_for(world: &World, id: RunId, holds: impl Fn(&Run) -> bool) -> Result<Run> {
     until("the run gets there", async || {
         let run = world.admin().run(id).await?;
-        let RunTotals { completed, retrying, dead_again, changed, not_started } = run.totals;
-        assert_eq!(completed + retrying + dead_again + changed + not_started, run.frozen);
+        assert_eq!(totals(&run).iter().map(|(_, count)| count).sum::<i64>(), run.frozen);
         tokio::time::sleep(std::time::Duration::from_millis(50)).await;
         Ok(holds(&run))
     })
     .await?;
     Ok(world.admin().run(id).await?)
+}
+
+/// The totals that are not zero.
+fn totals(run: &Run) -> Vec<(ItemStatus, i64)> {
+    let RunTotals { completed, retrying, dead_again, changed, not_started, .. } = run.totals;
+    let counts = [completed, retrying, dead_again, changed, not_started];
+    ItemStatus::ALL.into_iter().zip(counts).filter(|(_, count)| *count > 0).collect()
 }
 
 fn finished(run: &Run) -> bool {
@@ -56,10 +63,10 @@ async fn a_run_touches_what_was_previewed_and_has_not_moved_since() -> Result<()
     world.admin().start_run(draft.id, "rolled back").await?;
     let run = wait_for(&world, draft.id, finished).await?;
 
-    assert_eq!(run.totals, RunTotals { completed: 99, changed: 1, ..RunTotals::default() });
+    assert_eq!(totals(&run), [(Completed, 99), (Changed, 1)]);
     assert_eq!((world.count("effects").await?, world.count("postroom.outcome where state = 'DEAD'").await?), (99, 50));
     assert_eq!(world.count("postroom.audit where action = 'requeue' and run is not null and actor = 'root' and reason = 'rolled back'").await?, 99);
-    let changed = world.admin().run_items(run.id, Some(ItemStatus::Changed), Paging::default()).await?.items;
+    let changed = world.admin().run_items(run.id, Some(Changed), Paging::default()).await?.items;
     assert_eq!(changed.iter().map(|item| item.message.id).collect::<Vec<_>>(), [moved.id]);
     assert_says(refusal(world.admin().start_run(run.id, "again").await), "cannot start a run that is finished");
     Ok(())
@@ -72,27 +79,19 @@ async fn a_mistyped_or_ignored_filter_is_an_error_and_never_everything() -> Resu
     let dead = admin.search("m1").await?.items.remove(0);
 
     for request in [
-        RunRequest { queue: Some("biling".into()), ..requeue.clone() },
-        RunRequest { cause: Some(String::new()), ..requeue.clone() },
-        RunRequest { tenant: Some(tenant("acne")), ..requeue.clone() },
-        RunRequest { since: Some(chrono::Utc::now() + chrono::TimeDelta::hours(1)), ..requeue.clone() },
+        requeue.clone().queue("biling".to_owned()),
+        requeue.clone().cause(String::new()),
+        requeue.clone().tenant(tenant("acne")),
+        requeue.clone().since(chrono::Utc::now() + chrono::TimeDelta::hours(1)),
         RunRequest::new(RunAction::Requeue, Kind::Event),
     ] {
         assert_says(refusal(admin.preview_run(&request).await), "no message matches");
     }
     let chosen = Some(vec![(dead.id, dead.version)]);
-    assert_eq!(field_of(admin.preview_run(&RunRequest { ids: Some(Vec::new()), ..requeue.clone() }).await), "ids");
-    assert_eq!(
-        field_of(
-            admin.preview_run(&RunRequest { ids: chosen.clone(), queue: Some("x".into()), ..requeue.clone() }).await
-        ),
-        "ids"
-    );
-    assert_eq!(field_of(admin.preview_run(&RunRequest { to: Some("shipping".into()), ..requeue }).await), "to");
-    assert_says(
-        refusal(admin.preview_run(&RunRequest { ids: chosen, ..all(RunAction::Replay) }).await),
-        "holds a DEAD message",
-    );
+    assert_eq!(field_of(admin.preview_run(&requeue.clone().ids(Vec::new())).await), "ids");
+    assert_eq!(field_of(admin.preview_run(&requeue.clone().ids(chosen.clone()).queue("x".to_owned())).await), "ids");
+    assert_eq!(field_of(admin.preview_run(&requeue.to("shipping".to_owned())).await), "to");
+    assert_says(refusal(admin.preview_run(&all(RunAction::Replay).ids(chosen)).await), "holds a DEAD message");
     assert_eq!(world.count("postroom.run_item").await?, 0);
     Ok(())
 }
@@ -108,7 +107,7 @@ async fn with_the_bug_unfixed_a_run_stops_after_a_sample_spread_over_tenants() -
     let id = start(&world.admin(), &all(RunAction::Requeue)).await?;
     let run = wait_for(&world, id, |run| run.state == RunState::Stopped).await?;
 
-    assert_eq!(run.totals, RunTotals { retrying: 20, not_started: 380, ..RunTotals::default() });
+    assert_eq!(totals(&run), [(Retrying, 20), (NotStarted, 380)]);
     assert_eq!(
         run.stop_reason.as_deref(),
         Some("20 of the last 20 failed again, most often with: order # still fails")
@@ -139,7 +138,7 @@ async fn a_large_run_survives_its_workers_being_killed() -> Result<()> {
     let _worker = world.worker(billing()).start().await?;
     let run = wait_for(&world, id, finished).await?;
 
-    assert_eq!(run.totals, RunTotals { completed: count as i64, ..RunTotals::default() });
+    assert_eq!(totals(&run), [(Completed, count as i64)]);
     world.assert_one_effect_each(count as i64).await?;
     assert_eq!(world.count("postroom.audit where action = 'requeue'").await?, count as i64);
     assert_eq!(
@@ -167,7 +166,7 @@ async fn a_run_on_a_paused_consumer_says_so_and_can_be_paused_and_cancelled() ->
     world.work().await?;
     let cancelled = admin.cancel_run(id).await?;
 
-    assert_eq!(cancelled.totals, RunTotals { completed: 10, not_started: 90, ..RunTotals::default() });
+    assert_eq!(totals(&cancelled), [(Completed, 10), (NotStarted, 90)]);
     assert_says(refusal(admin.resume_run(id).await), "cancelled");
     let steps = "select action from postroom.audit where run is not null and subject is null order by id";
     assert_eq!(world.column::<String>(steps).await?, ["start_run", "pause_run", "cancel_run"]);
@@ -181,10 +180,9 @@ async fn bulk_discard_and_bulk_replay_are_runs_too() -> Result<()> {
     let (first, second) = (admin.search("m1").await?.items.remove(0), admin.search("m2").await?.items.remove(0));
     let _worker = world.worker(billing()).start().await?;
 
-    let chosen =
-        RunRequest { ids: Some(vec![(first.id, first.version), (second.id, Version(1))]), ..all(RunAction::Discard) };
+    let chosen = all(RunAction::Discard).ids(vec![(first.id, first.version), (second.id, Version(1))]);
     let discards = wait_for(&world, start(&admin, &chosen).await?, finished).await?;
-    assert_eq!(discards.totals, RunTotals { completed: 1, changed: 1, ..RunTotals::default() });
+    assert_eq!(totals(&discards), [(Completed, 1), (Changed, 1)]);
 
     wait_for(&world, start(&admin, &all(RunAction::Requeue)).await?, finished).await?;
     let replays = wait_for(&world, start(&admin, &all(RunAction::Replay)).await?, finished).await?;
@@ -218,10 +216,7 @@ async fn a_run_stops_when_its_starter_loses_the_grant() -> Result<()> {
     let world = with_dead(&["acme"], 10).await?;
     let mut principal = world.admin_with("ops", Role::Operator, &["acme"]).principal().clone();
     let grant = principal.grants[0].clone();
-    let issued = world
-        .admin()
-        .add_key(&NewKey { name: "ops".into(), grant, sources: Vec::new(), consumers: Vec::new() })
-        .await?;
+    let issued = world.admin().add_key(&NewKey::new("ops", grant)).await?;
     principal.credential = Some(issued.key.id);
     let id = start(&world.postroom.admin(principal), &all(RunAction::Requeue)).await?;
     world.admin().revoke_key(issued.key.id).await?;

@@ -40,7 +40,7 @@ async fn a_payload_search_says_how_far_it_got_and_goes_on_from_there() -> Result
         )
         .await?;
     let (since, until) = (Utc::now() - TimeDelta::hours(1), Utc::now() + TimeDelta::hours(1));
-    let mut search = PayloadSearch { kind: Kind::Receipt, text: "%_needle".into(), since, until, cursor: None };
+    let mut search = PayloadSearch::new(Kind::Receipt, "%_needle", since, until);
 
     let (mut matches, mut examined, mut purged, mut calls) = (HashSet::new(), 0, 0, 0);
     loop {

@@ -86,7 +86,7 @@ async fn replay(
     let ReplayRequest { version, request_id, reason, consumer, destination } = request;
     let to = queue_of(subject.summary.queue.kind(), consumer.as_deref(), destination.as_deref())?;
     let field = if consumer.is_some() { "consumer" } else { "destination" };
-    let replay = Replay { version, request_id, reason, to };
+    let replay = Replay::new(version, request_id, reason).to(to);
     let replayed = subject.tenant.replay(subject.id, &replay).await.map_err(renaming("to", field))?;
     Ok((if replayed.repeated { StatusCode::OK } else { StatusCode::CREATED }, Json(replayed)))
 }

@@ -44,7 +44,10 @@ struct AuditQuery {
 impl AuditQuery {
     fn split(self) -> (AuditFilter, Paging) {
         let Self { actor, action, subject, since, until, limit, cursor } = self;
-        (AuditFilter { tenant: None, actor, action, subject, since, until }, paging(limit, cursor))
+        (
+            AuditFilter::default().actor(actor).action(action).subject(subject).since(since).until(until),
+            paging(limit, cursor),
+        )
     }
 }
 
@@ -109,7 +112,9 @@ async fn export(
     query: ExportQuery,
 ) -> Result<Response, Problem> {
     let ExportQuery { format, actor, action, subject, since, until } = query;
-    let chunks = admin.export_audit(AuditFilter { tenant, actor, action, subject, since, until }, format).await?;
+    let filter =
+        AuditFilter::default().tenant(tenant).actor(actor).action(action).subject(subject).since(since).until(until);
+    let chunks = admin.export_audit(filter, format).await?;
     let while_allowed = chunks.and_then(move |chunk| {
         let (key, postroom) = (key.clone(), api.operations.clone());
         async move {

@@ -58,7 +58,8 @@ async fn add_key(
 ) -> Result<(StatusCode, Json<AddedKey>), Problem> {
     let AddKeyRequest { name, role, tenant, all_tenants, sources, consumers } = request;
     let grant = Grant { scope: scope(tenant, all_tenants)?, role };
-    let IssuedKey { key, secret } = admin.add_key(&NewKey { name, grant, sources, consumers }).await?;
+    let key = NewKey::new(name, grant).sources(sources).consumers(consumers);
+    let IssuedKey { key, secret, .. } = admin.add_key(&key).await?;
     Ok((StatusCode::CREATED, Json(AddedKey { key, secret: secret.expose_secret().into() })))
 }
 

@@ -38,14 +38,12 @@ struct ListQuery {
 
 impl ListQuery {
     fn split(self, kind: Kind) -> Result<(Filter, Paging), Problem> {
-        let filter = Filter {
-            kind,
-            state: self.state,
-            queue: queue_of(kind, self.consumer.as_deref(), self.destination.as_deref())?,
-            message_id: self.message_id,
-            ordering_key: self.ordering_key,
-            cause: self.cause,
-        };
+        let filter = Filter::new(kind)
+            .state(self.state)
+            .queue(queue_of(kind, self.consumer.as_deref(), self.destination.as_deref())?)
+            .message_id(self.message_id)
+            .ordering_key(self.ordering_key)
+            .cause(self.cause);
         Ok((filter, paging(self.limit, self.cursor)))
     }
 }
@@ -96,6 +94,6 @@ async fn search_payloads(
     Query(query): Query<PayloadQuery>,
 ) -> Answer<Found> {
     let PayloadQuery { text, since, until, cursor } = query;
-    let search = PayloadSearch { kind, text, since, until: until.unwrap_or_else(Utc::now), cursor };
+    let search = PayloadSearch::new(kind, text, since, until.unwrap_or_else(Utc::now)).cursor(cursor);
     Ok(Json(caller.tenant.search_payloads(&search).await?))
 }

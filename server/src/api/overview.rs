@@ -33,7 +33,7 @@ struct TenantsQuery {
 #[utoipa::path(get, path = "/tenants", tag = "overview", params(TenantsQuery), responses((status = 200, body = Tenants)))]
 async fn tenants(Caller(admin): Caller, Query(query): Query<TenantsQuery>) -> Answer<Tenants> {
     let limit = query.limit.unwrap_or(TenantQuery::default().limit);
-    let query = TenantQuery { contains: query.contains, limit, offset: query.offset.unwrap_or_default() };
+    let query = TenantQuery::default().contains(query.contains).limit(limit).offset(query.offset.unwrap_or_default());
     Ok(Json(admin.tenants(&query).await?))
 }
 

@@ -68,20 +68,18 @@ async fn preview_run(
     _: NoQuery,
     Input(request): Input<PreviewRequest>,
 ) -> Result<(StatusCode, Json<Run>), Problem> {
-    let request = RunRequest {
-        action: request.action,
-        kind: request.kind,
-        tenant: match scope(request.tenant, request.all_tenants)? {
-            Scope::Tenant(tenant) => Some(tenant),
-            Scope::AllTenants => None,
-        },
-        queue: queue_of(request.kind, request.consumer.as_deref(), request.destination.as_deref())?,
-        cause: request.cause,
-        ids: request.messages.map(|messages| messages.iter().map(|seen| (seen.id, seen.version)).collect()),
-        since: request.since,
-        until: request.until,
-        to: request.to,
+    let tenant = match scope(request.tenant, request.all_tenants)? {
+        Scope::Tenant(tenant) => Some(tenant),
+        Scope::AllTenants => None,
     };
+    let request = RunRequest::new(request.action, request.kind)
+        .tenant(tenant)
+        .queue(queue_of(request.kind, request.consumer.as_deref(), request.destination.as_deref())?)
+        .cause(request.cause)
+        .ids(request.messages.map(|messages| messages.iter().map(|seen| (seen.id, seen.version)).collect()))
+        .since(request.since)
+        .until(request.until)
+        .to(request.to);
     Ok((StatusCode::CREATED, Json(admin.preview_run(&request).await?)))
 }
 

@@ -58,7 +58,7 @@ impl Command {
                 report(message.tenant(admin)?.discard(message.id, version, &reason).await?)
             }
             Self::Replay { seen: Seen { message, version }, request_id, reason, to } => {
-                let replay = Replay { version, request_id, reason, to };
+                let replay = Replay::new(version, request_id, reason).to(to);
                 let replayed = message.tenant(admin)?.replay(message.id, &replay).await?;
                 let verb = if replayed.repeated { "Already replayed" } else { "Replayed" };
                 output.result(&replayed, format_args!("{verb} as {}.", replayed.id))

@@ -32,7 +32,13 @@ pub struct Audit {
 impl Audit {
     pub async fn run(self, admin: &Admin, output: Output) -> anyhow::Result<()> {
         let Self { tenant, actor, action, subject, period: PeriodArgs { since, until }, page, export } = self;
-        let filter = AuditFilter { tenant, actor, action, subject, since, until };
+        let filter = AuditFilter::default()
+            .tenant(tenant)
+            .actor(actor)
+            .action(action)
+            .subject(subject)
+            .since(since)
+            .until(until);
         let Some(format) = export else {
             let header = ["at", "tenant", "actor", "channel", "action", "on", "versions", "reason"];
             return output.page(&admin.audit(&filter, page.paging()).await?, header, cells);

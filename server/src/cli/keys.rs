@@ -43,9 +43,8 @@ impl Command {
     pub async fn run(self, admin: &Admin, output: Output) -> anyhow::Result<()> {
         match self {
             Self::Add { name, role, scope, sources, consumers } => {
-                let issued = admin
-                    .add_key(&NewKey { name, grant: Grant { scope: scope.scope(), role }, sources, consumers })
-                    .await?;
+                let key = NewKey::new(name, Grant { scope: scope.scope(), role }).sources(sources).consumers(consumers);
+                let issued = admin.add_key(&key).await?;
                 let secret = issued.secret.expose_secret();
                 let mut json = serde_json::to_value(&issued.key)?;
                 json["secret"] = secret.into();

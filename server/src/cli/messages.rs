@@ -105,14 +105,12 @@ impl Command {
 
 impl List {
     async fn run(self, admin: &Admin, output: Output) -> anyhow::Result<()> {
-        let filter = Filter {
-            kind: self.queue.kind(self.events)?,
-            state: self.state,
-            queue: self.queue.name(),
-            message_id: self.message_id,
-            ordering_key: self.ordering_key,
-            cause: self.cause,
-        };
+        let filter = Filter::new(self.queue.kind(self.events)?)
+            .state(self.state)
+            .queue(self.queue.name())
+            .message_id(self.message_id)
+            .ordering_key(self.ordering_key)
+            .cause(self.cause);
         let page = match self.tenant {
             Some(tenant) => admin.for_tenant(&tenant)?.list(&filter, self.page.paging()).await?,
             None => admin.list(&filter, self.page.paging()).await?,
@@ -123,13 +121,13 @@ impl List {
 
 impl SearchPayloads {
     async fn run(self, admin: &Admin, output: Output) -> anyhow::Result<()> {
-        let search = PayloadSearch {
-            kind: if self.events { Kind::Event } else { Kind::Receipt },
-            text: self.text,
-            since: self.period.since.context("say how far back to look, such as --since 2h")?,
-            until: self.period.until.unwrap_or_else(Utc::now),
-            cursor: self.cursor,
-        };
+        let search = PayloadSearch::new(
+            if self.events { Kind::Event } else { Kind::Receipt },
+            self.text,
+            self.period.since.context("say how far back to look, such as --since 2h")?,
+            self.period.until.unwrap_or_else(Utc::now),
+        )
+        .cursor(self.cursor);
         let found = admin.for_tenant(&self.tenant)?.search_payloads(&search).await?;
         output.either(&found, || {
             output.table(HEADER, found.items.iter().map(summary))?;

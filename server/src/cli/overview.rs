@@ -42,7 +42,8 @@ impl Command {
     pub async fn run(self, admin: &Admin, output: Output) -> anyhow::Result<()> {
         match self {
             Self::Tenants { contains, limit, offset } => {
-                let tenants = admin.tenants(&TenantQuery { contains, limit, offset }).await?;
+                let tenants =
+                    admin.tenants(&TenantQuery::default().contains(contains).limit(limit).offset(offset)).await?;
                 output.either(&tenants, || {
                     let rows = tenants.items.iter().map(|item| {
                         let (counts, paused) = (&item.counts, if item.paused { "paused" } else { "" });

@@ -135,17 +135,14 @@ impl Preview {
     }
 
     fn request(self) -> anyhow::Result<RunRequest> {
-        Ok(RunRequest {
-            action: self.action,
-            kind: self.queue.kind(self.events)?,
-            tenant: self.scope.tenant,
-            queue: self.queue.name(),
-            cause: self.cause,
-            ids: self.messages,
-            since: self.period.since,
-            until: self.period.until,
-            to: self.to,
-        })
+        Ok(RunRequest::new(self.action, self.queue.kind(self.events)?)
+            .tenant(self.scope.tenant)
+            .queue(self.queue.name())
+            .cause(self.cause)
+            .ids(self.messages)
+            .since(self.period.since)
+            .until(self.period.until)
+            .to(self.to))
     }
 }
 

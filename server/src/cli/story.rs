@@ -57,6 +57,7 @@ fn describe(what: &What) -> String {
         What::Caused(child) => {
             format!("wrote {} {} for {}, now {}", child.event_type, child.id, queue(&child.queue), child.state)
         }
+        other => format!("{other:?}"),
     }
 }
 

@@ -67,7 +67,7 @@ async fn create_database(cluster: &PrivatePostgres) -> anyhow::Result<String> {
 /// Fails if the database holds any message that is not a demo's.
 async fn holds_demo_messages(pool: &PgPool, has_shops: bool) -> anyhow::Result<bool> {
     let admin = Postroom::new(pool.clone()).await?.admin(Principal::trusted("demo", Channel::Library));
-    let tenants = admin.tenants(&TenantQuery { contains: None, limit: 200, offset: 0 }).await?.items;
+    let tenants = admin.tenants(&TenantQuery::default().limit(200).offset(0)).await?.items;
     let queues = admin.counts().await?;
     let only_ours = tenants.iter().all(|row| TENANTS.contains(&row.tenant.as_str()))
         && queues.iter().all(|row| QUEUES.contains(&row.queue.name()));

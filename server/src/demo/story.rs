@@ -113,7 +113,7 @@ impl Story<'_> {
 
     async fn replay(&self, tenant: &TenantAdmin, id: Id, reason: &str) -> Result<Id> {
         let version = tenant.get(id).await?.version;
-        let replay = Replay { version, request_id: uuid::Uuid::new_v4().to_string(), reason: reason.into(), to: None };
+        let replay = Replay::new(version, uuid::Uuid::new_v4().to_string(), reason);
         let replayed = tenant.replay(id, &replay).await?;
         self.until(|counts| counts.backlog() == 0).await?;
         Ok(replayed.id)

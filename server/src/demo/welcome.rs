@@ -49,8 +49,7 @@ impl Welcome {
             admin.revoke_key(earlier.id).await?;
         }
         let grant = Grant { scope: Scope::AllTenants, role: Role::Sender };
-        let key =
-            admin.add_key(&NewKey { name: KEY_NAME.into(), grant, sources: Vec::new(), consumers: Vec::new() }).await?;
+        let key = admin.add_key(&NewKey::new(KEY_NAME, grant)).await?;
         Ok(Self {
             url: format!("http://{address}"),
             admin: SignIn::issue(admin, ADMIN, Scope::AllTenants, Role::Admin).await?,

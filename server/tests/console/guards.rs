@@ -20,9 +20,9 @@ async fn calls(site: &Site) -> Result<Vec<(&'static str, Fields)>> {
         (site.dead("acme", "a").await?, site.dead("acme", "b").await?, site.dead("acme", "c").await?);
     let grant = Grant { scope: Scope::Tenant("acme".parse()?), role: Role::Viewer };
     site.admin.add_operator("staff@acme.test", &PASSWORD.into(), &grant).await?;
-    let key = NewKey { name: "reports".into(), grant, sources: Vec::new(), consumers: Vec::new() };
+    let key = NewKey::new("reports", grant);
     let key = site.admin.add_key(&key).await?.key.id.to_string();
-    let run = RunRequest { cause: Some("c".into()), ..RunRequest::new(RunAction::Requeue, Kind::Receipt) };
+    let run = RunRequest::new(RunAction::Requeue, Kind::Receipt).cause("c".to_owned());
     let run = site.admin.preview_run(&run).await?.id.to_string();
     let picked = format!("{}@{}", third.id, third.version);
     let stray = uuid::Uuid::now_v7().to_string();

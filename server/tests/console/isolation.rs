@@ -1,7 +1,7 @@
 //! What an operator of one tenant, and a viewer, can learn.
 
 use anyhow::Result;
-use postroom::admin::{Role, RunAction, RunRequest, Summary};
+use postroom::admin::{Role, RunAction, RunRequest};
 use postroom::{Kind, NewEvent, Payload};
 use uuid::Uuid;
 
@@ -27,7 +27,8 @@ async fn another_tenants_id_looks_like_one_that_does_not_exist() -> Result<()> {
         let (name, run) = (id.to_string(), run.to_string());
         let mut answers = Vec::new();
         for tenant in ["acme", "globex"] {
-            let message = Summary { id, tenant: tenant.parse()?, ..theirs.clone() };
+            let mut message = theirs.clone();
+            (message.id, message.tenant) = (id, tenant.parse()?);
             let conflict = format!("{}&conflict=1", payload_of(&message));
             for address in [page_of(&message), payload_of(&message), conflict] {
                 answers.extend([globex.get(&address).await?, globex.poll(&address).await?]);

@@ -88,7 +88,7 @@ async fn opening_a_payload_is_audited_and_polling_its_page_is_not() -> Result<()
 
     assert!(browser.page(&page_of(&message)).await?.contains("\"4242\""));
     assert!(!browser.poll(&page_of(&message)).await?.text().contains("\"4242\""));
-    let views = AuditFilter { action: Some("view_payload".into()), ..AuditFilter::default() };
+    let views = AuditFilter::default().action("view_payload".to_owned());
     assert_eq!(site.admin.audit(&views, Paging::default()).await?.items.len(), 1);
     Ok(())
 }

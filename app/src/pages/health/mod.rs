@@ -14,7 +14,7 @@ use checks::{Checks, verdict};
 
 pub async fn page(visit: Visit) -> Result<Page, Problem> {
     visit.url.allow_only(&["cursor"])?;
-    let Health { checks, workers, unserved, tables, oldest_transaction } = visit.admin.health().await?;
+    let Health { checks, workers, unserved, tables, oldest_transaction, .. } = visit.admin.health().await?;
     let (unrouted, refusals) = (visit.admin.unrouted(visit.paging()?).await?, visit.admin.refusals().await?);
     let view = move || {
         view! {

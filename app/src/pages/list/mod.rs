@@ -24,14 +24,12 @@ const NO_ROW: &str = "00000000-0000-0000-0000-000000000000";
 pub async fn page(visit: Visit, kind: Kind) -> Result<Page, Problem> {
     let url = &visit.url;
     url.allow_only(&["state", "queue", "message_id", "ordering_key", "cause", "cursor", "newest"])?;
-    let filter = Filter {
-        kind,
-        state: url.get("state")?,
-        queue: url.get("queue")?,
-        message_id: url.get("message_id")?,
-        ordering_key: url.get("ordering_key")?,
-        cause: url.get("cause")?,
-    };
+    let filter = Filter::new(kind)
+        .state(url.get("state")?)
+        .queue(url.get("queue")?)
+        .message_id(url.get("message_id")?)
+        .ordering_key(url.get("ordering_key")?)
+        .cause(url.get("cause")?);
     let queues = visit.counts().await?;
     let dead = dead_in(&queues);
     let listing = Listing::load(&visit, &filter, queues).await?;

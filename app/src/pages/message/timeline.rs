@@ -39,6 +39,7 @@ pub fn Timeline(message: Summary, moments: Vec<Moment>, diffs: Diffs) -> impl In
             What::Action(entry) => (Tone::Active, Shape::PERSON, action(&message, entry)),
             What::Ended { state } => (Tone::of(state), Shape::of(state), ended(&message, state)),
             What::Caused(child) => (Tone::Plain, Shape::OUTBOX, caused(&child)),
+            _ => return None,
         };
         Some(view! {
             <li>

@@ -21,7 +21,7 @@ pub fn Steering(run: Run) -> impl IntoView {
         RunState::Running => vec![(PauseRun::PATH, "Pause run", "button"), cancel],
         RunState::Paused => vec![(ResumeRun::PATH, "Resume run", "button primary"), cancel],
         RunState::Stopped => vec![(ResumeRun::PATH, "Try a new sample", "button primary"), cancel],
-        RunState::Cancelled | RunState::Finished => vec![],
+        _ => vec![],
     };
     let button = |(to, label, class): (&'static str, &'static str, &'static str)| {
         view! { <Form to hidden=fields([("run", &run.id)])><button class=class>{label}</button></Form> }

@@ -15,13 +15,13 @@ pub async fn in_payloads(visit: Visit) -> Result<Page, Problem> {
     url.allow_only(&["text", "kind", "since", "until", "cursor"])?;
     let next_minute = Utc::now().duration_round_up(TimeDelta::minutes(1)).unwrap_or(Utc::now());
     let until = url.time("until")?.unwrap_or(next_minute);
-    let search = PayloadSearch {
-        kind: url.get("kind")?.unwrap_or(Kind::Receipt),
-        text: url.get("text")?.unwrap_or_default(),
-        since: url.time("since")?.unwrap_or(next_minute - TimeDelta::days(1)),
+    let search = PayloadSearch::new(
+        url.get("kind")?.unwrap_or(Kind::Receipt),
+        url.text("text").unwrap_or_default(),
+        url.time("since")?.unwrap_or(next_minute - TimeDelta::days(1)),
         until,
-        cursor: url.get("cursor")?,
-    };
+    )
+    .cursor(url.get("cursor")?);
     // A link here only fills the form in. Sending the form, which has the kind, starts the scan.
     let outcome = match url.text("kind") {
         Some(_) => match visit.tenant_admin()?.search_payloads(&search).await {

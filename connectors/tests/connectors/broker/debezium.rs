@@ -91,7 +91,7 @@ async fn the_shipped_connector_sends_committed_cdc_events_and_nothing_else() -> 
     let acme = shop.admin().for_tenant(&"acme".parse()?)?;
     let seen = acme.get(early).await?;
     assert_eq!(seen.state, State::Completed);
-    let again = Replay { version: seen.version, request_id: "r1".into(), reason: "Lost".into(), to: None };
+    let again = Replay::new(seen.version, "r1", "Lost");
     let replay = acme.replay(early, &again).await?.id;
     let mut abandoned = shop.postroom.pool().begin().await?;
     postroom::emit(&mut abandoned, captured("42", "\"rolled back\"")?).await?;

@@ -1,6 +1,6 @@
 use chrono::{DateTime, Utc};
 
-use crate::admin::{Admin, Channel, Page, Paging, Role, TenantAdmin, model};
+use crate::admin::{Admin, Channel, Page, Paging, Role, TenantAdmin, model, setters};
 use crate::names::{check_optional, check_time};
 use crate::{Id, Kind, Result, RunId, Tenant, Tx, Version};
 
@@ -47,6 +47,7 @@ model! {
 
 /// Which audit rows to read. Every field that is set must match exactly.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct AuditFilter {
     /// Their tenant.
     pub tenant: Option<Tenant>,
@@ -63,6 +64,8 @@ pub struct AuditFilter {
 }
 
 impl AuditFilter {
+    setters!(tenant: Tenant, actor: String, action: String, subject: Id, since: DateTime<Utc>, until: DateTime<Utc>);
+
     fn check(&self) -> Result<()> {
         check_optional("actor", self.actor.as_deref())?;
         check_optional("action", self.action.as_deref())?;

@@ -31,6 +31,7 @@ const COLUMNS: [&str; 17] = [
 
 words! {
     /// An export's file format.
+    #[non_exhaustive]
     Format as "format" {
         /// RFC 4180, with a header row. A cell that a spreadsheet would read as a formula starts with `'`.
         Csv = "csv",

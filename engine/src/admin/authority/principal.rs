@@ -5,6 +5,7 @@ use crate::words::words;
 
 words! {
     /// What a grant allows. Each of the first three includes those before it.
+    #[non_exhaustive]
     Role as "role" {
         /// Sees states, counts, lineage and audit, but no payloads and no error texts.
         Viewer = "viewer",
@@ -19,6 +20,7 @@ words! {
 
 words! {
     /// The way by which an action came, for the audit.
+    #[non_exhaustive]
     Channel as "channel" {
         /// The web console.
         Console = "console",
@@ -51,6 +53,7 @@ pub struct Grant {
 
 /// Who is acting, and with what authority.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Principal {
     /// The actor that the audit names.
     pub name: String,
@@ -70,10 +73,14 @@ impl Role {
 }
 
 impl Principal {
+    /// Someone who holds these grants, on the caller's word.
+    pub fn new(name: impl Into<String>, channel: Channel, grants: Vec<Grant>) -> Self {
+        Self { name: name.into(), channel, credential: None, grants }
+    }
+
     /// An admin of all tenants, for code that holds the database URL anyway.
     pub fn trusted(name: impl Into<String>, channel: Channel) -> Self {
-        let grants = vec![Grant { scope: Scope::AllTenants, role: Role::Admin }];
-        Self { name: name.into(), channel, credential: None, grants }
+        Self::new(name, channel, vec![Grant { scope: Scope::AllTenants, role: Role::Admin }])
     }
 
     /// Whether they hold the role, or a higher one, on this tenant.

@@ -6,6 +6,7 @@ use crate::words::words;
 
 words! {
     /// What a check is about.
+    #[non_exhaustive]
     Topic as "topic" {
         /// Whether the schema is the one that this build needs.
         Schema = "schema",

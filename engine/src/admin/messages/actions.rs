@@ -6,7 +6,7 @@ use sqlx::query::QueryAs;
 use sqlx::{FromRow, Postgres};
 
 use super::summary::utc;
-use crate::admin::{AuditEntry, Role, TenantAdmin, model};
+use crate::admin::{AuditEntry, Role, TenantAdmin, model, setters};
 use crate::error::{code, has_code};
 use crate::names::{check_optional, check_text};
 use crate::{Error, Id, Queue, Result, State, Version};
@@ -49,6 +49,7 @@ model! {
 
 /// A request to make a new message from a COMPLETED one. Its effects will happen again.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Replay {
     /// The version that the caller saw.
     pub version: Version,
@@ -58,6 +59,15 @@ pub struct Replay {
     pub reason: String,
     /// Another consumer or destination to replay to. That needs the operator role on all tenants.
     pub to: Option<String>,
+}
+
+impl Replay {
+    /// A replay to the message's own consumer or destination.
+    pub fn new(version: Version, request_id: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self { version, request_id: request_id.into(), reason: reason.into(), to: None }
+    }
+
+    setters!(to: String);
 }
 
 impl fmt::Display for Stale {

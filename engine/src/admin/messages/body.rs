@@ -9,6 +9,7 @@ use crate::{Error, Id, Result};
 
 /// A payload, or the start of one.
 #[derive(Clone)]
+#[non_exhaustive]
 pub struct Body {
     /// Exactly the stored bytes, up to the limit that was asked for.
     pub bytes: Bytes,

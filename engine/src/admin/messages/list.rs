@@ -1,5 +1,5 @@
 use super::summary;
-use crate::admin::{Admin, Page, Paging, Summary, TenantAdmin};
+use crate::admin::{Admin, Page, Paging, Summary, TenantAdmin, setters};
 use crate::names::check_optional;
 use crate::{Id, Kind, Result, State, Tx};
 
@@ -18,13 +18,21 @@ pub struct Filter {
     pub ordering_key: Option<String>,
     /// The cause of which they died.
     pub cause: Option<String>,
+    #[doc(hidden)]
+    pub more: MoreFields,
 }
+
+/// Lets [`Filter`] gain fields, as `#[non_exhaustive]` would, and still allows `..Filter::new(kind)`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MoreFields;
 
 impl Filter {
     /// All messages of a kind.
     pub fn new(kind: Kind) -> Self {
-        Self { kind, state: None, queue: None, message_id: None, ordering_key: None, cause: None }
+        Self { kind, state: None, queue: None, message_id: None, ordering_key: None, cause: None, more: MoreFields }
     }
+
+    setters!(state: State, queue: String, message_id: String, ordering_key: String, cause: String);
 
     /// The newest `count` matching ids that lie strictly between the two bounds.
     pub(in crate::admin) async fn ids(

@@ -3,7 +3,7 @@ use std::time::{Duration, Instant};
 use chrono::{DateTime, Utc};
 
 use super::summary;
-use crate::admin::{Admin, Filter, Summary, TenantAdmin, model};
+use crate::admin::{Admin, Filter, Summary, TenantAdmin, model, setters};
 use crate::names::{check_name, check_time};
 use crate::{Error, Id, Kind, Result, Tx};
 
@@ -40,6 +40,7 @@ model! {
 
 /// A search for text inside payloads, newest first.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct PayloadSearch {
     /// Receipts or events.
     pub kind: Kind,
@@ -51,6 +52,15 @@ pub struct PayloadSearch {
     pub until: DateTime<Utc>,
     /// The `next` of an unfinished search.
     pub cursor: Option<Id>,
+}
+
+impl PayloadSearch {
+    /// A search of the messages stored from `since` up to `until`.
+    pub fn new(kind: Kind, text: impl Into<String>, since: DateTime<Utc>, until: DateTime<Utc>) -> Self {
+        Self { kind, text: text.into(), since, until, cursor: None }
+    }
+
+    setters!(cursor: Id);
 }
 
 impl Admin {

@@ -1,11 +1,12 @@
 use chrono::{DateTime, Utc};
 
-use crate::admin::{Admin, Counts, Paging, model};
+use crate::admin::{Admin, Counts, Paging, model, setters};
 use crate::names::check_optional;
 use crate::{Result, Tenant};
 
 /// Which tenants to list.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct TenantQuery {
     /// Only those whose name contains this, in any case.
     pub contains: Option<String>,
@@ -18,6 +19,22 @@ pub struct TenantQuery {
 impl Default for TenantQuery {
     fn default() -> Self {
         Self { contains: None, limit: 50, offset: 0 }
+    }
+}
+
+impl TenantQuery {
+    setters!(contains: String);
+
+    /// Sets how many to list.
+    #[must_use]
+    pub fn limit(self, limit: u32) -> Self {
+        Self { limit, ..self }
+    }
+
+    /// Sets how many to skip.
+    #[must_use]
+    pub fn offset(self, offset: u32) -> Self {
+        Self { offset, ..self }
     }
 }
 

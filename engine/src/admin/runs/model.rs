@@ -1,11 +1,12 @@
 use chrono::{DateTime, Utc};
 
-use crate::admin::{Pause, Summary, model};
+use crate::admin::{Pause, Summary, model, setters};
 use crate::words::words;
 use crate::{Id, Kind, RunId, Tenant, Version};
 
 words! {
     /// What a run does to each of its messages.
+    #[non_exhaustive]
     RunAction as "action" {
         /// Requeues DEAD messages.
         Requeue = "requeue",
@@ -18,6 +19,7 @@ words! {
 
 words! {
     /// Where a run stands.
+    #[non_exhaustive]
     RunState as "state" {
         /// Frozen, and waiting to be confirmed. It lapses after a day.
         Draft = "draft",
@@ -36,6 +38,7 @@ words! {
 
 words! {
     /// Which of a run's totals a message is in.
+    #[non_exhaustive]
     ItemStatus as "status" {
         /// It completed, or was discarded as asked.
         Completed = "completed",
@@ -52,6 +55,7 @@ words! {
 
 /// Which messages a run is to act on. Every field that is set must match.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct RunRequest {
     /// What to do. Without `ids` it also picks the state: COMPLETED for a replay, and otherwise DEAD.
     pub action: RunAction,
@@ -78,6 +82,9 @@ impl RunRequest {
     pub fn new(action: RunAction, kind: Kind) -> Self {
         Self { action, kind, tenant: None, queue: None, cause: None, ids: None, since: None, until: None, to: None }
     }
+
+    setters!(tenant: Tenant, queue: String, cause: String, ids: Vec<(Id, Version)>);
+    setters!(since: DateTime<Utc>, until: DateTime<Utc>, to: String);
 }
 
 model! {

@@ -95,7 +95,7 @@ async fn an_account_whose_password_a_tenants_admin_knows_gains_nothing_elsewhere
 async fn without_its_audit_row_no_access_changes_and_nobody_signs_in() -> Result<()> {
     let office = Office::new().await?;
     office.world.break_audit().await?;
-    let key = NewKey { name: "k".into(), grant: grant(Role::Viewer, "acme"), sources: vec![], consumers: vec![] };
+    let key = NewKey::new("k", grant(Role::Viewer, "acme"));
     let attempt =
         Attempt { email: OPS, password: &RIGHT.into(), client: ClientAddr([192, 0, 2, 1].into()), device: None };
 
@@ -113,7 +113,7 @@ async fn without_its_audit_row_no_access_changes_and_nobody_signs_in() -> Result
 #[tokio::test]
 async fn the_database_holds_no_password_key_or_device_token() -> Result<()> {
     let office = Office::new().await?;
-    let key = NewKey { name: "k".into(), grant: grant(Role::Viewer, "acme"), sources: vec![], consumers: vec![] };
+    let key = NewKey::new("k", grant(Role::Viewer, "acme"));
     let key = office.root.add_key(&key).await?.secret;
     let SignIn::Granted { device, .. } = office.attempt(OPS, RIGHT, "192.0.2.1", None).await else { panic!("refused") };
     office.attempt("p@ssword-in-the-wrong-field", RIGHT, "192.0.2.1", None).await;

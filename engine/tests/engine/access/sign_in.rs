@@ -19,7 +19,7 @@ async fn a_wrong_password_and_an_unknown_address_get_the_same_answers() -> Resul
         assert_eq!(answers.iter().filter(|answer| matches!(answer, SignIn::Throttled { .. })).count(), 4);
     }
 
-    let failures = AuditFilter { action: Some("sign_in_failed".into()), ..AuditFilter::default() };
+    let failures = AuditFilter::default().action("sign_in_failed".to_owned());
     let actors: Vec<_> =
         office.root.audit(&failures, Paging::default()).await?.items.into_iter().map(|row| row.actor).collect();
     assert_eq!(actors, [["unknown"; 10], [OPS; 10]].concat());

@@ -156,7 +156,7 @@ impl World {
 
     pub fn admin_with(&self, name: &str, role: Role, tenants: &[&str]) -> Admin {
         let grants = tenants.iter().map(|name| Grant { scope: Scope::Tenant(tenant(name)), role }).collect();
-        self.postroom.admin(Principal { name: name.into(), channel: Channel::Console, credential: None, grants })
+        self.postroom.admin(Principal::new(name, Channel::Console, grants))
     }
 
     pub fn tenant(&self, name: &str) -> TenantAdmin {

@@ -70,6 +70,6 @@ impl Rig {
 
 async fn key(admin: &Admin, role: Role) -> String {
     let grant = Grant { scope: Scope::AllTenants, role };
-    let issued = admin.add_key(&NewKey { name: role.to_string(), grant, sources: vec![], consumers: vec![] }).await;
+    let issued = admin.add_key(&NewKey::new(role.to_string(), grant)).await;
     issued.unwrap().secret.expose_secret().into()
 }

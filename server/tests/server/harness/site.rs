@@ -119,8 +119,7 @@ impl Site {
     pub async fn key(&self, role: &str, tenant: Option<&str>) -> String {
         let scope = tenant.map_or(Scope::AllTenants, |tenant| Scope::Tenant(tenant.parse().unwrap()));
         let grant = Grant { scope, role: role.parse().unwrap() };
-        let issued =
-            self.admin.add_key(&NewKey { name: role.into(), grant, sources: vec![], consumers: vec![] }).await.unwrap();
+        let issued = self.admin.add_key(&NewKey::new(role, grant)).await.unwrap();
         issued.secret.expose_secret().into()
     }
 
