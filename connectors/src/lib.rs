@@ -56,7 +56,11 @@ pub use config::{DestinationConfig, SourceConfig};
 pub use error::Error;
 pub use sources::Sources;
 pub use tls::Tls;
-pub use webhook::{Arrival, IngressLimits};
+pub use webhook::IngressLimits;
+
+// For the server's metrics.
+#[doc(hidden)]
+pub use webhook::Arrival;
 
 /// Compiles the Rust examples of the manual.
 #[cfg(doctest)]

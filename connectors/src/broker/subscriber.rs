@@ -11,6 +11,7 @@ use crate::Error;
 const SETTLED: Duration = Duration::from_secs(30);
 
 /// A broker to consume from, run by [`Sources::run`](crate::Sources::run).
+// Programs write it as a literal, so a new setting goes in one of its two parts.
 #[derive(Clone, Debug)]
 pub struct BrokerSource {
     pub route: Route,

@@ -17,7 +17,9 @@ pub struct Sasl {
     pub password: SecretString,
 }
 
+/// How the password is sent.
 #[derive(Clone, Copy, Debug, Deserialize)]
+#[non_exhaustive]
 pub enum Mechanism {
     #[serde(rename = "PLAIN")]
     Plain,
