@@ -35,6 +35,7 @@
 #[cfg(feature = "access")]
 pub mod access;
 pub mod admin;
+mod columns;
 mod db;
 mod error;
 mod handle;

@@ -9,6 +9,7 @@ use sqlx::types::Json;
 use sqlx::{FromRow, Row};
 
 use crate::Result;
+use crate::columns::Columns;
 use crate::names::{check_name, check_text};
 use crate::record::Attributes;
 
@@ -55,6 +56,19 @@ impl Metadata {
             text.map_or(Ok(()), |text| check_name(field, text, max_bytes))?;
         }
         self.headers.iter().flat_map(|(name, value)| [name, value]).try_for_each(|text| check_text("headers", text))
+    }
+
+    /// Adds a column for each field, of the metadata that `of` finds in each row.
+    pub(crate) fn add_columns<'a, 'r, R>(
+        columns: Columns<'a, 'r, R>,
+        of: impl Fn(&'r R) -> &'r Self,
+    ) -> Result<Columns<'a, 'r, R>> {
+        columns
+            .add("correlation_id", |row| of(row).correlation_id.as_deref())?
+            .add("causation_id", |row| of(row).causation_id.as_deref())?
+            .add("traceparent", |row| of(row).traceparent.as_deref())?
+            .add("tracestate", |row| of(row).tracestate.as_deref())?
+            .add("headers", |row| Some(&of(row).headers).filter(|headers| !headers.is_empty()).map(Json))
     }
 
     /// Every field but the headers, with its limit in bytes, in the order that the SQL types have.

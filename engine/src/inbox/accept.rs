@@ -2,7 +2,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::Serialize;
-use sqlx::PgConnection;
+use sqlx::postgres::PgArguments;
+use sqlx::{Arguments, AssertSqlSafe, PgConnection};
 use tokio::time::timeout;
 
 use super::NewReceipt;
@@ -18,7 +19,6 @@ const SHARED_LOCK_WAIT: Duration = Duration::from_millis(250);
 
 words! {
     /// What became of a delivery. Each of the three is stored, so each may be acknowledged.
-    #[non_exhaustive]
     Outcome as "outcome" {
         /// It is new.
         Accepted = "accepted",
@@ -125,13 +125,12 @@ pub(crate) async fn store(
     receipts: &[NewReceipt],
     max_wait: Option<Duration>,
 ) -> Result<Vec<Result<Accepted>>> {
-    let rows: Vec<_> = receipts.iter().map(|receipt| &*receipt.0).collect();
-    let answers: Vec<Answer> =
-        sqlx::query_as("select outcome, id, state, problem from postroom.accept_batch($1, $2) order by item")
-            .bind(rows)
-            .bind(max_wait)
-            .fetch_all(connection)
-            .await?;
+    let mut arguments = PgArguments::default();
+    arguments.add(max_wait).map_err(sqlx::Error::Encode)?;
+    let receipts = NewReceipt::bind_all(receipts, &mut arguments)?;
+    let statement =
+        format!("select outcome, id, state, problem from postroom.accept_batch({receipts}, $1) order by item");
+    let answers: Vec<Answer> = sqlx::query_as_with(AssertSqlSafe(statement), arguments).fetch_all(connection).await?;
 
     let results = answers.into_iter().map(|answer| match (answer.id, answer.state, answer.problem) {
         (Some(id), Some(state), _) => Ok(Accepted { outcome: answer.outcome.parse()?, id, state }),

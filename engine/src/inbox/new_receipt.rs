@@ -1,11 +1,13 @@
 use std::fmt;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use chrono::{DateTime, Utc};
+use sqlx::postgres::PgArguments;
 
+use crate::columns::Columns;
 use crate::metadata::metadata_setters;
 use crate::names::{check_schema_version, check_time};
-use crate::record::record;
 use crate::{ConsumerName, Error, EventType, MessageId, Metadata, OrderingKey, Payload, Result, Source, Tenant};
 
 /// A message to accept. Its identity is tenant, source, consumer and message id together.
@@ -27,22 +29,20 @@ use crate::{ConsumerName, Error, EventType, MessageId, Metadata, OrderingKey, Pa
 #[derive(Clone)]
 pub struct NewReceipt(pub(super) Arc<Row>);
 
-record! {
-    pub(super) struct Row as "postroom.new_receipt" {
-        tenant: Tenant,
-        source: Source,
-        pub consumer: ConsumerName,
-        message_id: MessageId,
-        event_type: EventType,
-        pub body: Vec<u8>,
-        content_type: String,
-        schema_version: i32,
-        ordering_key: Option<OrderingKey>,
-        not_before: Option<DateTime<Utc>>,
-        metadata: Metadata,
-        fingerprint: Option<Vec<u8>>,
-        max_bytes: i32,
-    }
+pub(super) struct Row {
+    tenant: Tenant,
+    source: Source,
+    pub consumer: ConsumerName,
+    message_id: MessageId,
+    event_type: EventType,
+    pub body: Bytes,
+    content_type: String,
+    schema_version: i32,
+    ordering_key: Option<OrderingKey>,
+    not_before: Option<DateTime<Utc>>,
+    metadata: Metadata,
+    fingerprint: Option<Vec<u8>>,
+    max_bytes: i32,
 }
 
 #[bon::bon]
@@ -89,13 +89,33 @@ impl NewReceipt {
             event_type: event_type.try_into()?,
             ordering_key: ordering_key.map(TryInto::try_into).transpose()?,
             max_bytes: payload.check(max_bytes)?,
-            body: payload.bytes.into(),
+            body: payload.bytes,
             content_type: payload.content_type,
             schema_version,
             not_before,
             metadata,
             fingerprint,
         })))
+    }
+}
+
+impl NewReceipt {
+    /// Adds the receipts to a statement's arguments, and returns the SQL for them as a `postroom.new_receipt[]`.
+    pub(crate) fn bind_all(receipts: &[Self], arguments: &mut PgArguments) -> Result<String> {
+        let columns = Columns::new("postroom.new_receipts", receipts, arguments)
+            .add("tenant", |it| it.0.tenant.as_str())?
+            .add("source", |it| it.0.source.as_str())?
+            .add("consumer", |it| it.0.consumer.as_str())?
+            .add("message_id", |it| it.0.message_id.as_str())?
+            .add("event_type", |it| it.0.event_type.as_str())?
+            .add("body", |it| &it.0.body[..])?
+            .add("content_type", |it| it.0.content_type.as_str())?
+            .add("schema_version", |it| it.0.schema_version)?
+            .add("ordering_key", |it| it.0.ordering_key.as_ref().map(OrderingKey::as_str))?
+            .add("not_before", |it| it.0.not_before)?
+            .add("fingerprint", |it| it.0.fingerprint.as_deref())?
+            .add("max_bytes", |it| it.0.max_bytes)?;
+        Ok(Metadata::add_columns(columns, |it| &it.0.metadata)?.finish())
     }
 }
 

@@ -1,3 +1,6 @@
+use sqlx::AssertSqlSafe;
+use sqlx::postgres::PgArguments;
+
 use super::NewEvent;
 use crate::{Id, Result, Transaction};
 
@@ -21,6 +24,8 @@ pub async fn emit(tx: &mut impl Transaction, event: NewEvent) -> Result<Id> {
 /// Writes several events in one round trip, all or none, and returns their ids in order.
 pub async fn emit_batch(tx: &mut impl Transaction, events: Vec<NewEvent>) -> Result<Vec<Id>> {
     tx.note_emitted();
-    let rows: Vec<_> = events.into_iter().map(|event| event.0).collect();
-    Ok(sqlx::query_scalar("select postroom.emit_batch($1)").bind(rows).fetch_one(&mut **tx).await?)
+    let mut arguments = PgArguments::default();
+    let events = NewEvent::bind_all(&events, &mut arguments)?;
+    let statement = AssertSqlSafe(format!("select postroom.emit_batch({events})"));
+    Ok(sqlx::query_scalar_with(statement, arguments).fetch_one(&mut **tx).await?)
 }

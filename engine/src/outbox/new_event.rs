@@ -1,11 +1,13 @@
 use std::fmt;
 
+use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use serde::de::IgnoredAny;
+use sqlx::postgres::PgArguments;
 
+use crate::columns::Columns;
 use crate::metadata::metadata_setters;
 use crate::names::{check_name, check_schema_version, check_time};
-use crate::record::record;
 use crate::{DestinationName, Error, EventType, Metadata, Payload, Result, Tenant};
 
 /// An event to emit.
@@ -25,22 +27,20 @@ use crate::{DestinationName, Error, EventType, Metadata, Payload, Result, Tenant
 #[derive(Clone)]
 pub struct NewEvent(pub(super) Row);
 
-record! {
-    #[derive(Clone)]
-    pub(super) struct Row as "postroom.new_event" {
-        tenant: Option<Tenant>,
-        aggregate_type: String,
-        aggregate_id: String,
-        event_type: EventType,
-        body: Vec<u8>,
-        content_type: String,
-        destination: Option<DestinationName>,
-        idempotency_key: Option<String>,
-        schema_version: i32,
-        not_before: Option<DateTime<Utc>>,
-        metadata: Metadata,
-        max_bytes: i32,
-    }
+#[derive(Clone)]
+pub(super) struct Row {
+    tenant: Option<Tenant>,
+    aggregate_type: String,
+    aggregate_id: String,
+    event_type: EventType,
+    body: Bytes,
+    content_type: String,
+    destination: Option<DestinationName>,
+    idempotency_key: Option<String>,
+    schema_version: i32,
+    not_before: Option<DateTime<Utc>>,
+    metadata: Metadata,
+    max_bytes: i32,
 }
 
 #[bon::bon]
@@ -89,7 +89,7 @@ impl NewEvent {
             tenant: tenant.map(TryInto::try_into).transpose()?,
             event_type: event_type.try_into()?,
             destination: destination.map(TryInto::try_into).transpose()?,
-            body: payload.bytes.into(),
+            body: payload.bytes,
             content_type: payload.content_type,
             aggregate_type,
             aggregate_id,
@@ -99,6 +99,25 @@ impl NewEvent {
             metadata,
             max_bytes,
         }))
+    }
+}
+
+impl NewEvent {
+    /// Adds the events to a statement's arguments, and returns the SQL for them as a `postroom.new_event[]`.
+    pub(super) fn bind_all(events: &[Self], arguments: &mut PgArguments) -> Result<String> {
+        let columns = Columns::new("postroom.new_events", events, arguments)
+            .add("tenant", |it| it.0.tenant.as_ref().map(Tenant::as_str))?
+            .add("aggregate_type", |it| it.0.aggregate_type.as_str())?
+            .add("aggregate_id", |it| it.0.aggregate_id.as_str())?
+            .add("event_type", |it| it.0.event_type.as_str())?
+            .add("body", |it| &it.0.body[..])?
+            .add("content_type", |it| it.0.content_type.as_str())?
+            .add("destination", |it| it.0.destination.as_ref().map(DestinationName::as_str))?
+            .add("idempotency_key", |it| it.0.idempotency_key.as_deref())?
+            .add("schema_version", |it| it.0.schema_version)?
+            .add("not_before", |it| it.0.not_before)?
+            .add("max_bytes", |it| it.0.max_bytes)?;
+        Ok(Metadata::add_columns(columns, |it| &it.0.metadata)?.finish())
     }
 }
 

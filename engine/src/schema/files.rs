@@ -44,6 +44,7 @@ pub(super) const BASE: &[&str] = files!("code/base": "context", "ids", "isolate"
 pub(super) const CODE: &[&str] = files!("code":
     "installed",
     "messages/input",
+    "messages/columns",
     "messages/status",
     "messages/content",
     "messages/counts",

@@ -216,3 +216,34 @@ async fn an_accept_in_a_transaction_that_rolls_back_leaves_nothing() -> Result<(
     assert_eq!(world.postroom.accept(receipt!("acme", "m1").build()?).await?.outcome, Outcome::Accepted);
     world.assert_counts_are_exact().await
 }
+
+#[tokio::test]
+async fn prepared_accepts_and_emits_outlive_new_columns_and_attributes() -> Result<()> {
+    let world = World::new().await?;
+    let mut connection = world.pool().acquire().await?;
+    let mut write = async |id: &str| {
+        let mut tx = sqlx::Connection::begin(&mut *connection).await?;
+        let headers = BTreeMap::from([("id".to_owned(), id.to_owned())]);
+        postroom::accept(&mut tx, receipt!("acme", id).headers(headers.clone()).build()?).await?;
+        postroom::emit(&mut tx, event!(id).tenant("acme").headers(headers).build()?).await?;
+        let in_sql = "select postroom.accept('acme', 'sql', 'billing', $1, 'paid', '1', ordering_key => 'key'),
+                             postroom.emit('acme', 'order', $1, 'paid', '1')";
+        sqlx::query(in_sql).bind(id).execute(&mut *tx).await?;
+        anyhow::Ok(tx.commit().await?)
+    };
+    write("before").await?;
+
+    for name in ["new_receipt", "new_event"] {
+        world.as_superuser(format!("alter type postroom.{name} add attribute later text")).await?;
+    }
+    for name in ["envelope", "event"] {
+        world.as_superuser(format!("alter table postroom.{name} add column later integer not null default 1")).await?;
+    }
+    write("after").await?;
+
+    let stored: Vec<String> =
+        world.column("select concat_ws(' ', kind, headers ->> 'id') from postroom.envelope order by id").await?;
+    let of_one = |id| [format!("receipt {id}"), format!("event {id}"), "receipt".into(), "event".into()];
+    assert_eq!(stored, [of_one("before"), of_one("after")].concat());
+    Ok(())
+}

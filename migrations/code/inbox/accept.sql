@@ -84,8 +84,13 @@ begin
             select unnest(receipts), generate_series(1, cardinality(receipts)), clock_timestamp() offset 0
         ) numbered (r, n, at)
     ), stored as (
-        insert into postroom.envelope
-        select e.*
+        insert into postroom.envelope (
+            id, created_at, schema_version, size, tenant, kind, queue, source, message_id, event_type, content_type,
+            correlation_id, causation_id, traceparent, tracestate, fingerprint, headers, body
+        )
+        select e.id, e.created_at, e.schema_version, e.size, e.tenant, e.kind, e.queue, e.source, e.message_id,
+               e.event_type, e.content_type, e.correlation_id, e.causation_id, e.traceparent, e.tracestate,
+               e.fingerprint, e.headers, e.body
         from item, postroom.envelope_of(r, item.id, at) e
         where (r).ordering_key is null and (r).not_before is null and postroom.setting('handling') is null
           and postroom.receipt_problem(r) is null
@@ -172,6 +177,7 @@ create or replace function postroom.accept(
 language plpgsql security definer
 set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
 declare
+    r postroom.new_receipt;
     result record;
 begin
     if payload is not null and body is not null then
@@ -179,12 +185,24 @@ begin
     end if;
     perform postroom.commit_durably();
 
-    result := postroom.try_accept(row(
-        tenant, source, consumer, message_id, event_type, coalesce(body, convert_to(payload::text, 'UTF8')),
-        coalesce(content_type, case when body is not null then 'application/octet-stream' end),
-        schema_version, ordering_key, not_before, correlation_id, causation_id, traceparent, tracestate,
-        headers, fingerprint, max_bytes
-    ));
+    r.tenant := tenant;
+    r.source := source;
+    r.consumer := consumer;
+    r.message_id := message_id;
+    r.event_type := event_type;
+    r.body := coalesce(body, convert_to(payload::text, 'UTF8'));
+    r.content_type := coalesce(content_type, case when body is not null then 'application/octet-stream' end);
+    r.schema_version := schema_version;
+    r.ordering_key := ordering_key;
+    r.not_before := not_before;
+    r.correlation_id := correlation_id;
+    r.causation_id := causation_id;
+    r.traceparent := traceparent;
+    r.tracestate := tracestate;
+    r.headers := headers;
+    r.fingerprint := fingerprint;
+    r.max_bytes := max_bytes;
+    result := postroom.try_accept(r);
     if result.outcome = 'invalid' then
         perform postroom.check_input(result.problem);
     elsif result.outcome = 'backlog_full' then

@@ -3,7 +3,7 @@
 create or replace function postroom.count_refusals(sources text[], reasons text[], counts bigint[]) returns void
 language sql security definer set search_path = pg_catalog, pg_temp
 begin atomic
-    insert into postroom.refusal as r
+    insert into postroom.refusal as r (source, reason, hour, latest, total, last_at)
     select n.source, n.reason, extract(hour from now() at time zone 'UTC'), n.count, n.count, now()
     from unnest(sources, reasons, counts) n (source, reason, count)
     -- Replicas lock the rows in one order.

@@ -8,13 +8,24 @@ declare
     payload json;
     id uuid;
 begin
-    e := row(
-        null, null, coalesce(n.schema_version, 1), octet_length(n.body), coalesce(n.tenant, postroom.current_tenant()),
-        'event', coalesce(n.destination, 'default'), '', n.idempotency_key, n.event_type,
-        coalesce(n.content_type, 'application/json'), n.aggregate_type, n.aggregate_id,
-        n.aggregate_type || '/' || n.aggregate_id,
-        n.correlation_id, n.causation_id, n.traceparent, n.tracestate, null, null, null, null, n.headers, n.body
-    );
+    e.tenant := coalesce(n.tenant, postroom.current_tenant());
+    e.kind := 'event';
+    e.queue := coalesce(n.destination, 'default');
+    e.source := '';
+    e.message_id := n.idempotency_key;
+    e.event_type := n.event_type;
+    e.schema_version := coalesce(n.schema_version, 1);
+    e.content_type := coalesce(n.content_type, 'application/json');
+    e.aggregate_type := n.aggregate_type;
+    e.aggregate_id := n.aggregate_id;
+    e.ordering_key := n.aggregate_type || '/' || n.aggregate_id;
+    e.correlation_id := n.correlation_id;
+    e.causation_id := n.causation_id;
+    e.traceparent := n.traceparent;
+    e.tracestate := n.tracestate;
+    e.headers := n.headers;
+    e.size := octet_length(n.body);
+    e.body := n.body;
     perform postroom.check_input(coalesce(
         postroom.message_problem(e.tenant, e.event_type, e.schema_version, e.content_type, e.size, n.max_bytes),
         postroom.extras_problem(n.not_before, n.correlation_id, n.causation_id, n.traceparent, n.tracestate, n.headers),
@@ -94,18 +105,31 @@ create or replace function postroom.emit(
 ) returns uuid
 language plpgsql security definer
 set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
+declare
+    n postroom.new_event;
 begin
     if payload is not null and body is not null then
         perform postroom.check_input('body cannot be given together with payload');
     end if;
     perform postroom.commit_durably();
 
-    return postroom.emit_one(row(
-        tenant, aggregate_type, aggregate_id, event_type, coalesce(body, convert_to(payload::text, 'UTF8')),
-        coalesce(content_type, case when body is not null then 'application/octet-stream' end),
-        destination, idempotency_key, schema_version, not_before, correlation_id, causation_id,
-        traceparent, tracestate, headers, max_bytes
-    ));
+    n.tenant := tenant;
+    n.aggregate_type := aggregate_type;
+    n.aggregate_id := aggregate_id;
+    n.event_type := event_type;
+    n.body := coalesce(body, convert_to(payload::text, 'UTF8'));
+    n.content_type := coalesce(content_type, case when body is not null then 'application/octet-stream' end);
+    n.destination := destination;
+    n.idempotency_key := idempotency_key;
+    n.schema_version := schema_version;
+    n.not_before := not_before;
+    n.correlation_id := correlation_id;
+    n.causation_id := causation_id;
+    n.traceparent := traceparent;
+    n.tracestate := tracestate;
+    n.headers := headers;
+    n.max_bytes := max_bytes;
+    return postroom.emit_one(n);
 end $$;
 
 grant execute on function postroom.emit, postroom.emit_batch to postroom_app;

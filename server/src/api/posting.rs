@@ -116,11 +116,11 @@ async fn accept(api: &Api, sender: &Sender, posting: Posting, payload: Payload, 
     let accepted = api.ingress.accept(receipt).await?;
     match accepted.outcome {
         Outcome::Accepted => Ok((StatusCode::ACCEPTED, Json(accepted))),
+        Outcome::Duplicate => Ok((StatusCode::OK, Json(accepted))),
         Outcome::Conflict => {
             let detail = "message_id was already used for other content; the first receipt stands";
             Err(Problem::new(StatusCode::CONFLICT, "conflict", detail).in_field("message_id").because_of(accepted))
         }
-        _ => Ok((StatusCode::OK, Json(accepted))),
     }
 }
 
