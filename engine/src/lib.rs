@@ -38,10 +38,12 @@ pub mod admin;
 mod columns;
 mod db;
 mod error;
+mod error_code;
 mod handle;
 mod id;
 mod inbox;
 pub mod ingress;
+mod keyed_semaphore;
 mod metadata;
 mod names;
 mod outbox;
@@ -68,3 +70,10 @@ pub use payload::Payload;
 pub use schema::{Migration, MigrationProgress};
 pub use state::{Kind, Queue, State};
 pub use worker::{Failure, Policy, Retention, RunningWorker, Worker};
+
+// For Postroom's other crates alone. These can change in any release.
+#[doc(hidden)]
+pub use {
+    error_code::ErrorCode,
+    keyed_semaphore::{KeyedPermit, KeyedSemaphore},
+};

@@ -4,7 +4,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use leptos::server_fn::codec::JsonEncoding;
 use leptos::server_fn::error::{FromServerFnError, ServerFnErrorErr};
-use postroom::Error;
+use postroom::{Error, ErrorCode};
 use serde::{Deserialize, Serialize};
 
 /// Why a page or an action failed, in words that are safe to send to the browser.
@@ -20,7 +20,9 @@ pub enum Problem {
     NotFound,
     Forbidden(String),
     Invalid(String),
+    TooLarge(String),
     Refused(String),
+    BacklogFull(String),
     Timeout,
     Overloaded,
     Unavailable,
@@ -33,17 +35,21 @@ impl Problem {
     }
 
     pub fn status(&self) -> StatusCode {
-        match self {
-            Self::SignedOut | Self::WrongPassword => StatusCode::UNAUTHORIZED,
-            Self::Throttled { .. } => StatusCode::TOO_MANY_REQUESTS,
-            Self::NotFound => StatusCode::NOT_FOUND,
-            Self::Forbidden(_) => StatusCode::FORBIDDEN,
-            Self::Invalid(_) => StatusCode::BAD_REQUEST,
-            Self::Refused(_) => StatusCode::CONFLICT,
-            Self::Timeout => StatusCode::GATEWAY_TIMEOUT,
-            Self::Overloaded | Self::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
-            Self::Internal => StatusCode::INTERNAL_SERVER_ERROR,
-        }
+        let code = match self {
+            Self::SignedOut | Self::WrongPassword => return StatusCode::UNAUTHORIZED,
+            Self::Throttled { .. } => return StatusCode::TOO_MANY_REQUESTS,
+            Self::NotFound => ErrorCode::NotFound,
+            Self::Forbidden(_) => ErrorCode::Forbidden,
+            Self::Invalid(_) => ErrorCode::Invalid,
+            Self::TooLarge(_) => ErrorCode::TooLarge,
+            Self::Refused(_) => ErrorCode::Refused,
+            Self::BacklogFull(_) => ErrorCode::BacklogFull,
+            Self::Timeout => ErrorCode::Timeout,
+            Self::Overloaded => ErrorCode::Overloaded,
+            Self::Unavailable => ErrorCode::Unavailable,
+            Self::Internal => ErrorCode::Internal,
+        };
+        StatusCode::from_u16(code.http_status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
     }
 }
 
@@ -56,7 +62,11 @@ impl fmt::Display for Problem {
                 write!(f, "Too many failed sign-ins. Try again in {seconds} s.")
             }
             Self::NotFound => f.write_str("There is no such thing in the tenants that you may see."),
-            Self::Forbidden(text) | Self::Invalid(text) | Self::Refused(text) => f.write_str(text),
+            Self::Forbidden(text)
+            | Self::Invalid(text)
+            | Self::TooLarge(text)
+            | Self::Refused(text)
+            | Self::BacklogFull(text) => f.write_str(text),
             Self::Timeout => f.write_str("The database took too long to answer."),
             Self::Overloaded => f.write_str("The console is busy. Try again in a moment."),
             Self::Unavailable => f.write_str("The console cannot reach its database."),
@@ -69,21 +79,18 @@ impl std::error::Error for Problem {}
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        match error {
-            Error::NotFound => Self::NotFound,
-            Error::Forbidden(_) => Self::Forbidden(error.to_string()),
-            Error::Invalid { .. } | Error::TooLarge { .. } => Self::Invalid(error.to_string()),
-            Error::Stale(_) | Error::Refused(_) | Error::BacklogFull => Self::Refused(error.to_string()),
-            Error::Timeout => Self::Timeout,
-            Error::Overloaded => Self::Overloaded,
-            Error::Unavailable(_) => {
-                tracing::warn!(%error, "the console cannot reach the database");
-                Self::Unavailable
-            }
-            _ => {
-                tracing::error!(%error, "a console request failed");
-                Self::Internal
-            }
+        let (code, text) = error.report();
+        match code {
+            ErrorCode::NotFound => Self::NotFound,
+            ErrorCode::Forbidden => Self::Forbidden(text),
+            ErrorCode::Invalid => Self::Invalid(text),
+            ErrorCode::TooLarge => Self::TooLarge(text),
+            ErrorCode::Stale | ErrorCode::Refused => Self::Refused(text),
+            ErrorCode::BacklogFull => Self::BacklogFull(text),
+            ErrorCode::Timeout => Self::Timeout,
+            ErrorCode::Overloaded => Self::Overloaded,
+            ErrorCode::Unavailable => Self::Unavailable,
+            ErrorCode::Internal => Self::Internal,
         }
     }
 }
@@ -122,8 +129,7 @@ impl IntoResponse for Problem {
         let mut response = (self.status(), self.to_string()).into_response();
         let wait = match self {
             Self::Throttled { seconds } => Some(seconds),
-            Self::Overloaded => Some(1),
-            _ => None,
+            _ => ErrorCode::retry_after(self.status().as_u16()),
         };
         if let Some(seconds) = wait {
             response.headers_mut().insert(axum::http::header::RETRY_AFTER, seconds.into());

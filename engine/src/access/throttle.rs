@@ -27,7 +27,8 @@ pub struct ClientAddr(pub IpAddr);
 
 impl ClientAddr {
     /// One IPv6 customer holds a whole /64.
-    fn network(self) -> IpAddr {
+    #[doc(hidden)]
+    pub fn network(self) -> IpAddr {
         match self.0.to_canonical() {
             IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() & (u128::MAX << 64)).into(),
             address => address,

@@ -68,7 +68,9 @@ impl Envelope {
     }
 
     pub(super) fn decode<T: DeserializeOwned>(self) -> Result<Message<T>, Failure> {
-        match serde_json::from_slice(&self.body) {
+        // RFC 8259 lets a reader ignore the byte-order mark that some editors and libraries write.
+        let json = self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body);
+        match serde_json::from_slice(json) {
             Ok(payload) => Ok(Message { payload, envelope: self }),
             Err(error) => {
                 Err(Failure::permanent(format!("cannot decode the payload: {error}")).cause("undecodable payload"))

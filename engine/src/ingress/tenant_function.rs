@@ -2,16 +2,21 @@ use std::fmt;
 use std::time::Duration;
 
 use sqlx::AssertSqlSafe;
+use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::Ingress;
 use crate::db::find_function;
 use crate::error::server_error;
 use crate::handle::CALL_LIMIT;
-use crate::{Error, Result};
+use crate::{Error, KeyedSemaphore, Result};
 
 /// Slack waits three seconds for its answer.
 const LIMIT: Duration = Duration::from_secs(2);
+
+/// A function that is slow holds this many connections, and one that is slow for one value holds one.
+const CALLS_AT_ONCE: usize = 3;
+const MAX_WAITING: usize = 1024;
 
 /// An application's function that maps a sender's id for an account to a tenant.
 #[derive(Debug)]
@@ -19,13 +24,20 @@ pub struct TenantFunction {
     ingress: Ingress,
     /// With its schema, as PostgreSQL quotes it.
     name: String,
+    values: KeyedSemaphore<String>,
+    calls: Semaphore,
 }
 
 impl Ingress {
     /// Finds a function that takes one `text`, and checks that the login may call it.
     pub async fn tenant_function(&self, name: &str) -> Result<TenantFunction> {
         match timeout(CALL_LIMIT, find_function(self.postroom.pool(), name, "text")).await? {
-            Ok(name) => Ok(TenantFunction { ingress: self.clone(), name }),
+            Ok(name) => Ok(TenantFunction {
+                ingress: self.clone(),
+                name,
+                values: KeyedSemaphore::new(1, MAX_WAITING),
+                calls: Semaphore::new(CALLS_AT_ONCE),
+            }),
             Err(Error::Setup(problem)) => Err(Error::invalid("tenant_function", problem)),
             Err(error) => Err(error),
         }
@@ -37,6 +49,7 @@ impl TenantFunction {
     /// [`Error::Refused`], without its message, which may quote the argument.
     pub async fn call(&self, value: &str) -> Result<Option<String>> {
         let call = async {
+            let _permits = (self.values.acquire(value.to_owned()).await?, self.calls.acquire().await);
             let mut tx = self.ingress.begin(LIMIT).await?;
             let select = AssertSqlSafe(format!("select {}($1::text)::text", self.name));
             let tenant = sqlx::query_scalar::<_, Option<String>>(select).bind(value).fetch_optional(&mut *tx).await;
