@@ -40,6 +40,8 @@
 pub mod broker;
 mod config;
 mod error;
+#[doc(hidden)]
+pub mod http;
 #[cfg(feature = "kafka")]
 pub mod kafka;
 mod label;

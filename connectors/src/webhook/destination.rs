@@ -1,14 +1,16 @@
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use base64::Engine;
 use chrono::{DateTime, Utc};
 use postroom::{Destination, Event, Failure};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Certificate, Client, Identity, Response, StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
 use super::BodyFormat;
-use super::signature::{BASE64, Keys};
+use super::signature::{BASE64, Keys, trimmed};
 use crate::error::with_causes;
 use crate::{Error, Tls, tls};
 
@@ -19,6 +21,20 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
 /// it, and must not turn a success into a time-out.
 const DRAIN_BYTES: usize = 64 << 10;
 const DRAIN_TIME: Duration = Duration::from_millis(500);
+
+/// Headers that frame a request, sign it or describe its event. So do those that start with `postroom-`.
+const RESERVED_HEADERS: &[&str] = &[
+    "connection",
+    "content-encoding",
+    "content-length",
+    "replay-of",
+    "traceparent",
+    "tracestate",
+    "transfer-encoding",
+    "webhook-id",
+    "webhook-signature",
+    "webhook-timestamp",
+];
 
 /// An HTTP endpoint that receives events signed by the Standard Webhooks specification.
 #[derive(Clone, Debug, Deserialize, bon::Builder)]
@@ -37,6 +53,11 @@ pub struct WebhookDestination {
     #[builder(default)]
     pub body: BodyFormat,
 
+    /// Sent with every request, such as the receiver's API key. The values are secrets.
+    #[serde(default)]
+    #[builder(default, into)]
+    pub headers: BTreeMap<String, SecretString>,
+
     #[serde(default)]
     #[builder(default)]
     pub tls: Tls,
@@ -48,20 +69,49 @@ impl WebhookDestination {
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https"))
             .ok_or_else(|| Error::setting("url", "must be an http or https URL"))?;
-        if url.scheme() == "http" {
-            self.tls.refuse_files("https")?;
+        Ok(WebhookPublisher {
+            keys: Keys::encoded(&self.secrets)?,
+            format: self.body,
+            headers: self.fixed_headers()?,
+            client: client(&url, &self.tls)?,
+            url,
+        })
+    }
+
+    fn fixed_headers(&self) -> Result<HeaderMap, Error> {
+        let mut headers = HeaderMap::new();
+        for (name, value) in &self.headers {
+            // The name is not quoted here: it may be a whole line, with its secret.
+            let name = HeaderName::try_from(name)
+                .map_err(|_| Error::setting("headers", "has a name that HTTP does not allow"))?;
+            let refuse = |problem| Err(Error::setting(format!("headers.{name}"), problem));
+            if RESERVED_HEADERS.contains(&name.as_str()) || name.as_str().starts_with("postroom-") {
+                return refuse("is set by Postroom");
+            }
+            let Ok(mut value) = HeaderValue::try_from(trimmed(value.expose_secret())) else {
+                return refuse("must be one line of text");
+            };
+            value.set_sensitive(true);
+            if headers.insert(&name, value).is_some() {
+                return refuse("is given twice");
+            }
         }
-        Ok(WebhookPublisher { url, keys: Keys::encoded(&self.secrets)?, format: self.body, client: client(&self.tls)? })
+        Ok(headers)
     }
 }
 
-fn client(files: &Tls) -> Result<Client, Error> {
+fn client(url: &Url, files: &Tls) -> Result<Client, Error> {
     tls::ensure_provider();
     let unusable = |error| Error::setting("tls", format!("is unusable: {}", with_causes(&error)));
     let mut client = Client::builder()
         .user_agent(concat!("Postroom/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(Duration::from_secs(10));
+    if url.scheme() == "http" {
+        files.refuse_files("https")?;
+        // Otherwise the client would load the system's roots, and fail where there are none.
+        client = client.tls_certs_only([]);
+    }
     if let Some(pem) = files.authorities()? {
         let roots = Certificate::from_pem_bundle(pem.as_bytes()).map_err(unusable)?;
         client = client.tls_certs_merge(roots);
@@ -70,7 +120,13 @@ fn client(files: &Tls) -> Result<Client, Error> {
         let pem = format!("{certificates}\n{key}");
         client = client.identity(Identity::from_pem(pem.as_bytes()).map_err(unusable)?);
     }
-    client.build().map_err(unusable)
+    client.build().map_err(|error| match files.ca_file {
+        Some(_) => unusable(error),
+        None => {
+            let advice = "install the system's CA certificates, or set `tls.ca_file`";
+            Error::setting("tls", format!("is unusable: {}; {advice}", with_causes(&error)))
+        }
+    })
 }
 
 /// Posts events to a [`WebhookDestination`]. The relay's deadline is its time-out.
@@ -78,6 +134,7 @@ pub struct WebhookPublisher {
     url: Url,
     keys: Keys,
     format: BodyFormat,
+    headers: HeaderMap,
     client: Client,
 }
 
@@ -94,6 +151,7 @@ impl Destination for WebhookPublisher {
 
         let request = (self.client.post(self.url.clone()))
             .headers(self.format.headers(event))
+            .headers(self.headers.clone())
             .header("webhook-id", id)
             .header("webhook-timestamp", timestamp)
             .header("webhook-signature", signatures.join(" "))

@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
+use crate::Error;
+
 /// Below this depth a fingerprint takes the text as it is, which bounds the stack.
 const DEEPEST: usize = 32;
 
@@ -33,6 +35,17 @@ pub(super) fn text(value: &RawValue) -> Option<String> {
 
 pub(super) fn member(object: &Object, name: &str) -> Option<String> {
     text(object.get(name)?)
+}
+
+pub(super) fn check_pointer(setting: &str, pointer: &str) -> Result<(), Error> {
+    if !pointer.starts_with('/') {
+        return Err(Error::setting(setting, "must be a JSON pointer, such as /installation/id"));
+    }
+    Ok(())
+}
+
+pub(super) fn flag(object: &Object, name: &str) -> Option<bool> {
+    serde_json::from_str(object.get(name)?.get()).ok()
 }
 
 /// The [`text`] at a JSON pointer (RFC 6901).

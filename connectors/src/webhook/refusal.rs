@@ -1,82 +1,28 @@
+//! Why a webhook was not stored. The detail goes to the sender, and never quotes the request.
+
 use axum::http::StatusCode;
 
-/// Why a request was not stored. The detail goes to the sender, and never quotes the request.
-#[derive(Debug, PartialEq, thiserror::Error)]
-pub(super) enum Refusal {
-    #[error("the `{0}` header is missing or malformed")]
-    Unsigned(&'static str),
-    #[error("the request matches none of this source's secrets")]
-    BadSignature,
-    #[error("the signed timestamp is more than five minutes from now")]
-    StaleTimestamp,
-    #[error("{0}")]
-    Malformed(String),
-    #[error("the request has more than {0} {1}")]
-    TooLarge(usize, &'static str),
-    #[error("the body did not arrive in time")]
-    SlowBody,
-    #[error("the tenant's backlog is full; try again later")]
-    BacklogFull,
-    #[error("too many requests are in flight; try again later")]
-    Overloaded,
-    #[error("the delivery could not be stored; try again later")]
-    Unavailable,
+use crate::http::Problem;
+
+pub(super) const BAD_SIGNATURE: &str = "bad_signature";
+
+pub(super) fn unsigned(header: &str) -> Problem {
+    Problem::new(StatusCode::UNAUTHORIZED, "unsigned", format!("the `{header}` header is missing or malformed"))
 }
 
-impl Refusal {
-    pub fn malformed(problem: impl Into<String>) -> Self {
-        Self::Malformed(problem.into())
-    }
-
-    /// The name that it is counted under.
-    pub fn reason(&self) -> &'static str {
-        match self {
-            Self::Unsigned(_) => "unsigned",
-            Self::BadSignature => "bad_signature",
-            Self::StaleTimestamp => "stale_timestamp",
-            Self::Malformed(_) => "malformed",
-            Self::TooLarge(..) => "too_large",
-            Self::SlowBody => "slow_body",
-            Self::BacklogFull => "backlog_full",
-            Self::Overloaded => "overloaded",
-            Self::Unavailable => "unavailable",
-        }
-    }
-
-    pub fn status(&self) -> StatusCode {
-        match self {
-            Self::Unsigned(_) | Self::BadSignature | Self::StaleTimestamp => StatusCode::UNAUTHORIZED,
-            Self::Malformed(_) => StatusCode::BAD_REQUEST,
-            Self::TooLarge(..) => StatusCode::PAYLOAD_TOO_LARGE,
-            Self::SlowBody => StatusCode::REQUEST_TIMEOUT,
-            Self::BacklogFull => StatusCode::TOO_MANY_REQUESTS,
-            Self::Overloaded | Self::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
-        }
-    }
-
-    pub fn retry_after_seconds(&self) -> Option<u32> {
-        match self {
-            Self::Overloaded => Some(1),
-            Self::Unavailable => Some(5),
-            Self::BacklogFull => Some(30),
-            _ => None,
-        }
-    }
+pub(super) fn bad_signature() -> Problem {
+    Problem::new(StatusCode::UNAUTHORIZED, BAD_SIGNATURE, "the request matches none of this source's secrets")
 }
 
-impl From<postroom::Error> for Refusal {
-    fn from(error: postroom::Error) -> Self {
-        use postroom::Error;
+pub(super) fn stale_timestamp() -> Problem {
+    Problem::new(StatusCode::UNAUTHORIZED, "stale_timestamp", "the signed timestamp is more than five minutes from now")
+}
 
-        match error {
-            Error::Invalid { .. } => Self::Malformed(error.to_string()),
-            Error::TooLarge { limit, .. } => Self::TooLarge(limit, "bytes"),
-            Error::BacklogFull => Self::BacklogFull,
-            Error::Overloaded => Self::Overloaded,
-            error => {
-                tracing::warn!(%error, "could not store a webhook");
-                Self::Unavailable
-            }
-        }
+/// The name that a refusal is counted under.
+pub(super) fn reason(problem: &Problem) -> &'static str {
+    match problem.code() {
+        "invalid" => "malformed",
+        "timeout" | "internal" => "unavailable",
+        code => code,
     }
 }

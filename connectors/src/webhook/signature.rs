@@ -5,8 +5,9 @@ use secrecy::{ExposeSecret, SecretSlice, SecretString};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use super::refusal::Refusal;
+use super::refusal;
 use crate::Error;
+use crate::http::Problem;
 
 /// How far a signed timestamp may be from now, either way, in seconds.
 const TOLERANCE: u64 = 300;
@@ -23,9 +24,13 @@ pub(super) const BASE64: GeneralPurpose = GeneralPurpose::new(
 pub(super) struct Keys(Vec<SecretSlice<u8>>);
 
 impl Keys {
-    /// Keys that are the secrets' own bytes.
+    /// Keys that are the secrets' own bytes. A secret with white space around it counts with and without it,
+    /// since the sender may have been given either.
     pub fn verbatim(secrets: &[SecretString]) -> Result<Self, Error> {
-        Self::new(secrets, |secret| Some(secret.into()))
+        let mut keys = Self::new(secrets, |secret| Some(secret.into()))?;
+        let padded = secrets.iter().map(ExposeSecret::expose_secret).filter(|secret| trimmed(secret) != *secret);
+        keys.0.extend(padded.map(|secret| secret.as_bytes().to_vec().into()));
+        Ok(keys)
     }
 
     /// Keys in the form of Standard Webhooks: base64, after an optional `whsec_`.
@@ -41,7 +46,7 @@ impl Keys {
             return Err(Error::setting("secrets", "must hold at least one"));
         }
         let keys = secrets.iter().enumerate().map(|(index, secret)| {
-            let problem = match decode(secret.expose_secret()) {
+            let problem = match decode(trimmed(secret.expose_secret())) {
                 Some(key) if !key.is_empty() => return Ok(key.into()),
                 Some(_) => "is empty",
                 None => {
@@ -65,31 +70,36 @@ impl Keys {
 
     /// Checks that one of the offered signatures was made by one of the keys. The body is hashed
     /// once a key, however many signatures a request offers.
-    pub fn verify(&self, parts: &[&[u8]], offered: impl IntoIterator<Item = Vec<u8>>) -> Result<(), Refusal> {
+    pub fn verify(&self, parts: &[&[u8]], offered: impl IntoIterator<Item = Vec<u8>>) -> Result<(), Problem> {
         let offered: Vec<_> = offered.into_iter().collect();
         self.sign(parts)
             .any(|expected| offered.iter().any(|it| it.ct_eq(&expected).into()))
             .then_some(())
-            .ok_or(Refusal::BadSignature)
+            .ok_or_else(refusal::bad_signature)
     }
 
     /// Checks a bearer token. Comparing digests hides the length of the secret too.
-    pub fn verify_token(&self, token: &str) -> Result<(), Refusal> {
+    pub fn verify_token(&self, token: &str) -> Result<(), Problem> {
         let offered = Sha256::digest(token);
         self.0
             .iter()
             .any(|key| Sha256::digest(key.expose_secret()).ct_eq(&offered).into())
             .then_some(())
-            .ok_or(Refusal::BadSignature)
+            .ok_or_else(refusal::bad_signature)
     }
+}
+
+/// A secret without the line end, spaces or byte-order mark that a file or a paste adds.
+pub(super) fn trimmed(secret: &str) -> &str {
+    secret.trim_start_matches('\u{feff}').trim()
 }
 
 /// Call this after the signature is verified, so that the count of stale deliveries means a wrong
 /// clock or a replay, and not a stranger.
-pub(super) fn check_timestamp(seconds: &str, now: i64) -> Result<(), Refusal> {
+pub(super) fn check_timestamp(seconds: &str, now: i64) -> Result<(), Problem> {
     match seconds.parse::<i64>() {
         Ok(seconds) if seconds.abs_diff(now) <= TOLERANCE => Ok(()),
-        _ => Err(Refusal::StaleTimestamp),
+        _ => Err(refusal::stale_timestamp()),
     }
 }
 

@@ -24,10 +24,12 @@ pub struct WebhookSource {
     /// The tenant of every delivery. Give this or `tenant_from`.
     pub tenant: Option<Tenant>,
 
-    /// A JSON pointer to the signed field that names the tenant, such as `/account`.
+    /// A JSON pointer to the signed field that names the tenant, such as `/account`. With `tenant_function` it
+    /// can also be a secret in the address, such as `?token`.
     pub tenant_from: Option<String>,
 
-    /// A database function from text to text, which maps the value at `tenant_from` to a tenant.
+    /// A database function from text to text, which maps the value at `tenant_from` to a tenant. Without
+    /// `tenant_from` it gets the Stripe account, the GitHub installation or the Slack workspace.
     pub tenant_function: Option<String>,
 
     /// A JSON pointer to the field whose deliveries are handled one at a time, as they arrived.

@@ -30,8 +30,9 @@ fn a_size_has_a_unit_or_is_a_number_of_bytes() {
 
 #[test]
 fn debug_output_holds_no_secret() -> Result<()> {
-    let config: DestinationConfig =
-        toml::from_str("name = 'd'\nkind = 'webhook'\nurl = 'http://127.0.0.1/hunter2'\nsecrets = ['hunter2']")?;
+    let config: DestinationConfig = toml::from_str(
+        "name = 'd'\nkind = 'webhook'\nurl = 'http://127.0.0.1/hunter2'\nsecrets = ['hunter2']\nheaders.x-key = 'hunter2'",
+    )?;
 
     assert!(!format!("{config:?}").contains("hunter2"));
     Ok(())

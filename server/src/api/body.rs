@@ -1,19 +1,18 @@
-//! Request bodies, bounded in size, in time, and in the bytes that all of them hold together.
+//! The API's request bodies, and the JSON in them.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::{Body, HttpBody};
+use axum::body::Body;
 use axum::extract::{FromRequest, Request};
-use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderMap, StatusCode};
 use bytes::Bytes;
-use futures_util::TryStreamExt;
-use postroom::Error;
+use postroom::Tenant;
+use postroom_connectors::http::{Bodies, Holder, Upload, text};
 use serde::de::DeserializeOwned;
 use serde_json::error::Category;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::{Api, Problem};
+use super::{Api, Problem, problem};
 use crate::config::Http;
 
 /// For a body that carries no payload, and for what surrounds one that does.
@@ -22,77 +21,49 @@ const SMALL: usize = 64 << 10;
 #[derive(Clone)]
 pub struct BodyLimits {
     pub max_payload: usize,
-    timeout: Duration,
-    budget: Arc<Semaphore>,
-}
-
-/// A body, and its share of the budget, which lasts as long as this value.
-pub struct Received {
-    pub bytes: Bytes,
-    _share: Option<OwnedSemaphorePermit>,
+    bodies: Bodies,
 }
 
 impl BodyLimits {
     pub fn new(http: &Http) -> Self {
-        Self {
-            max_payload: http.max_payload,
-            timeout: http.body_timeout.get(),
-            // The largest body must fit, or it would be told to retry for ever.
-            budget: Arc::new(Semaphore::new(http.bytes_in_flight.max(http.max_payload + SMALL))),
-        }
+        // The largest body must fit, or it would be told to retry for ever.
+        let bytes_in_flight = http.bytes_in_flight.max(http.max_payload + SMALL + Bodies::OVERHEAD);
+        Self { max_payload: http.max_payload, bodies: Bodies::new(bytes_in_flight, http.body_timeout.get()) }
     }
 
-    pub async fn with_payload(&self, body: Body) -> Result<Received, Problem> {
-        self.read(body, self.max_payload + SMALL, Some(&self.budget)).await
-    }
-
-    /// Takes nothing from the budget: strangers could use it up, and the limit on connections
-    /// bounds these.
-    async fn small(&self, body: Body) -> Result<Bytes, Problem> {
-        Ok(self.read(body, SMALL, None).await?.bytes)
-    }
-
-    async fn read(&self, body: Body, limit: usize, budget: Option<&Arc<Semaphore>>) -> Result<Received, Problem> {
-        let mut share: Option<OwnedSemaphorePermit> = None;
-        let mut make_room = |size: usize| -> Result<(), Problem> {
-            if size > limit {
-                let detail = match budget {
-                    Some(_) => format!("payload: must be at most {} bytes", self.max_payload),
-                    None => format!("the body must be at most {limit} bytes"),
-                };
-                let field = if budget.is_some() { "payload" } else { "body" };
-                return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", detail).in_field(field));
-            }
-            let lacking = size.saturating_sub(share.as_ref().map_or(0, OwnedSemaphorePermit::num_permits));
-            if let Some(budget) = budget.filter(|_| lacking > 0) {
-                let more = budget.clone().try_acquire_many_owned(lacking as u32).map_err(|_| Error::Overloaded)?;
-                match &mut share {
-                    Some(share) => share.merge(more),
-                    None => share = Some(more),
-                }
-            }
-            Ok(())
-        };
-
-        let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
-        make_room(announced)?;
-        let mut bytes = Vec::with_capacity(announced);
-        let mut chunks = body.into_data_stream();
+    /// Reads a body and gives it to `open`. Hold the [`Upload`] until the payload is stored.
+    pub async fn with_payload<T: Send + 'static>(
+        &self,
+        tenant: &Tenant,
+        headers: &HeaderMap,
+        body: Body,
+        open: impl FnOnce(Bytes) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<(T, Upload), Problem> {
         let reading = async {
-            while let Some(chunk) = chunks.try_next().await.map_err(|_| malformed("the body broke off".into()))? {
-                make_room(bytes.len() + chunk.len())?;
-                bytes.extend_from_slice(&chunk);
-            }
-            Ok::<_, Problem>(())
+            let holder = Holder::Tenant(tenant.clone());
+            let mut upload = self.bodies.read(holder, headers, body, self.max_payload + SMALL).await?;
+            let opened = self.bodies.process(&upload, |upload| open(upload.inflated()?)).await?;
+            upload.keep_for(tenant)?;
+            upload.bytes = Bytes::new();
+            Ok((opened, upload))
         };
-        tokio::time::timeout(self.timeout, reading).await.map_err(|_| {
-            Problem::new(
-                StatusCode::REQUEST_TIMEOUT,
-                "slow_body",
-                format!("the body took more than {:?}", self.timeout),
-            )
-        })??;
-        Ok(Received { bytes: bytes.into(), _share: share })
+        reading.await.map_err(|problem: Problem| match problem.status() {
+            status @ StatusCode::PAYLOAD_TOO_LARGE => {
+                let detail = format!("payload: must be at most {} bytes", self.max_payload);
+                Problem::new(status, problem.code(), detail).in_field("payload")
+            }
+            _ => problem,
+        })
+    }
+
+    /// What the slowest client that is not timed out takes to send a body of this size, or of any size.
+    pub fn time_to_send(&self, size: Option<u64>) -> Duration {
+        let largest = self.max_payload + SMALL;
+        Bodies::time_to_send(size.map_or(largest, |size| size.min(largest as u64) as usize))
+    }
+
+    pub async fn small(&self, headers: &HeaderMap, body: Body) -> Result<Bytes, Problem> {
+        self.bodies.read_small(headers, body, SMALL).await
     }
 }
 
@@ -103,7 +74,8 @@ impl<T: DeserializeOwned> FromRequest<Api> for Input<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, api: &Api) -> Result<Self, Problem> {
-        parse(&api.bodies.small(request.into_body()).await?).map(Self)
+        let (head, body) = request.into_parts();
+        parse(&api.bodies.small(&head.headers, body).await?, content_type(&head.headers).as_deref()).map(Self)
     }
 }
 
@@ -114,24 +86,28 @@ pub async fn read_form(
     request: Request,
     next: axum::middleware::Next,
 ) -> Result<axum::response::Response, Problem> {
-    let (parts, body) = request.into_parts();
-    let body = api.bodies.small(body).await?;
-    Ok(next.run(Request::from_parts(parts, body.into())).await)
+    let (head, body) = request.into_parts();
+    let body = api.bodies.small(&head.headers, body).await?;
+    Ok(next.run(Request::from_parts(head, body.into())).await)
 }
 
-pub fn parse<'a, T: serde::Deserialize<'a>>(body: &'a [u8]) -> Result<T, Problem> {
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-    let text = str::from_utf8(body).map_err(|error| malformed(format!("the body must be UTF-8: {error}")))?;
+pub fn content_type(headers: &HeaderMap) -> Option<String> {
+    headers.get(CONTENT_TYPE)?.to_str().ok().filter(|value| !value.is_empty()).map(Into::into)
+}
+
+pub fn parse<T: DeserializeOwned>(body: &[u8], content_type: Option<&str>) -> Result<T, Problem> {
+    let text = text::decode(body, content_type)
+        .ok_or_else(|| malformed("the body must be UTF-8, or name its charset in Content-Type".into()))?;
     // serde would also read an array, by position.
     if !text.trim_start().starts_with('{') {
         return Err(malformed("the body must be a JSON object".into()));
     }
-    let mut json = serde_json::Deserializer::from_str(text);
+    let mut json = serde_json::Deserializer::from_str(&text);
     let value = serde_path_to_error::deserialize(&mut json).map_err(|error| {
         let message = error.inner().to_string();
         match (error.inner().classify(), error.path().iter().next()) {
             (Category::Data, _) => {
-                Problem::unreadable(error.path(), message.rsplit_once(" at line ").map_or(&message, |(what, _)| what))
+                problem::unreadable(error.path(), message.rsplit_once(" at line ").map_or(&message, |(what, _)| what))
             }
             (_, Some(serde_path_to_error::Segment::Map { key })) => {
                 malformed(format!("the body is not JSON, in {key}: {message}")).in_field(key)
@@ -144,5 +120,5 @@ pub fn parse<'a, T: serde::Deserialize<'a>>(body: &'a [u8]) -> Result<T, Problem
 }
 
 fn malformed(detail: String) -> Problem {
-    Problem::new(StatusCode::BAD_REQUEST, "malformed", detail).in_field("body")
+    Problem::malformed(detail).in_field("body")
 }

@@ -10,6 +10,7 @@ use axum::http::request::Parts;
 use postroom::access::KeyHolder;
 use postroom::admin::{Admin, Role, Summary, TenantAdmin};
 use postroom::{Error, Id, Kind, Postroom, Tenant};
+use postroom_connectors::http::Network;
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 
@@ -18,16 +19,19 @@ use super::{Api, Problem};
 
 /// The key as presented, not yet checked.
 #[derive(Clone)]
-pub struct Bearer(SecretString);
+pub struct Bearer {
+    secret: SecretString,
+    pub from: Option<Network>,
+}
 
 impl Bearer {
     pub async fn holder(&self, postroom: &Postroom) -> Result<KeyHolder, Problem> {
-        let holder = postroom.access().key(self.0.expose_secret()).await?;
+        let holder = postroom.access().key(self.secret.expose_secret()).await?;
         holder.ok_or_else(|| unauthorized("the key is unknown or revoked"))
     }
 
     pub fn digest(&self) -> [u8; 32] {
-        Sha256::digest(self.0.expose_secret()).into()
+        Sha256::digest(self.secret.expose_secret()).into()
     }
 }
 
@@ -40,7 +44,7 @@ impl FromRequestParts<Api> for Bearer {
             .get(AUTHORIZATION)
             .and_then(|value| value.to_str().ok()?.split_once(' '))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-            .map(|(_, key)| Self(key.trim().into()))
+            .map(|(_, key)| Self { secret: key.trim().into(), from: parts.extensions.get().copied() })
             .ok_or_else(|| unauthorized("send an API key as Authorization: Bearer KEY"))
     }
 }
@@ -56,10 +60,11 @@ impl FromRequestParts<Api> for Caller {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self, Problem> {
-        let principal = Bearer::from_request_parts(parts, api).await?.holder(&api.operations).await?.principal();
+        let principal = api.callers.check(&Bearer::from_request_parts(parts, api).await?).await?.principal();
         if principal.grants.iter().all(|grant| grant.role == Role::Sender) {
             return Err(Error::Forbidden("a sender key can only post receipts".into()).into());
         }
+        api.admission.admit(&principal, parts).await?;
         Ok(Self(api.operations.admin(principal)))
     }
 }
@@ -112,7 +117,7 @@ impl FromRequestParts<Api> for Sender {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self, Problem> {
-        let key = api.senders.check(&Bearer::from_request_parts(parts, api).await?, &api.ingress).await?;
+        let key = api.senders.check(&Bearer::from_request_parts(parts, api).await?).await?;
         let tenant = from_path(parts, "tenant").await?;
         key.may_post_to(&tenant)?;
         Ok(Self { key, tenant })

@@ -2,6 +2,7 @@
 //! answer. What a key may do is the engine's decision.
 
 mod actions;
+mod admission;
 mod audit;
 mod body;
 mod caller;
@@ -17,11 +18,13 @@ mod pauses;
 mod posting;
 mod problem;
 mod runs;
+mod scrapers;
 mod tenant;
 mod unrouted;
 
 use std::time::Duration;
 
+use axum::body::HttpBody;
 use axum::extract::{Request, State};
 use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderValue, StatusCode};
@@ -35,19 +38,25 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::config::Config;
+use admission::{Admission, Admitted};
 use body::BodyLimits;
 #[cfg(feature = "console")]
 pub use body::read_form;
 use key_checks::KeyChecks;
-pub use problem::Problem;
+pub use postroom_connectors::http::Problem;
+use scrapers::Scrapers;
+pub use scrapers::require_scraper;
 
 #[derive(Clone)]
 pub struct Api {
     ingress: Postroom,
     operations: Postroom,
     senders: KeyChecks,
+    callers: KeyChecks,
+    scrapers: Scrapers,
+    admission: Admission,
     bodies: BodyLimits,
-    /// How long a request may take. The other time-outs end it first, unless the database is silent.
+    /// How long a request may take beside its upload. The other time-outs end it first, unless the database is silent.
     patience: Duration,
 }
 
@@ -55,9 +64,12 @@ impl Api {
     /// `ingress` is for posting receipts, and `operations` for everything else.
     pub fn new(ingress: Postroom, operations: Postroom, Config { http, database, .. }: &Config) -> Self {
         Self {
+            senders: KeyChecks::new(&ingress),
+            callers: KeyChecks::new(&operations),
             ingress,
             operations,
-            senders: KeyChecks::default(),
+            scrapers: Scrapers::default(),
+            admission: Admission::new(),
             bodies: BodyLimits::new(http),
             patience: http.body_timeout.get() + database.acquire_timeout.get() + database.statement_timeout.get(),
         }
@@ -124,8 +136,11 @@ pub async fn no_such_route() -> Problem {
     Problem::new(StatusCode::NOT_FOUND, "no_such_route", "there is no such route; /api/v1/openapi.json lists them")
 }
 
-async fn bound(State(api): State<Api>, request: Request, next: Next) -> Response {
-    let mut response = tokio::time::timeout(api.patience, next.run(request))
+async fn bound(State(api): State<Api>, mut request: Request, next: Next) -> Response {
+    let admitted = Admitted::default();
+    request.extensions_mut().insert(admitted.clone());
+    let patience = api.patience + api.bodies.time_to_send(request.body().size_hint().upper());
+    let mut response = tokio::time::timeout(patience, next.run(request))
         .await
         .unwrap_or_else(|_| Problem::from(Error::Timeout).into_response());
     let headers = response.headers_mut();

@@ -15,7 +15,7 @@ use serde::{Deserialize, Deserializer};
 use url::form_urlencoded;
 use utoipa::IntoParams;
 
-use super::{Api, Problem};
+use super::{Api, Problem, problem};
 
 /// A query. `T` denies unknown fields, so that a mistyped filter never means "everything".
 pub struct Query<T>(pub T);
@@ -30,7 +30,7 @@ impl<T: DeserializeOwned> FromRequestParts<Api> for Query<T> {
         }
         serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs))
             .map(Self)
-            .map_err(|error| Problem::unreadable(error.path(), &error.inner().to_string()))
+            .map_err(|error| problem::unreadable(error.path(), &error.inner().to_string()))
     }
 }
 
@@ -72,7 +72,7 @@ async fn path_parameters(parts: &mut Parts) -> Result<Vec<(String, String)>, Pro
 
 fn parse<T: FromStr<Err: Display>>(name: &str, value: &str) -> Result<T, Problem> {
     check_text(name, value)?;
-    value.parse().map_err(|error: T::Err| Problem::unparsable(name, &error.to_string()))
+    value.parse().map_err(|error: T::Err| problem::unparsable(name, &error.to_string()))
 }
 
 fn check_text(name: &str, value: &str) -> Result<(), Problem> {

@@ -1,10 +1,11 @@
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
-use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
+use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use postroom::{Accepted, ConsumerName, EventType, MessageId, Metadata, NewReceipt, Outcome, Payload, Source};
+use postroom_connectors::http::text;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
@@ -62,8 +63,9 @@ type Posted = Result<(StatusCode, Json<Accepted>), Problem>;
     (status = 409, description = "The identity is taken by other content", body = Problem, content_type = "application/problem+json"),
 ))]
 async fn post_receipt(sender: Sender, _: NoQuery, State(api): State<Api>, headers: HeaderMap, body: Body) -> Posted {
-    let mut received = api.bodies.with_payload(body).await?;
-    let mut posting: Posting = body::parse(&std::mem::take(&mut received.bytes))?;
+    let content_type = body::content_type(&headers);
+    let parse = move |bytes: Bytes| body::parse::<Posting>(&bytes, content_type.as_deref());
+    let (mut posting, _upload) = api.bodies.with_payload(&sender.tenant, &headers, body, parse).await?;
     let payload = posting.payload.take().ok_or_else(|| Problem::invalid("payload", "is required"))?;
     accept(&api, &sender, posting, Payload::raw_json(String::from(Box::<str>::from(payload))), &headers).await
 }
@@ -86,9 +88,17 @@ async fn post_raw_receipt(
     headers: HeaderMap,
     body: Body,
 ) -> Posted {
-    let received = api.bodies.with_payload(body).await?;
-    let content_type = header(&headers, CONTENT_TYPE.as_str()).unwrap_or_else(|| "application/octet-stream".into());
-    accept(&api, &sender, posting, Payload::bytes(received.bytes.clone(), content_type), &headers).await
+    let content_type = body::content_type(&headers).unwrap_or_else(|| "application/octet-stream".into());
+    let open = move |bytes| Ok(raw_payload(bytes, &content_type));
+    let (payload, _upload) = api.bodies.with_payload(&sender.tenant, &headers, body, open).await?;
+    accept(&api, &sender, posting, payload, &headers).await
+}
+
+fn raw_payload(bytes: Bytes, content_type: &str) -> Payload {
+    match text::is_json(content_type).then(|| text::recoded_json(&bytes, Some(content_type))).flatten() {
+        Some(json) => Payload::bytes(json, text::media_type(content_type)),
+        None => Payload::bytes(bytes, content_type),
+    }
 }
 
 async fn accept(api: &Api, sender: &Sender, posting: Posting, payload: Payload, headers: &HeaderMap) -> Posted {

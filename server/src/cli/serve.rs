@@ -28,7 +28,10 @@ impl Serve {
         let starting = async { Server::start(&Database::from_environment().await?, &config).await };
         let Some(server) = stop.run_until_cancelled(starting).await.transpose()? else { return Ok(()) };
         let url = format!("http://{}", server.address());
-        output.result(&serde_json::json!({ "url": url }), format_args!("Listening on {url}"))?;
+        let metrics_url = server.metrics_address().map(|address| format!("http://{address}/metrics"));
+        let also = metrics_url.as_ref().map(|url| format!(", with metrics at {url}")).unwrap_or_default();
+        let greeting = serde_json::json!({ "url": url, "metrics_url": metrics_url });
+        output.result(&greeting, format_args!("Listening on {url}{also}"))?;
 
         stop.cancelled().await;
         server.shutdown().await;

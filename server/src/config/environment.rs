@@ -1,6 +1,7 @@
 //! `${NAME}` in any string stands for an environment variable, and `$${` for a literal `${`.
 //!
-//! Strings are expanded after parsing, so a variable's value is never read as TOML.
+//! Strings are expanded after parsing, so a variable's value is never read as TOML. The value loses the white
+//! space around it, such as the line end of the file that it came from.
 
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -18,7 +19,8 @@ pub struct Unexpandable {
 impl Substitutions {
     pub fn expand(&mut self, table: &mut DeTable<'_>) -> Result<(), Unexpandable> {
         table.iter_mut().try_for_each(|(key, value)| {
-            self.expand_value(value).map_err(|mut error| {
+            // A webhook source takes a secret both with and without its white space.
+            self.expand_value(value, key.get_ref() != "secrets").map_err(|mut error| {
                 error.key = format!("{}.{}", key.get_ref(), error.key).trim_end_matches('.').into();
                 error
             })
@@ -33,13 +35,13 @@ impl Substitutions {
         })
     }
 
-    fn expand_value(&mut self, value: &mut Spanned<DeValue<'_>>) -> Result<(), Unexpandable> {
+    fn expand_value(&mut self, value: &mut Spanned<DeValue<'_>>, trim: bool) -> Result<(), Unexpandable> {
         let offset = value.span().start;
         match value.get_mut() {
             DeValue::Table(table) => self.expand(table),
-            DeValue::Array(items) => items.iter_mut().try_for_each(|item| self.expand_value(item)),
+            DeValue::Array(items) => items.iter_mut().try_for_each(|item| self.expand_value(item, trim)),
             DeValue::String(text) => {
-                let expanded = self.expand_text(text);
+                let expanded = self.expand_text(text, trim);
                 *text = expanded.map_err(|problem| Unexpandable { offset, key: String::new(), problem })?.into();
                 Ok(())
             }
@@ -47,7 +49,7 @@ impl Substitutions {
         }
     }
 
-    fn expand_text(&mut self, mut rest: &str) -> Result<String, String> {
+    fn expand_text(&mut self, mut rest: &str, trim: bool) -> Result<String, String> {
         let mut expanded = String::new();
         while let Some((before, after)) = rest.split_once("${") {
             expanded.push_str(before);
@@ -64,10 +66,10 @@ impl Substitutions {
             // An empty secret would verify signatures that anyone can make.
             let value = std::env::var(name)
                 .ok()
-                .filter(|value| !value.is_empty())
+                .filter(|value| !value.trim().is_empty())
                 .ok_or_else(|| format!("the environment variable {name} is not set, or is empty"))?;
-            expanded.push_str(&value);
-            self.0.push((name.into(), value));
+            expanded.push_str(if trim { value.trim() } else { &value });
+            self.0.push((name.into(), value.trim().into()));
             rest = after;
         }
         Ok(expanded + rest)

@@ -39,7 +39,9 @@ pub struct Config {
 
 impl Config {
     pub fn load(path: &Path) -> anyhow::Result<Self> {
-        let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let (text, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
+        anyhow::ensure!(!damaged, "{} is not UTF-8; save it as UTF-8", path.display());
         Self::parse(&text).with_context(|| path.display().to_string())
     }
 

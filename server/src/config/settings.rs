@@ -4,13 +4,15 @@ use std::num::NonZeroU16;
 use ipnet::IpNet;
 use serde::Deserialize;
 
-use super::values::{Age, Span, listen, networks, origin, size};
+use super::values::{Age, Span, listen, networks, optional_listen, origin, size};
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Http {
     #[serde(deserialize_with = "listen")]
     pub listen: SocketAddr,
+    #[serde(deserialize_with = "optional_listen")]
+    pub metrics_listen: Option<SocketAddr>,
     #[serde(deserialize_with = "origin")]
     pub public_url: Option<String>,
     pub secure_cookies: Option<bool>,
@@ -18,6 +20,7 @@ pub struct Http {
     pub trusted_proxies: Vec<IpNet>,
     pub max_connections: NonZeroU16,
     pub header_timeout: Span,
+    pub idle_timeout: Span,
     pub body_timeout: Span,
     #[serde(deserialize_with = "size::<_, 32>")]
     pub max_payload: usize,
@@ -29,11 +32,14 @@ impl Default for Http {
     fn default() -> Self {
         Self {
             listen: (Ipv4Addr::LOCALHOST, 8080).into(),
+            metrics_listen: None,
             public_url: None,
             secure_cookies: None,
             trusted_proxies: Vec::new(),
             max_connections: const { NonZeroU16::new(4096).unwrap() },
             header_timeout: Span::seconds(15),
+            // Longer than load balancers keep a connection, or closing one would race their next request.
+            idle_timeout: Span::seconds(620),
             body_timeout: Span::seconds(10),
             max_payload: 4 << 20,
             bytes_in_flight: 256 << 20,

@@ -75,6 +75,10 @@ pub fn listen<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, 
     address(&String::deserialize(deserializer).unwrap_or_default()).map_err(D::Error::custom)
 }
 
+pub fn optional_listen<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SocketAddr>, D::Error> {
+    listen(deserializer).map(Some)
+}
+
 pub fn origin<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
     Url::parse(&String::deserialize(deserializer)?)
         .ok()

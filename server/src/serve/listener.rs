@@ -8,11 +8,14 @@ use std::time::Duration;
 use axum::Router;
 use axum::http::Request;
 use axum::serve::Listener;
+use futures_util::FutureExt;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use ipnet::IpNet;
+use postroom::access::ClientAddr;
+use postroom_connectors::http::{Budget, Network};
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
@@ -22,6 +25,7 @@ use tower::ServiceExt;
 
 use super::client_addr;
 use super::impatient::Impatient;
+use super::place::Place;
 use crate::config::Http;
 
 const MAX_HEADER_BYTES: usize = 64 << 10;
@@ -34,6 +38,7 @@ const BUSY: &[u8] =
 pub struct Settings {
     max_connections: u16,
     header_timeout: Duration,
+    idle_timeout: Duration,
     write_timeout: Duration,
     trusted_proxies: Vec<IpNet>,
 }
@@ -43,6 +48,7 @@ impl From<&Http> for Settings {
         Self {
             max_connections: http.max_connections.get(),
             header_timeout: http.header_timeout.get(),
+            idle_timeout: http.idle_timeout.get(),
             write_timeout: http.body_timeout.get(),
             trusted_proxies: http.trusted_proxies.clone(),
         }
@@ -56,18 +62,20 @@ pub async fn serve(mut socket: TcpListener, router: Router, settings: Settings, 
     if rlimit::increase_nofile_limit(descriptors).is_ok_and(|limit| limit < descriptors) {
         tracing::warn!("the limit on open files is below {descriptors}; raise it, or lower http.max_connections");
     }
-    let places = Arc::new(Semaphore::new(settings.max_connections.into()));
+    let places = Budget::new(settings.max_connections.into());
     let refusals = Arc::new(Semaphore::new(MAX_REFUSALS));
     let settings = Arc::new(settings);
     let connections = TaskTracker::new();
 
     while let Some((mut stream, peer)) = stop.run_until_cancelled(Listener::accept(&mut socket)).await {
-        if let Ok(place) = places.clone().try_acquire_owned() {
+        if let Ok(place) = places.reserve(Network(ClientAddr(peer.ip()).network()), 1).map(Place::new) {
             let (router, settings, stop) = (router.clone(), settings.clone(), stop.clone());
             connections.spawn(async move {
-                converse(&mut stream, peer.ip(), router, &settings, &stop).await;
-                stop.run_until_cancelled(linger(stream)).await;
-                drop(place);
+                let serving = async {
+                    converse(&mut stream, peer.ip(), &place, router, &settings, &stop).await;
+                    stop.run_until_cancelled(linger(stream)).await;
+                };
+                place.while_held(serving).await;
             });
         } else if let Ok(place) = refusals.clone().try_acquire_owned() {
             tokio::spawn(async move {
@@ -85,20 +93,30 @@ pub async fn serve(mut socket: TcpListener, router: Router, settings: Settings, 
     connections.wait().await;
 }
 
-async fn converse(stream: &mut TcpStream, peer: IpAddr, router: Router, settings: &Settings, stop: &CancellationToken) {
+async fn converse(
+    stream: &mut TcpStream,
+    peer: IpAddr,
+    place: &Arc<Place>,
+    router: Router,
+    settings: &Settings,
+    stop: &CancellationToken,
+) {
     let _ = stream.set_nodelay(true);
-    let service = service_fn(|mut request: Request<Incoming>| {
+    let service = service_fn(|request: Request<Incoming>| {
+        let mut request = request.map(|body| place.begin_request(body));
         let client = client_addr::resolve(peer, request.headers(), &settings.trusted_proxies);
         request.extensions_mut().insert(client);
-        router.clone().oneshot(request)
+        request.extensions_mut().insert(Network(client.network()));
+        router.clone().oneshot(request).inspect(|_| place.end_request())
     });
+    let socket = Impatient::new(stream, place, settings.header_timeout, settings.write_timeout);
     let mut connection = pin!(
         http1::Builder::new()
             .timer(TokioTimer::new())
-            .header_read_timeout(settings.header_timeout)
+            .header_read_timeout(settings.idle_timeout)
             .max_header_size(MAX_HEADER_BYTES)
             .max_buf_size(MAX_HEADER_BYTES)
-            .serve_connection(TokioIo::new(Impatient::new(stream, settings.write_timeout)), service)
+            .serve_connection(TokioIo::new(socket), service)
     );
     let ended = match stop.run_until_cancelled(connection.as_mut()).await {
         Some(ended) => ended,

@@ -4,6 +4,7 @@ mod client_addr;
 mod impatient;
 mod listener;
 mod metrics;
+mod place;
 mod pools;
 mod probes;
 mod routes;
@@ -26,6 +27,7 @@ pub use signals::stop_on_signal;
 
 pub struct Server {
     address: SocketAddr,
+    metrics_address: Option<SocketAddr>,
     stop: CancellationToken,
     ingress: TaskTracker,
     worker: RunningWorker,
@@ -43,27 +45,37 @@ impl Server {
             .body_timeout(config.http.body_timeout.get());
         let sources = Sources::new(&pools.ingress, config.sources.clone(), limits).await?;
 
-        let listen = config.http.listen;
-        let socket = TcpListener::bind(listen)
-            .await
-            .map_err(|error| anyhow!("cannot listen on {listen}: {error}; choose another address with --listen"))?;
+        let socket = bind(config.http.listen, "--listen").await?;
+        let metrics_socket = match config.http.metrics_listen {
+            Some(address) => Some(bind(address, "http.metrics_listen").await?),
+            None => None,
+        };
         let address = socket.local_addr()?;
+        let metrics_address = metrics_socket.as_ref().map(TcpListener::local_addr).transpose()?;
 
         let names: Vec<_> = config.sources.iter().map(|source| source.name().clone()).collect();
         pools.ingress.access().reserve_sources(&names).await?;
         let worker = start_worker(&pools.worker, config).await?;
 
         let stop = CancellationToken::new();
-        let router = routes::router(&pools, config, sources.router());
+        let metrics = metrics::Metrics::new(&pools);
         let ingress = TaskTracker::new();
+        if let Some(socket) = metrics_socket {
+            ingress.spawn(listener::serve(socket, metrics.router(), (&config.http).into(), stop.clone()));
+        }
+        let router = routes::router(&pools, config, sources.router(), metrics);
         ingress.spawn(listener::serve(socket, router, (&config.http).into(), stop.clone()));
         ingress.spawn(sources.run(stop.clone()));
         ingress.close();
-        Ok(Self { address, stop, ingress, worker, drain_limit: config.worker.drain_limit.get() })
+        Ok(Self { address, metrics_address, stop, ingress, worker, drain_limit: config.worker.drain_limit.get() })
     }
 
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    pub fn metrics_address(&self) -> Option<SocketAddr> {
+        self.metrics_address
     }
 
     /// Takes no new requests or messages, and gives those under way until the drain limit.
@@ -77,6 +89,11 @@ impl Server {
         }
         tracing::info!("stopped");
     }
+}
+
+async fn bind(address: SocketAddr, setting: &str) -> anyhow::Result<TcpListener> {
+    let socket = TcpListener::bind(address).await;
+    socket.map_err(|error| anyhow!("cannot listen on {address}: {error}; choose another address with {setting}"))
 }
 
 async fn start_worker(postroom: &Postroom, config: &Config) -> anyhow::Result<RunningWorker> {

@@ -6,13 +6,12 @@ use super::probes;
 use crate::api::{self, Api};
 use crate::config::Config;
 
-pub fn router(pools: &Pools, config: &Config, hooks: Router) -> Router {
-    let metrics = Metrics::new(pools);
+pub fn router(pools: &Pools, config: &Config, hooks: Router, metrics: Metrics) -> Router {
     let api = Api::new(pools.ingress.clone(), pools.console.clone(), config);
     Router::new()
         .merge(hooks)
         .merge(probes::router(pools.ingress.clone()))
-        .merge(metrics.router())
+        .merge(metrics.router().route_layer(middleware::from_fn_with_state(api.clone(), api::require_scraper)))
         .merge(api::router(api.clone()))
         .fallback_service(console(pools, config, api))
         .layer(middleware::from_fn_with_state(metrics, metrics::observe))

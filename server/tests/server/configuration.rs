@@ -1,16 +1,24 @@
-use crate::harness::{CONFIG, Site, postroom, receipt, run};
+use crate::harness::{CONFIG, GITHUB_SECRET, Site, postroom, receipt, run};
 
 const SECRET: &str = "hunter2-do-not-print";
 const SOURCE: &str = "[[source]]\nname = \"github\"\nkind = \"github\"\ntenant = \"acme\"\nconsumers = [\"a\"]\n";
 
 /// What `serve` says about a file, before it looks for a database.
-async fn complaint(config: &str) -> String {
+async fn complaint(config: &(impl AsRef<[u8]> + ?Sized)) -> String {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, config).unwrap();
     let mut command = postroom(&["serve", "--config", file.path().to_str().unwrap()]);
-    run(command.env("SECRET", SECRET).env("EMPTY", "").env("GITHUB_SECRET", "x").env("EVENTS_SECRET", "whsec_eA=="), "")
-        .await
-        .failed()
+    run(
+        command
+            .env("SECRET", SECRET)
+            .env("EMPTY", "")
+            .env("GITHUB_SECRET", "x")
+            .env("EVENTS_KEY", "x")
+            .env("EVENTS_SECRET", "whsec_eA=="),
+        "",
+    )
+    .await
+    .failed()
 }
 
 #[tokio::test]
@@ -96,6 +104,42 @@ async fn a_file_saved_on_windows_works() {
 
     replica.stranger.github("github", "ping", "d", b"{}").await.is(202);
     replica.completed("acme", receipt("m", "t")).await;
+}
+
+#[tokio::test]
+async fn a_file_in_utf_16_is_read_and_one_in_latin_1_is_named_for_what_it_is() {
+    let utf16: Vec<_> = "\u{feff}# Größe\r\n[http]\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+
+    assert!(complaint(&utf16).await.contains("set DATABASE_URL"));
+    assert!(complaint(b"# Gr\xf6\xdfe").await.contains("save it as UTF-8"));
+}
+
+#[tokio::test]
+async fn a_variable_works_with_the_line_end_of_the_file_that_it_came_from() {
+    let site = Site::new().await;
+    let config = CONFIG.replace("\"acme\"", "\"${TENANT}\"");
+    let secret = format!("{GITHUB_SECRET}\r\n");
+
+    let replica = site.serve_with(&config, &[("TENANT", "acme\n"), ("GITHUB_SECRET", &secret)]).await;
+
+    replica.stranger.github("github", "ping", "d", b"{}").await.is(202);
+    assert_eq!(replica.admin.items("tenants/acme/receipts").await.len(), 1);
+}
+
+#[tokio::test]
+#[cfg(target_os = "linux")]
+async fn without_ca_certificates_only_an_https_destination_stops_the_start() {
+    let site = Site::new().await;
+    let folder = tempfile::tempdir().unwrap();
+    let none = [("SSL_CERT_FILE", "/dev/null"), ("SSL_CERT_DIR", folder.path().to_str().unwrap())];
+    let plain = "[[destination]]\nname = 'd'\nkind = 'webhook'\nurl = 'http://127.0.0.1:0'\nsecrets = ['whsec_eA==']";
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, plain.replace("http:", "https:")).unwrap();
+
+    site.serve_with(plain, &none).await.stranger.get("/readyz").await.is(200);
+
+    let mut secure = site.command(&["serve", "--listen", "127.0.0.1:0", "--config", file.path().to_str().unwrap()]);
+    assert!(run(secure.envs(none), "").await.failed().contains("install the system's CA certificates"));
 }
 
 #[tokio::test]

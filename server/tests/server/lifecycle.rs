@@ -108,6 +108,7 @@ async fn without_the_database_nothing_is_acknowledged_and_the_retry_works() {
     let proxy = Proxy::to(site.database.url()).await;
     let replica = site.serve_with(IMPATIENT, &[("DATABASE_URL", &proxy.url)]).await;
     until_stored(&replica, "before").await;
+    replica.admin.get("/metrics").await.is(200);
 
     proxy.set_up(false);
 
@@ -115,7 +116,10 @@ async fn without_the_database_nothing_is_acknowledged_and_the_retry_works() {
     replica.admin.get(ACME).await.problem(503);
     replica.stranger.get("/readyz").await.problem(503);
     replica.stranger.get("/healthz").await.is(200);
-    assert!(replica.stranger.get("/metrics").await.text().contains("postroom_database_up 0"));
+    eventually("the metrics say so", async || {
+        replica.admin.get("/metrics").await.text().contains("postroom_database_up 0").then_some(())
+    })
+    .await;
 
     proxy.set_up(true);
     until_stored(&replica, "during").await;
@@ -180,7 +184,7 @@ async fn metrics_and_logs_hold_nothing_that_a_client_chose() {
     replica.stranger.get("/hooks/hidden-source").await;
     replica.stranger.get("hidden-route").await;
 
-    let metrics = replica.stranger.get("/metrics").await.text();
+    let metrics = replica.admin.get("/metrics").await.text();
 
     for line in [
         r#"postroom_messages{kind="receipt",queue="activity",state="DEAD"} 1"#,

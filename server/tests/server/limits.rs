@@ -1,23 +1,11 @@
-use serde_json::json;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
-use tokio::time::timeout;
+use std::time::Duration;
 
-use crate::harness::{PATIENCE, Replica, Site, eventually, receipt};
+use serde_json::json;
+use tokio::io::AsyncWriteExt;
+
+use crate::harness::{Site, next_answer, open, receipt, until_closed};
 
 const RAW: &str = "/api/v1/tenants/acme/receipts/raw?source=shop&consumer=activity&event_type=t&message_id=";
-
-async fn open(replica: &Replica, bytes: &str) -> TcpStream {
-    let mut stream = TcpStream::connect(replica.process.url().trim_start_matches("http://")).await.unwrap();
-    stream.write_all(bytes.as_bytes()).await.unwrap();
-    stream
-}
-
-async fn until_closed(mut stream: TcpStream) -> String {
-    let mut answer = String::new();
-    timeout(PATIENCE, stream.read_to_string(&mut answer)).await.expect("the server hangs up").unwrap();
-    answer
-}
 
 fn head(key: &str, framing: &str) -> String {
     format!(
@@ -73,35 +61,31 @@ async fn slow_headers_slow_bodies_and_huge_headers_are_dropped() {
 }
 
 #[tokio::test]
-async fn bodies_past_the_budget_are_told_to_retry_until_there_is_room() {
+async fn a_large_body_that_keeps_coming_may_outlast_the_time_out() {
     let site = Site::new().await;
-    let replica =
-        site.serve("[http]\nmax_payload = \"1 MiB\"\nbytes_in_flight = \"1 MiB\"\nbody_timeout = \"5m\"").await;
-    let head = head(&site.key("sender", None).await, "content-length: 1000000\r\nexpect: 100-continue");
-    let mut holder = open(&replica, &head).await;
-    // The server asks for the body once it has made room for it.
-    holder.read_u8().await.unwrap();
-    let large = "x".repeat(500_000);
+    let replica = site.serve("http.body_timeout = \"2s\"").await;
+    let mut upload = open(&replica, &head(&site.key("sender", None).await, "content-length: 1200000")).await;
 
-    assert_eq!(replica.sender.post(&format!("{RAW}large"), &large).await.problem(503)["code"], "overloaded");
-    replica.post("acme", receipt("small", "t")).await;
+    for _ in 0..12 {
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        upload.write_all(&[b'x'; 100_000]).await.unwrap();
+    }
 
-    drop(holder);
-    eventually("there is room", async || {
-        (replica.sender.post(&format!("{RAW}large"), &large).await.status == 202).then_some(())
-    })
-    .await;
+    assert!(until_closed(upload).await.starts_with("HTTP/1.1 202"));
 }
 
 #[tokio::test]
-async fn connections_past_the_limit_are_told_to_retry() {
+async fn an_idle_connection_outlasts_the_header_time_out_and_its_next_header_does_not() {
     let site = Site::new().await;
-    let replica = site.serve("[http]\nmax_connections = 2\nheader_timeout = \"5m\"").await;
-    let holders = [open(&replica, "GET").await, open(&replica, "GET").await];
+    let replica = site.serve("http.header_timeout = \"1s\"").await;
+    let request = "GET /healthz HTTP/1.1\r\nhost: test\r\n\r\n";
+    let mut idle = open(&replica, request).await;
+    assert!(next_answer(&mut idle).await.starts_with("HTTP/1.1 200"));
 
-    let refused = replica.stranger.get("/healthz").await;
+    assert_eq!(until_closed(open(&replica, "").await).await, "");
 
-    assert_eq!((refused.status, refused.headers.contains_key("retry-after")), (503, true));
-    drop(holders);
-    eventually("there is room", async || (replica.stranger.get("/healthz").await.status == 200).then_some(())).await;
+    idle.write_all(format!("{request}GET").as_bytes()).await.unwrap();
+    assert!(next_answer(&mut idle).await.starts_with("HTTP/1.1 200"));
+    idle.write_all(b" /healthz").await.unwrap();
+    assert!(!until_closed(idle).await.contains("200"));
 }

@@ -135,6 +135,5 @@ async fn the_largest_payload_and_any_tenants_name_pass_and_the_metrics_do_not() 
     let download = operator.get(&format!("tenants/a%2Fb/receipts/{}/payload", accepted["id"].as_str().unwrap())).await;
     assert!(download.body == largest, "{} with {} bytes", download.status, download.body.len());
     proxied.client(None).github("github", "ping", "d", b"{}").await.is(202);
-    proxied.replica.stranger.get("/metrics").await.is(200);
-    operator.get("/metrics").await.is(404);
+    assert_ne!(proxied.client(None).get("/metrics").await.status, 200);
 }

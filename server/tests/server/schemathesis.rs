@@ -37,6 +37,6 @@ async fn no_generated_request_gets_a_server_error() {
         println!("{report}");
         assert!(output.status.success());
     }
-    let metrics = replica.stranger.get("/metrics").await.text();
+    let metrics = replica.admin.get("/metrics").await.text();
     assert!(!metrics.contains(r#"status="500""#) && metrics.contains(r#"status="400""#), "{metrics}");
 }

@@ -75,7 +75,8 @@ async fn no_payload_secret_key_or_password_reaches_the_fullest_log_metrics_or_an
     let dead = "select count(distinct kind) from postroom.status where state = 'DEAD'";
     eventually("a receipt and an event are DEAD", async || (site.count(dead).await == 2).then_some(())).await;
     let viewer = site.client(&replica, "viewer", "acme").await;
-    for path in ["/metrics", "receipts", "events", "failures", "audit"] {
+    answers.push(replica.admin.get("/metrics").await);
+    for path in ["receipts", "events", "failures", "audit"] {
         answers.push(viewer.get(path).await);
     }
 

@@ -5,7 +5,7 @@ use postroom::{Accepted, ConsumerName, Outcome, Source};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::webhook::refusal::Refusal;
+use crate::http::Problem;
 
 /// What became of a webhook request. Each response carries one as an extension, for metrics.
 #[derive(Clone, Debug)]
@@ -61,23 +61,13 @@ impl IntoResponse for Answer {
             Self::Stored { receipts, .. } => json!({ "outcome": outcome, "receipts": receipts }),
             Self::Challenge(challenge) => json!({ "challenge": challenge }),
         };
-        (status, Json(body)).into_response()
-    }
-}
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        let mut response = problem(self.status(), &self.to_string());
-        if let Some(seconds) = self.retry_after_seconds() {
-            let headers = response.headers_mut();
-            headers.insert(header::RETRY_AFTER, seconds.into());
-        }
-        response
+        // The address may hold a token, and RFC 6750 keeps such answers out of shared caches.
+        (status, [(header::CACHE_CONTROL, "private")], Json(body)).into_response()
     }
 }
 
 pub(super) fn no_such_source() -> Response {
-    problem(StatusCode::NOT_FOUND, "no webhook source has this name")
+    Problem::new(StatusCode::NOT_FOUND, "not_found", "no webhook source has this name").into_response()
 }
 
 /// Answers OPTIONS, and with an origin the CloudEvents validation handshake. Consent costs nothing,
@@ -90,16 +80,4 @@ pub(super) fn options(origin: Option<&HeaderValue>) -> Response {
         headers.insert("webhook-allowed-rate", HeaderValue::from_static("*"));
     }
     response
-}
-
-/// An error in the form of RFC 9457.
-fn problem(status: StatusCode, detail: &str) -> Response {
-    let body = json!({
-        "type": "about:blank",
-        "title": status.canonical_reason(),
-        "status": status.as_u16(),
-        "detail": detail,
-    });
-    let content_type = [(header::CONTENT_TYPE, "application/problem+json")];
-    (status, content_type, Json(body)).into_response()
 }

@@ -1,19 +1,23 @@
+use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use postroom::ingress::{Delivery, Ingress, Reason};
 use postroom::{ConsumerName, Postroom, Source};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
 
 use super::answer::{Answer, Receipt};
 use super::tenancy::{Routing, Tenancy};
+use crate::http::{Bodies, Problem, Upload};
 use crate::sources::payload_limit;
-use crate::webhook::refusal::Refusal;
+use crate::webhook::refusal::BAD_SIGNATURE;
 use crate::webhook::sender::{Received, Request};
 use crate::webhook::signature::Keys;
-use crate::webhook::{Sender, WebhookSource};
+use crate::webhook::{Sender, WebhookSource, json};
 use crate::{Error, name};
 
-/// Hashing and parsing a body larger than this would hold up the runtime's other tasks.
-const INLINE_BYTES: usize = 128 << 10;
+const SET_ASIDE_WAIT: Duration = Duration::from_secs(10);
 
 /// One webhook source, from a request's bytes to its receipts.
 pub(super) struct Endpoint {
@@ -25,6 +29,8 @@ pub(super) struct Endpoint {
     tenancy: Tenancy,
     ordering_key_from: Option<String>,
     ingress: Ingress,
+    /// A flood of deliveries with no tenant holds one connection.
+    setting_aside: Semaphore,
 }
 
 enum Opened {
@@ -35,8 +41,9 @@ enum Opened {
 
 impl Endpoint {
     pub async fn new(postroom: &Postroom, source: WebhookSource) -> Result<Self, Error> {
-        check_pointer("tenant_from", source.tenant_from.as_deref())?;
-        check_pointer("ordering_key_from", source.ordering_key_from.as_deref())?;
+        if let Some(pointer) = &source.ordering_key_from {
+            json::check_pointer("ordering_key_from", pointer)?;
+        }
         let ingress = postroom.ingress();
         Ok(Self {
             max_bytes: payload_limit(source.max_bytes, source.kind.default_max_bytes())?,
@@ -47,33 +54,29 @@ impl Endpoint {
             consumers: source.consumers,
             ordering_key_from: source.ordering_key_from,
             ingress,
+            setting_aside: Semaphore::new(1),
         })
     }
 
     /// Returns only once everything in the request is committed.
-    pub async fn receive(self: Arc<Self>, request: Request) -> Result<Answer, Refusal> {
-        let opened = if request.body.len() <= INLINE_BYTES {
-            self.open(&request)
-        } else {
-            let endpoint = self.clone();
-            let opening = tokio::task::spawn_blocking(move || endpoint.open(&request));
-            opening.await.unwrap_or(Err(Refusal::Unavailable))
-        };
-        match opened? {
-            Opened::Deliveries(deliveries) => Ok(self.store(deliveries).await?),
+    pub async fn receive(self: Arc<Self>, bodies: Bodies, request: Request, upload: Upload) -> Result<Answer, Problem> {
+        let endpoint = self.clone();
+        match bodies.process(&upload, move |upload| endpoint.open(request, upload)).await? {
+            Opened::Deliveries(deliveries) => Ok(self.store(deliveries, &upload).await?),
             Opened::Challenge(challenge) => Ok(Answer::Challenge(challenge)),
         }
     }
 
-    fn open(&self, request: &Request) -> Result<Opened, Refusal> {
-        let messages = match self.sender.receive(request, &self.keys)? {
+    fn open(&self, request: Request, upload: &Upload) -> Result<Opened, Problem> {
+        let mut request = self.authenticate(request, upload)?;
+        let messages = match self.sender.read(&mut request)? {
             Received::Messages(messages) => messages,
             Received::Challenge(challenge) => return Ok(Opened::Challenge(challenge)),
         };
         let deliveries = messages.into_iter().map(|mut content| {
-            let field = |pointer: Option<&str>| self.sender.field(&content, pointer?);
-            let tenant_field = field(self.tenancy.pointer());
-            content.ordering_key = field(self.ordering_key_from.as_deref()).map(name::fit);
+            let tenant_field = self.tenancy.field(self.sender, &request, &content);
+            let ordering_key = self.ordering_key_from.as_ref().and_then(|from| self.sender.field(&content, from));
+            content.ordering_key = ordering_key.map(name::fit);
             let delivery = Delivery {
                 source: self.name.clone(),
                 consumers: self.consumers.clone(),
@@ -85,12 +88,35 @@ impl Endpoint {
         Ok(Opened::Deliveries(deliveries.collect()))
     }
 
-    async fn store(&self, deliveries: Vec<(Delivery, Option<String>)>) -> postroom::Result<Answer> {
-        let mut receipts = Vec::new();
-        let mut unrouted = Vec::new();
-        for (delivery, tenant_field) in deliveries {
-            match self.tenancy.route(tenant_field).await? {
-                Routing::To(tenant) => receipts.extend(delivery.receipts(&tenant)?),
+    /// Returns the request with its body inflated. Some senders sign what they send, and others sign before their
+    /// HTTP client compresses it.
+    fn authenticate(&self, mut request: Request, upload: &Upload) -> Result<Request, Problem> {
+        match self.sender.authenticate(&request, &self.keys) {
+            Ok(()) => request.body = upload.inflated()?,
+            Err(refusal) if refusal.code() == BAD_SIGNATURE && upload.is_compressed() && self.sender.signs_body() => {
+                request.body = upload.inflated()?;
+                self.sender.authenticate(&request, &self.keys)?;
+            }
+            Err(refusal) => return Err(refusal),
+        }
+        Ok(request)
+    }
+
+    async fn store(&self, deliveries: Vec<(Delivery, Option<String>)>, upload: &Upload) -> postroom::Result<Answer> {
+        let mut routings = HashMap::new();
+        for (_, field) in &deliveries {
+            if !routings.contains_key(field) {
+                routings.insert(field, upload.unless_evicted(self.tenancy.route(field.as_deref())).await??);
+            }
+        }
+
+        let (mut receipts, mut unrouted, mut first_tenant) = (Vec::new(), Vec::new(), None);
+        for (delivery, field) in &deliveries {
+            match &routings[field] {
+                Routing::To(tenant) => {
+                    first_tenant.get_or_insert(tenant);
+                    receipts.extend(delivery.receipts(tenant)?);
+                }
                 Routing::Nowhere(why) => {
                     delivery.check()?;
                     unrouted.push((delivery, why));
@@ -98,22 +124,15 @@ impl Endpoint {
             }
         }
 
+        first_tenant.map_or(Ok(()), |tenant| upload.keep_for(tenant))?;
         let accepted = self.ingress.accept_all(receipts).await?;
         for (delivery, why) in &unrouted {
+            let _permit = upload.unless_evicted(timeout(SET_ASIDE_WAIT, self.setting_aside.acquire())).await??;
             self.ingress.set_aside(delivery, Reason::NoTenant, why).await?;
         }
         let receipts = (self.consumers.iter().cloned().cycle())
             .zip(accepted)
             .map(|(consumer, accepted)| Receipt { consumer, accepted });
         Ok(Answer::Stored { receipts: receipts.collect(), unrouted: !unrouted.is_empty() })
-    }
-}
-
-fn check_pointer(field: &str, pointer: Option<&str>) -> Result<(), Error> {
-    match pointer {
-        Some(pointer) if !pointer.starts_with('/') => {
-            Err(Error::setting(field, "must be a JSON pointer, such as /installation/id"))
-        }
-        _ => Ok(()),
     }
 }

@@ -1,8 +1,8 @@
 //! The HTTP side of webhook sources.
 
 mod answer;
-mod budget;
 mod endpoint;
+mod limits;
 mod tenancy;
 
 use std::collections::HashMap;
@@ -17,32 +17,32 @@ use postroom::Postroom;
 use postroom::ingress::RefusalCounter;
 use tracing::Instrument;
 
-use super::refusal::Refusal;
 use super::sender::Request;
-use super::{Sender, WebhookSource};
+use super::{Sender, WebhookSource, refusal};
 use crate::Error;
+use crate::http::{Bodies, Holder, Problem};
 use answer::Answer;
 pub use answer::Arrival;
-use budget::Budget;
-pub use budget::IngressLimits;
 use endpoint::Endpoint;
+pub use limits::IngressLimits;
 
 /// The webhook sources of one process, which share one budget of memory.
 pub(crate) struct Hooks {
     postroom: Postroom,
     endpoints: HashMap<String, Arc<Endpoint>>,
-    budget: Budget,
+    limits: IngressLimits,
+    bodies: Bodies,
     refusals: RefusalCounter,
 }
 
 impl Hooks {
     pub fn new(postroom: &Postroom, refusals: RefusalCounter, limits: IngressLimits) -> Result<Self, Error> {
-        Ok(Self { postroom: postroom.clone(), endpoints: HashMap::new(), budget: Budget::new(limits)?, refusals })
+        Ok(Self { postroom: postroom.clone(), endpoints: HashMap::new(), limits, bodies: limits.bodies()?, refusals })
     }
 
     pub async fn add(&mut self, source: WebhookSource) -> Result<(), Error> {
         let endpoint = Endpoint::new(&self.postroom, source).await?;
-        self.budget.check_room_for(endpoint.max_bytes)?;
+        self.limits.check_room_for(endpoint.max_bytes)?;
         let name = endpoint.name.to_string();
         self.endpoints.insert(name, Arc::new(endpoint));
         Ok(())
@@ -54,19 +54,16 @@ impl Hooks {
         Router::new().route("/hooks/{source}", hook.clone()).route("/hooks/{source}/", hook).with_state(Arc::new(self))
     }
 
-    async fn receive(&self, endpoint: Arc<Endpoint>, request: axum::extract::Request) -> Result<Answer, Refusal> {
+    async fn receive(&self, endpoint: Arc<Endpoint>, request: axum::extract::Request) -> Result<Answer, Problem> {
         let now = chrono::Utc::now().timestamp();
         let (head, body) = request.into_parts();
-        let (body, reservation) = self.budget.read(body, endpoint.max_bytes).await?;
-        let headers = head.headers;
+        let holder = Holder::Sender(endpoint.name.clone(), head.extensions.get().copied());
+        let upload = self.bodies.read(holder, &head.headers, body, endpoint.max_bytes).await?;
+        let request = Request { headers: head.headers, uri: head.uri, body: upload.bytes.clone(), now };
 
         // A task of its own outlives a sender that hangs up, and GitHub would not send it again.
-        let storing = async move {
-            let _reservation = reservation;
-            endpoint.receive(Request { headers, body, now }).await
-        };
-        let stored = tokio::spawn(storing.in_current_span()).await;
-        stored.unwrap_or(Err(Refusal::Unavailable))
+        let storing = tokio::spawn(endpoint.receive(self.bodies.clone(), request, upload).in_current_span());
+        storing.await.map_err(|_| postroom::Error::Overloaded)?
     }
 }
 
@@ -81,10 +78,11 @@ async fn deliver(
     let source = endpoint.name.clone();
     let (outcome, mut response) = match hooks.receive(endpoint.clone(), request).await {
         Ok(answer) => (answer.outcome(), answer.into_response()),
-        Err(refusal) => {
-            tracing::debug!(%source, %refusal, "refused a webhook");
-            hooks.refusals.count(&source, refusal.reason());
-            (refusal.reason(), refusal.into_response())
+        Err(problem) => {
+            let reason = refusal::reason(&problem);
+            tracing::debug!(%source, refusal = problem.detail(), "refused a webhook");
+            hooks.refusals.count(&source, reason);
+            (reason, problem.into_response())
         }
     };
     response.extensions_mut().insert(Arrival { source, outcome });

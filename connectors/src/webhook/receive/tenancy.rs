@@ -1,13 +1,25 @@
-use postroom::ingress::{Ingress, TenantFunction};
+use postroom::ingress::{Content, Ingress, TenantFunction};
 use postroom::{Error as EngineError, Tenant};
 
 use crate::Error;
-use crate::webhook::WebhookSource;
+use crate::webhook::sender::Request;
+use crate::webhook::{Sender, WebhookSource, json};
+
+/// A shorter token could be guessed.
+const SHORTEST_TOKEN: usize = 32;
 
 /// How a source finds the tenant of a delivery.
 pub(super) enum Tenancy {
     Fixed(Tenant),
-    Field { pointer: String, function: Option<TenantFunction> },
+    Field { field: Field, function: Option<TenantFunction> },
+}
+
+pub(super) enum Field {
+    /// The account at the sender, wherever this delivery has it. The pointer is its usual place.
+    Account(&'static str),
+    Pointer(String),
+    /// A query parameter that holds a secret of one tenant's, for senders that sign nothing to tell them apart.
+    Token(String),
 }
 
 pub(super) enum Routing {
@@ -18,51 +30,76 @@ pub(super) enum Routing {
 
 impl Tenancy {
     pub async fn new(ingress: &Ingress, source: &WebhookSource) -> Result<Self, Error> {
-        match (&source.tenant, &source.tenant_from, &source.tenant_function) {
-            (Some(tenant), None, None) => Ok(Self::Fixed(tenant.clone())),
-            (None, Some(pointer), function) => Ok(Self::Field {
-                pointer: pointer.clone(),
-                function: match function {
-                    Some(name) => Some(ingress.tenant_function(name).await?),
-                    None => None,
-                },
-            }),
-            (_, None, Some(_)) => Err(Error::setting("tenant_function", "needs `tenant_from`")),
-            _ => Err(Error::setting("tenant", "or `tenant_from` is required, and only one of them")),
-        }
-    }
-
-    /// The signed field that [`route`](Self::route) needs.
-    pub fn pointer(&self) -> Option<&str> {
-        match self {
-            Self::Fixed(_) => None,
-            Self::Field { pointer, .. } => Some(pointer),
-        }
-    }
-
-    pub async fn route(&self, field: Option<String>) -> postroom::Result<Routing> {
-        let (pointer, function) = match self {
-            Self::Fixed(tenant) => return Ok(Routing::To(tenant.clone())),
-            Self::Field { pointer, function } => (pointer, function),
+        let account = source.kind.account_pointer();
+        let field = match (&source.tenant, source.tenant_from.as_deref(), &source.tenant_function) {
+            (Some(tenant), None, None) => return Ok(Self::Fixed(tenant.clone())),
+            (Some(_), None, Some(_)) => return Err(Error::setting("tenant_function", "cannot go with `tenant`")),
+            (None, None, Some(_)) => Field::Account(
+                account.ok_or_else(|| Error::setting("tenant_function", "needs `tenant_from` for this kind"))?,
+            ),
+            (None, Some(from), function) => match (from.strip_prefix('?'), account) {
+                (Some(_), _) if function.is_none() => {
+                    let problem = "needs a `tenant_function` to look the token up, since the address is not signed";
+                    return Err(Error::setting("tenant_from", problem));
+                }
+                (Some(parameter), _) => Field::Token(parameter.into()),
+                (None, Some(usual)) if from == usual => Field::Account(usual),
+                (None, _) => json::check_pointer("tenant_from", from).map(|()| Field::Pointer(from.into()))?,
+            },
+            _ => return Err(Error::setting("tenant", "or `tenant_from` is required, and only one of them")),
         };
-        let nowhere = |why: &str| Ok(Routing::Nowhere(format!("The field {pointer} {why}.")));
-        let Some(mut name) = field else {
+        let function = match &source.tenant_function {
+            Some(name) => Some(ingress.tenant_function(name).await?),
+            None => None,
+        };
+        Ok(Self::Field { field, function })
+    }
+
+    /// The value that [`route`](Self::route) needs.
+    pub fn field(&self, sender: Sender, request: &Request, content: &Content) -> Option<String> {
+        let Self::Field { field, .. } = self else { return None };
+        match field {
+            Field::Account(_) => sender.account(content),
+            Field::Pointer(pointer) => sender.field(content, pointer),
+            Field::Token(parameter) => request.parameter(parameter),
+        }
+    }
+
+    pub async fn route(&self, value: Option<&str>) -> postroom::Result<Routing> {
+        let (field, function) = match self {
+            Self::Fixed(tenant) => return Ok(Routing::To(tenant.clone())),
+            Self::Field { field, function } => (field, function),
+        };
+        let nowhere = |why: &str| Ok(Routing::Nowhere(format!("The {field} {why}.")));
+        let Some(value) = value else {
             return nowhere("is missing");
         };
-        if let Some(function) = function {
-            name = match function.call(&name).await {
+        if matches!(field, Field::Token(_)) && value.len() < SHORTEST_TOKEN {
+            return nowhere(&format!("is shorter than {SHORTEST_TOKEN} characters"));
+        }
+        let name = match function {
+            None => value.to_owned(),
+            Some(function) => match function.call(value).await {
                 Ok(Some(name)) => name,
                 Ok(None) => return nowhere(&format!("has no tenant in {function}")),
                 // A retry would fail the same way, and some senders never retry.
-                Err(EngineError::Refused(why)) => {
-                    return nowhere(&format!("could not be mapped: {why}"));
-                }
+                Err(EngineError::Refused(why)) => return nowhere(&format!("could not be mapped: {why}")),
                 Err(error) => return Err(error),
-            };
-        }
+            },
+        };
         match name.parse() {
             Ok(tenant) if !name.starts_with('_') => Ok(Routing::To(tenant)),
             _ => nowhere("gives a tenant name that is reserved or invalid"),
+        }
+    }
+}
+
+impl std::fmt::Display for Field {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Account(usual) => write!(f, "field {usual}"),
+            Self::Pointer(pointer) => write!(f, "field {pointer}"),
+            Self::Token(parameter) => write!(f, "token in ?{parameter}"),
         }
     }
 }

@@ -2,20 +2,22 @@ use bytes::Bytes;
 use postroom::ingress::Content;
 
 use super::request::{Request, required};
+use crate::http::Problem;
 use crate::webhook::json;
-use crate::webhook::refusal::Refusal;
 use crate::webhook::signature::Keys;
 
 const KEPT: &[&str] =
     &["x-github-hook-id", "x-github-hook-installation-target-id", "x-github-hook-installation-target-type"];
 
-pub(super) fn receive(request: &Request, keys: &Keys) -> Result<Content, Refusal> {
+pub(super) fn authenticate(request: &Request, keys: &Keys) -> Result<(), Problem> {
     let signature = request
         .credential("x-hub-signature-256")?
         .strip_prefix("sha256=")
         .and_then(|signature| hex::decode(signature).ok());
-    keys.verify(&[&request.body], signature)?;
+    keys.verify(&[&request.body], signature)
+}
 
+pub(super) fn read(request: &Request) -> Result<Content, Problem> {
     let id = required(request.header("x-github-delivery"), "`X-GitHub-Delivery`")?;
     let event = required(request.header("x-github-event"), "`X-GitHub-Event`")?;
     let body = form_payload(&request.body).unwrap_or_else(|| request.body.clone());

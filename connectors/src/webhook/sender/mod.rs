@@ -13,9 +13,9 @@ use secrecy::SecretString;
 use serde::Deserialize;
 
 use super::json;
-use super::refusal::Refusal;
 use super::signature::Keys;
 use crate::Error;
+use crate::http::{Problem, text};
 pub(super) use request::Request;
 
 /// Who calls a webhook source.
@@ -59,16 +59,55 @@ impl Sender {
         }
     }
 
-    /// Authenticates the raw bytes, and only then parses them.
-    pub(super) fn receive(self, request: &Request, keys: &Keys) -> Result<Received, Refusal> {
+    pub(super) fn signs_body(self) -> bool {
+        self != Self::CloudEvents
+    }
+
+    /// Checks the signature or the token. It parses nothing of the body.
+    pub(super) fn authenticate(self, request: &Request, keys: &Keys) -> Result<(), Problem> {
+        match self {
+            Self::Standard => standard::authenticate(request, keys),
+            Self::Stripe => stripe::authenticate(request, keys),
+            Self::GitHub => github::authenticate(request, keys),
+            Self::Shopify => shopify::authenticate(request, keys),
+            Self::Slack => slack::authenticate(request, keys),
+            Self::CloudEvents => cloudevents::authenticate(request, keys),
+        }
+    }
+
+    /// Reads a request that has been authenticated.
+    pub(super) fn read(self, request: &mut Request) -> Result<Received, Problem> {
+        let sends_only_json = matches!(self, Self::Stripe | Self::GitHub | Self::Slack);
+        if sends_only_json || request.header("content-type").is_none_or(text::is_json) {
+            request.recode_json();
+        }
         let one = |content| Received::Messages(vec![content]);
         match self {
-            Self::Standard => standard::receive(request, keys).map(one),
-            Self::Stripe => stripe::receive(request, keys).map(one),
-            Self::GitHub => github::receive(request, keys).map(one),
-            Self::Shopify => shopify::receive(request, keys).map(one),
-            Self::Slack => slack::receive(request, keys),
-            Self::CloudEvents => cloudevents::receive(request, keys).map(Received::Messages),
+            Self::Standard => standard::read(request).map(one),
+            Self::Stripe => stripe::read(request).map(one),
+            Self::GitHub => github::read(request).map(one),
+            Self::Shopify => shopify::read(request).map(one),
+            Self::Slack => slack::read(request),
+            Self::CloudEvents => cloudevents::read(request).map(Received::Messages),
+        }
+    }
+
+    /// Where most deliveries name the account that they are for.
+    pub(super) fn account_pointer(self) -> Option<&'static str> {
+        match self {
+            Self::Stripe => Some("/account"),
+            Self::GitHub => Some("/installation/id"),
+            Self::Slack => Some("/team_id"),
+            Self::Standard | Self::Shopify | Self::CloudEvents => None,
+        }
+    }
+
+    /// The account that a delivery is for, also where it is not in its usual place.
+    pub(super) fn account(self, content: &Content) -> Option<String> {
+        match self {
+            Self::Stripe => stripe::account(&content.body),
+            Self::Slack => slack::account(&content.body),
+            _ => self.field(content, self.account_pointer()?),
         }
     }
 

@@ -1,18 +1,22 @@
-use axum::http::HeaderMap;
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderMap, HeaderValue, Uri};
 use bytes::Bytes;
+use percent_encoding::percent_decode_str;
 use postroom::Metadata;
 use postroom::ingress::Content;
 
+use crate::http::{Problem, text};
 use crate::name;
 use crate::webhook::json::{self, Object};
-use crate::webhook::refusal::Refusal;
+use crate::webhook::refusal;
 
 /// Descriptive headers longer than this are not kept.
 const LONGEST_HEADER: usize = 256;
 
-/// A request with its whole body, not yet authenticated.
+/// A request with its whole body.
 pub(in crate::webhook) struct Request {
     pub headers: HeaderMap,
+    pub uri: Uri,
     pub body: Bytes,
     /// When its headers arrived, in seconds since the epoch.
     pub now: i64,
@@ -25,18 +29,32 @@ impl Request {
     }
 
     /// A header without which the request cannot be authenticated.
-    pub(super) fn credential(&self, name: &'static str) -> Result<&str, Refusal> {
-        self.header(name).ok_or(Refusal::Unsigned(name))
+    pub(super) fn credential(&self, name: &'static str) -> Result<&str, Problem> {
+        self.header(name).ok_or_else(|| refusal::unsigned(name))
+    }
+
+    /// A token in the query. A `+` stays one, since tokens are often base64 and hold no spaces.
+    pub fn parameter(&self, name: &str) -> Option<String> {
+        let value = self.uri.query()?.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))?;
+        Some(percent_decode_str(value).decode_utf8().ok()?.into_owned())
     }
 
     /// The content type in lower case, without its parameters.
     pub(super) fn media_type(&self) -> Option<String> {
-        let media_type = self.header("content-type")?.split(';').next()?;
-        Some(media_type.trim().to_ascii_lowercase())
+        Some(text::media_type(self.header("content-type")?).to_ascii_lowercase())
     }
 
-    pub(super) fn object(&self) -> Result<Object<'_>, Refusal> {
-        json::object(&self.body).ok_or_else(|| Refusal::malformed("the body is not a JSON object"))
+    /// Turns a JSON body into plain UTF-8, and drops the charset that it no longer has.
+    pub(super) fn recode_json(&mut self) {
+        let Some(json) = text::recoded_json(&self.body, self.header("content-type")) else { return };
+        self.body = json;
+        if let Some(Ok(media_type)) = self.media_type().map(HeaderValue::try_from) {
+            self.headers.insert(CONTENT_TYPE, media_type);
+        }
+    }
+
+    pub(super) fn object(&self) -> Result<Object<'_>, Problem> {
+        json::object(&self.body).ok_or_else(|| Problem::malformed("the body is not a JSON object"))
     }
 
     /// The body as one JSON message, with the request's trace context and the headers named in `keep`.
@@ -60,6 +78,6 @@ impl Request {
 }
 
 /// Refuses an authentic request that lacks `what`.
-pub(super) fn required<T>(value: Option<T>, what: &str) -> Result<T, Refusal> {
-    value.ok_or_else(|| Refusal::malformed(format!("{what} is missing")))
+pub(super) fn required<T>(value: Option<T>, what: &str) -> Result<T, Problem> {
+    value.ok_or_else(|| Problem::malformed(format!("{what} is missing")))
 }

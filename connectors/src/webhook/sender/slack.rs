@@ -2,21 +2,23 @@ use postroom::ingress::Content;
 
 use super::Received;
 use super::request::{Request, required};
+use crate::http::Problem;
 use crate::name;
 use crate::webhook::json;
-use crate::webhook::refusal::Refusal;
 use crate::webhook::signature::{Keys, check_timestamp};
 
 /// These describe the installation that Slack chose for one attempt, and not the event.
 const VOLATILE: &[&str] = &["authed_teams", "authed_users", "authorizations", "event_context", "token"];
 
-pub(super) fn receive(request: &Request, keys: &Keys) -> Result<Received, Refusal> {
+pub(super) fn authenticate(request: &Request, keys: &Keys) -> Result<(), Problem> {
     let signature =
         request.credential("x-slack-signature")?.strip_prefix("v0=").and_then(|signature| hex::decode(signature).ok());
     let timestamp = request.credential("x-slack-request-timestamp")?;
     keys.verify(&[b"v0:", timestamp.as_bytes(), b":", &request.body], signature)?;
-    check_timestamp(timestamp, request.now)?;
+    check_timestamp(timestamp, request.now)
+}
 
+pub(super) fn read(request: &Request) -> Result<Received, Problem> {
     let body = request.object()?;
     let member = |name| required(json::member(&body, name), &format!("the body's `{name}`"));
     let (id, event_type) = match member("type")?.as_str() {
@@ -33,4 +35,17 @@ pub(super) fn receive(request: &Request, keys: &Keys) -> Result<Received, Refusa
         fingerprint: Some(json::fingerprint(body, VOLATILE)),
         ..request.content(&id, &event_type, &[])
     }]))
+}
+
+/// The workspace that installed the app. In a shared channel, `team_id` can name the other organisation.
+pub(super) fn account(body: &[u8]) -> Option<String> {
+    let event = json::object(body)?;
+    let is_shared = json::flag(&event, "is_ext_shared_channel");
+    let installation = |name: &str| json::field(json::bytes(event.get("authorizations")?), &format!("/0/{name}"));
+    match (installation("team_id"), installation("enterprise_id")) {
+        (Some(workspace), _) => Some(workspace),
+        // An installation for a whole organisation names no workspace.
+        (None, Some(organisation)) if is_shared != Some(false) => Some(organisation),
+        _ => json::member(&event, "team_id").filter(|_| is_shared != Some(true)),
+    }
 }

@@ -1,7 +1,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::request::{Request, client, source, without_tenant};
+use super::request::{Request, SECRET, client, source, without_tenant};
 use crate::stage::Stage;
 
 fn event(source: &str, id: &str, more: Value) -> Value {
@@ -27,6 +27,8 @@ async fn a_batch_gives_a_receipt_for_each_source_and_id_with_its_data() -> Resul
         event("/a", "2", json!({"data_base64": "AP8="})),
         event("/a", "3", json!({"data": "quoted"})),
         event("/a", "4", json!({})),
+        event("/b", "2", json!({"data": "1\n2\n", "datacontenttype": "application/x-ndjson"})),
+        event("/b", "3", json!({"data": "quoted", "datacontenttype": "application/ld+JSON; v=1"})),
     ];
 
     assert_eq!(hook.post(&batch(&events)).await?, "202 accepted");
@@ -35,12 +37,14 @@ async fn a_batch_gives_a_receipt_for_each_source_and_id_with_its_data() -> Resul
     let mut receipts = stage.receipts().await?;
     receipts.sort_by(|a, b| a.message_id.cmp(&b.message_id));
     let stored = receipts.iter().map(|it| (&*it.message_id, &*it.content_type, &*it.body));
-    let expected: [(_, _, &[u8]); 5] = [
+    let expected: [(_, _, &[u8]); 7] = [
         ("/a 1", "application/json", br#"{"total":5}"#),
         ("/a 2", "application/octet-stream", b"\x00\xff"),
         ("/a 3", "application/json", br#""quoted""#),
         ("/a 4", "application/json", b"null"),
         ("/b 1", "text/plain", b"plain"),
+        ("/b 2", "application/x-ndjson", b"1\n2\n"),
+        ("/b 3", "application/ld+JSON; v=1", br#""quoted""#),
     ];
     assert_eq!(stored.collect::<Vec<_>>(), expected);
     Ok(())
@@ -52,7 +56,9 @@ async fn one_bad_event_refuses_its_whole_batch() -> Result<()> {
     let hook = stage.serve(&source("cloudevents")).await?;
     let good = event("/a", "1", json!({}));
 
-    for bad in [json!({"id": ""}), json!({"specversion": "0.3"}), json!({"type": "t".repeat(200)})] {
+    for bad in
+        [json!({"id": ""}), json!({"specversion": "0.3"}), json!({"type": "t".repeat(200)}), json!({"data_base64": {}})]
+    {
         let events = [good.clone(), event("/a", "2", bad)];
         assert_eq!(hook.post(&batch(&events)).await?, "400");
     }
@@ -91,5 +97,38 @@ async fn the_validation_handshake_allows_the_origin() -> Result<()> {
 
     assert_eq!(response.status(), 200);
     assert_eq!(response.headers()["webhook-allowed-origin"], "emitter.example");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_quoted_header_value_is_the_same_as_a_plain_one() -> Result<()> {
+    let stage = Stage::new().await?;
+    let hook = stage.serve(&source("cloudevents")).await?;
+    let binary = |id: &str| {
+        let request = Request::new("{}").with("ce-specversion", r#""1.0""#).with("ce-source", "/a");
+        request.with("ce-type", "order.paid").with("ce-id", id).bearer()
+    };
+
+    for (first, same) in [("1", r#""1""#), ("%22a%20b%22", r#""\"a b\"""#), (r#""a" "b""#, "%22a%22 %22b%22")] {
+        assert_eq!(hook.post(&binary(first)).await?, "202 accepted");
+        assert_eq!(hook.post(&binary(same)).await?, "200 duplicate", "{same}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_token_may_come_in_the_query_and_an_unknown_format_is_unsupported() -> Result<()> {
+    let stage = Stage::new().await?;
+    let hook = stage.serve(&source("cloudevents").replace("whsec_b2xk", "a+b=")).await?;
+    let mut request = batch(&[event("/a", "1", json!({}))]);
+    request.headers.remove("authorization");
+
+    let reply = hook.reply(&request.clone().query(&format!("p=q&access_token={SECRET}"))).await?;
+
+    assert_eq!((reply.status, reply.headers["cache-control"].to_str()?), (202, "private"));
+    for (token, answer) in [("a+b=", "200 duplicate"), ("a%2Bb%3D", "200 duplicate"), ("wrong", "401"), ("", "401")] {
+        assert_eq!(hook.post(&request.clone().query(&format!("access_token={token}"))).await?, answer, "{token}");
+    }
+    assert_eq!(hook.post(&request.bearer().with("content-type", "application/cloudevents+avro")).await?, "415");
     Ok(())
 }

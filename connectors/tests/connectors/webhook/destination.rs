@@ -101,6 +101,38 @@ async fn a_bare_payload_is_sent_untouched_and_its_headers_cannot_pose_as_ours() 
 }
 
 #[tokio::test]
+async fn fixed_headers_are_sent_without_their_white_space() -> Result<()> {
+    let (table, mut requests) = endpoint(200, ("server", "test")).await?;
+    let headers = r#"headers = { Authorization = "Bearer key\n", User-Agent = "shop" }"#;
+
+    Stage::new().await?.send(&format!("{table}\n{headers}"), vec![event!("1", json("{}"))]).await?;
+
+    let (headers, _) = requests.try_recv()?;
+    assert_eq!(headers["authorization"], "Bearer key");
+    assert!(headers.get_all("user-agent").iter().eq(["shop"]));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_fixed_header_that_cannot_be_sent_is_refused_at_start_and_not_quoted() -> Result<()> {
+    for header in [
+        "Webhook-Id = 'hunter2'",
+        "postroom-tenant = 'hunter2'",
+        "'x-key: hunter2' = ''",
+        r#"x-key = "hunter2\nx-more: 1""#,
+        "x-key = 'hunter2', X-Key = 'hunter2'",
+    ] {
+        let table = format!("name = 'd'\n{}\nheaders = {{ {header} }}", to("http://127.0.0.1:0"));
+        let config: postroom_connectors::DestinationConfig = toml::from_str(&table)?;
+
+        let error = config.relay().await.expect_err(header).to_string();
+
+        assert!(error.contains("`headers") && !error.contains("hunter2"), "{error}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn gone_is_permanent_and_other_errors_are_retried() -> Result<()> {
     for (status, state) in [(410, State::Dead), (400, State::Retryable), (500, State::Retryable)] {
         let (event, _) = answered(status, ("server", "test")).await?;

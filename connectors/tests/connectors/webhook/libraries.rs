@@ -33,6 +33,7 @@ pub async fn call(task: &str, job: Value) -> Result<Value> {
 pub async fn request(library: &str, job: Value) -> Result<Request> {
     let mut made = call(library, job).await?;
     Ok(Request {
+        query: String::new(),
         headers: serde_json::from_value(made["headers"].take())?,
         body: serde_json::from_value::<String>(made["body"].take())?.into(),
     })

@@ -71,7 +71,7 @@ async fn a_body_that_stalls_is_timed_out() -> Result<()> {
 #[tokio::test]
 async fn bytes_waiting_for_the_database_shed_further_requests_until_they_are_stored() -> Result<()> {
     let stage = Stage::new().await?;
-    let limits = IngressLimits::default().bytes_in_flight(70_000);
+    let limits = IngressLimits::default().bytes_in_flight(120_000);
     let hook = stage.serve_with(&small(), limits).await?;
     let (large, next) = (push("large", 50_000), push("next", 2));
 

@@ -1,5 +1,7 @@
+mod accounts;
 mod cloudevents;
 mod destination;
+mod encodings;
 mod libraries;
 mod limits;
 mod official;

@@ -17,6 +17,7 @@ pub const SECRET: &str = "whsec_c2VjcmV0";
 #[derive(Clone, Default)]
 pub struct Request {
     pub headers: HashMap<String, String>,
+    pub query: String,
     pub body: Vec<u8>,
 }
 
@@ -60,6 +61,10 @@ impl Request {
     pub fn with(mut self, name: &str, value: impl ToString) -> Self {
         self.headers.insert(name.to_owned(), value.to_string());
         self
+    }
+
+    pub fn query(self, query: &str) -> Self {
+        Self { query: format!("?{query}"), ..self }
     }
 
     pub fn github(self, id: &str, event: &str) -> Self {
@@ -119,7 +124,7 @@ impl Serving {
 
     pub async fn reply(&self, request: &Request) -> Result<Reply> {
         let headers = (&request.headers).try_into()?;
-        let post = client().post(self.url()).headers(headers);
+        let post = client().post(self.url() + &request.query).headers(headers);
         let response = post.body(request.body.clone()).send().await?;
         Ok(Reply {
             status: response.status().as_u16(),

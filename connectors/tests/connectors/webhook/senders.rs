@@ -110,6 +110,19 @@ async fn shopify_deliveries_that_share_an_event_id_stay_apart_under_either_spell
 }
 
 #[tokio::test]
+async fn a_shopify_event_has_its_action_in_its_type() -> Result<()> {
+    let stage = Stage::new().await?;
+    let hook = stage.serve(&source("shopify")).await?;
+    let body = Request::new(r#"{"topic": "Product", "action": "delete"}"#);
+
+    hook.post(&body.clone().shopify("", "event").with("shopify-topic", "Product")).await?;
+    hook.post(&body.shopify("x-", "webhook")).await?;
+
+    assert!(stage.receipts().await?.iter().map(|it| &it.event_type).eq(["Product.delete", "orders/create"]));
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_standard_webhook_needs_neither_a_type_nor_json() -> Result<()> {
     let stage = Stage::new().await?;
     let hook = stage.serve(&source("standard")).await?;
@@ -128,14 +141,21 @@ async fn a_trace_context_is_kept_only_when_it_is_well_formed() -> Result<()> {
     let stage = Stage::new().await?;
     let hook = stage.serve(&source("github")).await?;
 
-    for (id, traceparent) in [("good", TRACEPARENT), ("bad", &"f".repeat(999))] {
+    let (trace, span) = ("0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331");
+    let invalid = [
+        "f".repeat(999),
+        format!("ff-{trace}-{span}-01"),
+        format!("00-{:032}-{span}-01", 0),
+        format!("00-{trace}-{:016}-01", 0),
+    ];
+
+    for traceparent in [TRACEPARENT].into_iter().chain(invalid.iter().map(String::as_str)) {
         let request = Request::new("{}").with("traceparent", traceparent);
-        assert_eq!(hook.post(&request.github(id, "push")).await?, "202 accepted");
+        assert_eq!(hook.post(&request.github(traceparent, "push")).await?, "202 accepted");
     }
 
     let receipts = stage.receipts().await?;
-    assert_eq!(receipts[0].traceparent.as_deref(), Some(TRACEPARENT));
-    assert_eq!(receipts[1].traceparent, None);
+    assert!(receipts.iter().map(|it| it.traceparent.as_deref()).eq([Some(TRACEPARENT), None, None, None, None]));
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-//! `/metrics`. It needs no key, so no label names a tenant, and no client can add a label's value.
+//! `/metrics`. No label names a tenant, and no client can add a label's value.
 
 mod queues;
 mod requests;

@@ -5,6 +5,7 @@ mod manual;
 mod process;
 mod proxy;
 mod site;
+mod socket;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -16,6 +17,7 @@ pub use manual::{example, examples, swap};
 pub use process::{Finished, Running, postroom, run, shell};
 pub use proxy::Proxy;
 pub use site::{CONFIG, GITHUB_SECRET, Replica, Site, receipt};
+pub use socket::{next_answer, open, until_closed};
 
 /// Only a test that is about to fail waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(120);

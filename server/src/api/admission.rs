@@ -1,0 +1,57 @@
+//! Shares the few connections of the API's reads and actions among tenants.
+
+use std::sync::{Arc, OnceLock};
+
+use axum::http::request::Parts;
+use postroom::admin::{Principal, Scope};
+use postroom::{KeyedPermit, KeyedSemaphore, Tenant};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use uuid::Uuid;
+
+use super::Problem;
+
+const MAX_WAITING: usize = 256;
+
+/// Each tenant can have one request under way, and all of them together one more.
+#[derive(Clone)]
+pub struct Admission {
+    own: KeyedSemaphore<Client>,
+    spare: Arc<Semaphore>,
+}
+
+/// A tenant's admin can make any number of keys, so they count as one.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Client {
+    Tenant(Tenant),
+    KeyOfAllTenants(Option<Uuid>),
+}
+
+/// Holds a request's permit. The middleware keeps a clone until the request is answered.
+#[derive(Clone, Default)]
+pub struct Admitted(Arc<OnceLock<Permit>>);
+
+enum Permit {
+    Own { _permit: KeyedPermit<Client> },
+    Spare { _permit: OwnedSemaphorePermit },
+}
+
+impl Admission {
+    pub fn new() -> Self {
+        Self { own: KeyedSemaphore::new(1, MAX_WAITING), spare: Arc::new(Semaphore::new(1)) }
+    }
+
+    pub async fn admit(&self, principal: &Principal, request: &Parts) -> Result<(), Problem> {
+        let client = match principal.grants.first().map(|grant| &grant.scope) {
+            Some(Scope::Tenant(tenant)) => Client::Tenant(tenant.clone()),
+            _ => Client::KeyOfAllTenants(principal.credential),
+        };
+        let permit = tokio::select! {
+            biased;
+            own = self.own.acquire(client) => Permit::Own { _permit: own? },
+            Ok(spare) = self.spare.clone().acquire_owned() => Permit::Spare { _permit: spare },
+        };
+        let Admitted(slot) = request.extensions.get().expect("the API's middleware adds it");
+        slot.get_or_init(|| permit);
+        Ok(())
+    }
+}
