@@ -7,10 +7,10 @@ use leptos::prelude::*;
 use postroom::access::{ExposeSecret, NewKey};
 use postroom::admin::{Grant, Scope};
 
-use super::{Done, guard};
-use crate::request::{Notice, Problem, parse_field};
+use super::{By, Done};
+use crate::request::{Notice, Problem, parse_field, Visit};
 
-#[server(prefix = "/actions", endpoint = "add-operator")]
+#[server(prefix = "/actions", endpoint = "add-operator", protocol = By<Visit>)]
 pub async fn add_operator(
     email: String,
     password: String,
@@ -18,42 +18,42 @@ pub async fn add_operator(
     scope: String,
     #[server(default)] tenant: String,
 ) -> Result<Done, Problem> {
-    let visit = guard().await?;
+    let visit = Visit::current();
     let grant = parse_grant(&role, &scope, &tenant)?;
     visit.admin.add_operator(&email, &password.into(), &grant).await?;
     Ok(Done::saying(format!("{email} can now sign in.")))
 }
 
-#[server(prefix = "/actions", endpoint = "grant")]
+#[server(prefix = "/actions", endpoint = "grant", protocol = By<Visit>)]
 pub async fn grant_role(
     email: String,
     role: String,
     scope: String,
     #[server(default)] tenant: String,
 ) -> Result<Done, Problem> {
-    guard().await?.admin.grant(&email, &parse_grant(&role, &scope, &tenant)?).await?;
+    Visit::current().admin.grant(&email, &parse_grant(&role, &scope, &tenant)?).await?;
     Ok(Done::saying(format!("{email} now holds the role {role}.")))
 }
 
-#[server(prefix = "/actions", endpoint = "revoke")]
+#[server(prefix = "/actions", endpoint = "revoke", protocol = By<Visit>)]
 pub async fn revoke_role(email: String, scope: String, #[server(default)] tenant: String) -> Result<Done, Problem> {
-    guard().await?.admin.revoke(&email, &parse_scope(&scope, &tenant)?).await?;
+    Visit::current().admin.revoke(&email, &parse_scope(&scope, &tenant)?).await?;
     Ok(Done::saying(format!("{email} no longer holds that role.")))
 }
 
-#[server(prefix = "/actions", endpoint = "set-password")]
+#[server(prefix = "/actions", endpoint = "set-password", protocol = By<Visit>)]
 pub async fn set_password(email: String, password: String) -> Result<Done, Problem> {
-    guard().await?.admin.set_password(&email, &password.into()).await?;
+    Visit::current().admin.set_password(&email, &password.into()).await?;
     Ok(Done::saying(format!("{email} has a new password, and is signed out everywhere.")))
 }
 
-#[server(prefix = "/actions", endpoint = "remove-operator")]
+#[server(prefix = "/actions", endpoint = "remove-operator", protocol = By<Visit>)]
 pub async fn remove_operator(email: String) -> Result<Done, Problem> {
-    guard().await?.admin.remove_operator(&email).await?;
+    Visit::current().admin.remove_operator(&email).await?;
     Ok(Done::saying(format!("{email} is removed. The audit trail keeps what they did.")))
 }
 
-#[server(prefix = "/actions", endpoint = "add-key")]
+#[server(prefix = "/actions", endpoint = "add-key", protocol = By<Visit>)]
 pub async fn add_key(
     name: String,
     role: String,
@@ -62,7 +62,7 @@ pub async fn add_key(
     #[server(default)] sources: String,
     #[server(default)] consumers: String,
 ) -> Result<Done, Problem> {
-    let visit = guard().await?;
+    let visit = Visit::current();
     let key = NewKey::new(name, parse_grant(&role, &scope, &tenant)?)
         .sources(parse_names("sources", &sources)?)
         .consumers(parse_names("consumers", &consumers)?);
@@ -71,9 +71,9 @@ pub async fn add_key(
     Ok(Done { notice: Some(Notice::Key { name: issued.key.name, secret }), to: None })
 }
 
-#[server(prefix = "/actions", endpoint = "revoke-key")]
+#[server(prefix = "/actions", endpoint = "revoke-key", protocol = By<Visit>)]
 pub async fn revoke_key(id: String) -> Result<Done, Problem> {
-    guard().await?.admin.revoke_key(parse_field("id", &id)?).await?;
+    Visit::current().admin.revoke_key(parse_field("id", &id)?).await?;
     Ok(Done::saying("The key is revoked."))
 }
 

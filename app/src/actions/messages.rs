@@ -3,26 +3,26 @@
 use leptos::prelude::*;
 use postroom::{Version, admin};
 
-use super::{Done, guard, optional};
+use super::{By, Done, optional};
 use crate::kit::message_name;
-use crate::request::{Problem, Url, parse_field};
+use crate::request::{Problem, Url, parse_field, Visit};
 
-#[server(prefix = "/actions", endpoint = "requeue")]
+#[server(prefix = "/actions", endpoint = "requeue", protocol = By<Visit>)]
 pub async fn requeue(tenant: String, id: String, version: i64) -> Result<Done, Problem> {
-    let tenant = guard().await?.for_tenant(&tenant)?;
+    let tenant = Visit::current().for_tenant(&tenant)?;
     let message = tenant.get(parse_field("id", &id)?).await?;
     tenant.requeue(message.id, Version(version), None).await?;
     Ok(Done::saying(format!("Requeued {}.", message_name(&message))))
 }
 
-#[server(prefix = "/actions", endpoint = "discard")]
+#[server(prefix = "/actions", endpoint = "discard", protocol = By<Visit>)]
 pub async fn discard(tenant: String, id: String, version: i64, reason: String) -> Result<Done, Problem> {
-    let tenant = guard().await?.for_tenant(&tenant)?;
+    let tenant = Visit::current().for_tenant(&tenant)?;
     tenant.discard(parse_field("id", &id)?, Version(version), &reason).await?;
     Ok(Done::saying("Discarded. A requeue undoes this."))
 }
 
-#[server(prefix = "/actions", endpoint = "replay")]
+#[server(prefix = "/actions", endpoint = "replay", protocol = By<Visit>)]
 pub async fn replay(
     tenant: String,
     id: String,
@@ -31,7 +31,7 @@ pub async fn replay(
     reason: String,
     #[server(default)] to: String,
 ) -> Result<Done, Problem> {
-    let tenant = guard().await?.for_tenant(&tenant)?;
+    let tenant = Visit::current().for_tenant(&tenant)?;
     let replay = admin::Replay::new(Version(version), request_id, reason).to(optional("to", &to)?);
     let replayed = tenant.replay(parse_field("id", &id)?, &replay).await?;
     let said = if replayed.repeated {

@@ -4,18 +4,18 @@ use chrono::{TimeDelta, Utc};
 use leptos::prelude::*;
 use postroom::Queue;
 
-use super::{Done, guard, optional};
-use crate::request::{Problem, parse_field};
+use super::{By, Done, optional};
+use crate::request::{Problem, parse_field, Visit};
 
 /// A blank `tenant` pauses the queue for all tenants; a blank `queue`, all of the tenant's queues.
-#[server(prefix = "/actions", endpoint = "pause")]
+#[server(prefix = "/actions", endpoint = "pause", protocol = By<Visit>)]
 pub async fn pause(
     tenant: String,
     queue: String,
     reason: String,
     #[server(default)] minutes: String,
 ) -> Result<Done, Problem> {
-    let visit = guard().await?;
+    let visit = Visit::current();
     let queue = parse_queue(&queue)?;
     let minutes: Option<u16> = optional("minutes", &minutes)?;
     let until = minutes.map(|minutes| Utc::now() + TimeDelta::minutes(minutes.into()));
@@ -27,9 +27,9 @@ pub async fn pause(
     Ok(Done::saying("Paused. New messages are still accepted."))
 }
 
-#[server(prefix = "/actions", endpoint = "resume")]
+#[server(prefix = "/actions", endpoint = "resume", protocol = By<Visit>)]
 pub async fn resume(tenant: String, queue: String) -> Result<Done, Problem> {
-    let visit = guard().await?;
+    let visit = Visit::current();
     let queue = parse_queue(&queue)?;
     if tenant.is_empty() {
         visit.admin.resume_queue(&queue.ok_or_else(unscoped)?).await?;
@@ -39,9 +39,9 @@ pub async fn resume(tenant: String, queue: String) -> Result<Done, Problem> {
     Ok(Done::saying("Resumed."))
 }
 
-#[server(prefix = "/actions", endpoint = "cap-backlog")]
+#[server(prefix = "/actions", endpoint = "cap-backlog", protocol = By<Visit>)]
 pub async fn cap_backlog(tenant: String, cap: String) -> Result<Done, Problem> {
-    let tenant = guard().await?.for_tenant(&tenant)?;
+    let tenant = Visit::current().for_tenant(&tenant)?;
     let cap = optional("cap", &cap)?;
     tenant.set_backlog_cap(cap).await?;
     Ok(Done::saying(if cap.is_some() { "The backlog cap is set." } else { "The backlog cap is lifted." }))

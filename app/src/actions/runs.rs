@@ -4,8 +4,8 @@ use leptos::prelude::*;
 use postroom::admin::{RunAction, RunRequest};
 use serde::{Deserialize, Serialize};
 
-use super::{Done, guard, optional};
-use crate::request::{Problem, Url, parse_field, parse_time};
+use super::{By, Done, optional};
+use crate::request::{Problem, Url, parse_field, parse_time, Visit};
 
 /// Which messages a run is for. A blank field does not narrow it; an unknown one is an error.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -31,22 +31,22 @@ impl RunFilter {
     }
 }
 
-#[server(prefix = "/actions", endpoint = "preview-run")]
+#[server(prefix = "/actions", endpoint = "preview-run", protocol = By<Visit>)]
 pub async fn preview_run(action: String, filter: RunFilter, #[server(default)] to: String) -> Result<Done, Problem> {
-    let visit = guard().await?;
+    let visit = Visit::current();
     let request = filter.request(&action)?.to(optional("to", &to)?);
     let run = visit.admin.preview_run(&request).await?;
     Ok(Done::default().at(Url::run(run.id)))
 }
 
 /// `picked` has `ID@VERSION` for each ticked row, with the version that the row showed.
-#[server(prefix = "/actions", endpoint = "preview-picked")]
+#[server(prefix = "/actions", endpoint = "preview-picked", protocol = By<Visit>)]
 pub async fn preview_picked(
     action: String,
     filter: RunFilter,
     #[server(default)] picked: Vec<String>,
 ) -> Result<Done, Problem> {
-    let visit = guard().await?;
+    let visit = Visit::current();
     if picked.is_empty() {
         return Err(Problem::Invalid("Tick at least one row first.".into()));
     }
@@ -60,26 +60,26 @@ pub async fn preview_picked(
     Ok(Done::default().at(Url::run(run.id)))
 }
 
-#[server(prefix = "/actions", endpoint = "start-run")]
+#[server(prefix = "/actions", endpoint = "start-run", protocol = By<Visit>)]
 pub async fn start_run(run: String, reason: String) -> Result<Done, Problem> {
-    guard().await?.admin.start_run(parse_field("run", &run)?, &reason).await?;
+    Visit::current().admin.start_run(parse_field("run", &run)?, &reason).await?;
     Ok(Done::default())
 }
 
-#[server(prefix = "/actions", endpoint = "pause-run")]
+#[server(prefix = "/actions", endpoint = "pause-run", protocol = By<Visit>)]
 pub async fn pause_run(run: String) -> Result<Done, Problem> {
-    guard().await?.admin.pause_run(parse_field("run", &run)?).await?;
+    Visit::current().admin.pause_run(parse_field("run", &run)?).await?;
     Ok(Done::default())
 }
 
-#[server(prefix = "/actions", endpoint = "resume-run")]
+#[server(prefix = "/actions", endpoint = "resume-run", protocol = By<Visit>)]
 pub async fn resume_run(run: String) -> Result<Done, Problem> {
-    guard().await?.admin.resume_run(parse_field("run", &run)?).await?;
+    Visit::current().admin.resume_run(parse_field("run", &run)?).await?;
     Ok(Done::default())
 }
 
-#[server(prefix = "/actions", endpoint = "cancel-run")]
+#[server(prefix = "/actions", endpoint = "cancel-run", protocol = By<Visit>)]
 pub async fn cancel_run(run: String) -> Result<Done, Problem> {
-    guard().await?.admin.cancel_run(parse_field("run", &run)?).await?;
+    Visit::current().admin.cancel_run(parse_field("run", &run)?).await?;
     Ok(Done::default())
 }

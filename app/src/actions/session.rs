@@ -1,17 +1,17 @@
 //! Signing in and out, and an operator's own password.
 
+use axum::http::request::Parts;
 use leptos::prelude::*;
 use postroom::access::{self, Attempt, ClientAddr, DEVICE_LIFETIME, ExposeSecret, Ticket};
 
-use super::{Done, guard, request};
-use crate::request::{Browser, Problem, TICKET, Url};
+use super::{By, Done};
+use crate::request::{Browser, Problem, TICKET, Url, Visit};
 
 const DEVICE_COOKIE: &str = "device";
 
-#[server(prefix = "/actions", endpoint = "sign-in")]
+#[server(prefix = "/actions", endpoint = "sign-in", protocol = By<Browser>)]
 pub async fn sign_in(email: String, password: String, #[server(default)] next: String) -> Result<Done, Problem> {
-    let request = request()?;
-    let browser = Browser::of(&request)?;
+    let (browser, request): (Browser, Parts) = (expect_context(), expect_context());
     let device = browser.recall(DEVICE_COOKIE);
     let attempt = Attempt {
         email: &email,
@@ -30,19 +30,19 @@ pub async fn sign_in(email: String, password: String, #[server(default)] next: S
     }
 }
 
-#[server(prefix = "/actions", endpoint = "sign-out")]
+#[server(prefix = "/actions", endpoint = "sign-out", protocol = By<Visit>)]
 pub async fn sign_out() -> Result<Done, Problem> {
-    guard().await?.session.flush().await?;
+    Visit::current().session.flush().await?;
     Ok(Done::saying("You are signed out.").at(Url::new("/sign-in")))
 }
 
-#[server(prefix = "/actions", endpoint = "change-password")]
+#[server(prefix = "/actions", endpoint = "change-password", protocol = By<Visit>)]
 pub async fn change_password(
     current_password: String,
     password: String,
     password_again: String,
 ) -> Result<Done, Problem> {
-    let visit = guard().await?;
+    let visit = Visit::current();
     if password != password_again {
         return Err(Problem::Invalid("The new password and its repetition differ.".into()));
     }

@@ -23,7 +23,6 @@ use axum::response::Response;
 use axum::routing::{MethodRouter, get, post};
 use postroom::Kind;
 
-use crate::actions;
 use crate::frame::{Page, show, show_problem};
 use crate::request::{Browser, Problem, Visit};
 
@@ -48,7 +47,7 @@ pub fn routes() -> Router {
         .merge(downloads::routes())
         .fallback_service(page(|_| async { Err(Problem::NotFound) }).fallback(nothing_here));
     for (path, _) in leptos::server_fn::axum::server_fn_paths() {
-        router = router.route(path, post(actions::answer));
+        router = router.route(path, post(leptos_axum::handle_server_fns));
     }
     router
 }

@@ -47,7 +47,7 @@ impl Visit {
         (now.admin.principal() == self.admin.principal()).then_some(()).ok_or(Problem::SignedOut)
     }
 
-    /// The visit whose page is being rendered.
+    /// The visit whose page is being rendered, or whose action is running.
     pub fn current() -> Self {
         expect_context()
     }
