@@ -8,7 +8,7 @@ use postroom::access::{ExposeSecret, NewKey};
 use postroom::admin::{Grant, Scope};
 
 use super::{By, Done};
-use crate::request::{Notice, Problem, parse_field, Visit};
+use crate::request::{Notice, Problem, Visit, parse_field};
 
 #[server(prefix = "/actions", endpoint = "add-operator", protocol = By<Visit>)]
 pub async fn add_operator(

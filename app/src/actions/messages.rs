@@ -5,7 +5,7 @@ use postroom::{Version, admin};
 
 use super::{By, Done, optional};
 use crate::kit::message_name;
-use crate::request::{Problem, Url, parse_field, Visit};
+use crate::request::{Problem, Url, Visit, parse_field};
 
 #[server(prefix = "/actions", endpoint = "requeue", protocol = By<Visit>)]
 pub async fn requeue(tenant: String, id: String, version: i64) -> Result<Done, Problem> {

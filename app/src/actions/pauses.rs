@@ -5,7 +5,7 @@ use leptos::prelude::*;
 use postroom::Queue;
 
 use super::{By, Done, optional};
-use crate::request::{Problem, parse_field, Visit};
+use crate::request::{Problem, Visit, parse_field};
 
 /// A blank `tenant` pauses the queue for all tenants; a blank `queue`, all of the tenant's queues.
 #[server(prefix = "/actions", endpoint = "pause", protocol = By<Visit>)]

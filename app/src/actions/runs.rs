@@ -5,7 +5,7 @@ use postroom::admin::{RunAction, RunRequest};
 use serde::{Deserialize, Serialize};
 
 use super::{By, Done, optional};
-use crate::request::{Problem, Url, parse_field, parse_time, Visit};
+use crate::request::{Problem, Url, Visit, parse_field, parse_time};
 
 /// Which messages a run is for. A blank field does not narrow it; an unknown one is an error.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use postroom::Tenant;
 
 use super::{By, Done};
-use crate::request::{Problem, parse_field, Visit};
+use crate::request::{Problem, Visit, parse_field};
 
 #[server(prefix = "/actions", endpoint = "assign-unrouted", protocol = By<Visit>)]
 pub async fn assign_unrouted(id: String, tenant: String, reason: String) -> Result<Done, Problem> {

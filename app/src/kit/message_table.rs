@@ -1,6 +1,6 @@
 use leptos::prelude::*;
 use leptos::server_fn::ServerFn;
-use postroom::admin::{Role, Summary, Waiting};
+use postroom::admin::{Role, RunAction, Summary, Waiting};
 use postroom::{Kind, State};
 
 use super::{Badge, Clock, Fields, Form, StateBadge, Table, Time, clipped, fields, words};
@@ -116,13 +116,11 @@ fn checkbox(message: &Summary) -> AnyView {
 }
 
 fn can_requeue(visit: &Visit, message: &Summary) -> bool {
-    matches!(message.state, State::Dead | State::Discarded | State::Retryable)
-        && !message.purged
-        && visit.may(Role::Operator, Some(&message.tenant))
+    message.actions.contains(&RunAction::Requeue) && visit.may(Role::Operator, Some(&message.tenant))
 }
 
 fn requeue_button(message: &Summary) -> AnyView {
-    let verb = if message.state == State::Retryable { "Retry now" } else { "Requeue" };
+    let verb = words::requeue(message.state);
     let label = format!("{verb} {}", message_name(message));
     view! {
         <Form to=Requeue::PATH hidden=message_fields(message)>

@@ -113,6 +113,11 @@ pub fn verb(action: RunAction) -> &'static str {
     }
 }
 
+/// What a requeue is called on a message in this state.
+pub fn requeue(state: State) -> &'static str {
+    if state == State::Retryable { "Retry now" } else { "Requeue" }
+}
+
 /// The audit trail's actions, and how each reads.
 pub const ACTIONS: &[(&str, &str)] = &[
     ("requeue", "Requeued"),

@@ -1,5 +1,7 @@
+use sqlx::AssertSqlSafe;
+
 use super::authority::scope_of;
-use super::keys::{ApiKey, PREFIX};
+use super::keys::{ApiKey, COLUMNS, PREFIX};
 use super::{Access, token};
 use crate::admin::{Channel, Grant, Principal, Role};
 use crate::{ConsumerName, Error, Result, Source, Tenant};
@@ -60,7 +62,7 @@ impl Access {
         }
         let mut tx = self.begin().await?;
         // A busy key is written once a minute, and no request waits for another's write.
-        let holder = sqlx::query_as(
+        let holder = sqlx::query_as(AssertSqlSafe(format!(
             "with used as (
                  update postroom.api_key set used_at = now()
                  where id = (
@@ -69,10 +71,10 @@ impl Access {
                      for update skip locked
                  )
              )
-             select k.*, array(select name from postroom.reserved_source) as reserved_sources
-             from postroom.api_key k
-             where hash = $1",
-        )
+             select {COLUMNS}, array(select name from postroom.reserved_source) as reserved_sources
+             from postroom.api_key
+             where hash = $1"
+        )))
         .bind(token::digest(secret))
         .fetch_optional(&mut *tx)
         .await?;
@@ -86,7 +88,7 @@ impl Access {
         let mut tx = self.begin().await?;
         // In order, so that two replicas starting at once cannot deadlock.
         sqlx::query(
-            "insert into postroom.reserved_source
+            "insert into postroom.reserved_source (name)
              select name from unnest($1::text[]) name order by name
              on conflict do nothing",
         )

@@ -1,6 +1,7 @@
 use chrono::{DateTime, Utc};
 use secrecy::SecretString;
 use serde::Serialize;
+use sqlx::AssertSqlSafe;
 use uuid::Uuid;
 
 use super::audit::Entry;
@@ -11,6 +12,8 @@ use crate::{ConsumerName, Error, Result, Source, Tenant};
 
 /// Lets a secret scanner recognize a leaked key.
 pub(super) const PREFIX: &str = "postroom_";
+/// The columns of an [`ApiKey`].
+pub(super) const COLUMNS: &str = "id, name, hint, tenant, role, sources, consumers, created_by, created_at, used_at";
 const HINT_CHARS: usize = 6;
 const MAX_NAME_BYTES: usize = 128;
 
@@ -122,9 +125,9 @@ impl Admin {
     pub async fn keys(&self) -> Result<Vec<ApiKey>> {
         let authority = Authority::of(self.principal())?;
         let mut tx = self.begin_managing().await?;
-        let keys = sqlx::query_as(
-            "select * from postroom.api_key where $1::text[] is null or tenant = any($1) order by name, created_at",
-        )
+        let keys = sqlx::query_as(AssertSqlSafe(format!(
+            "select {COLUMNS} from postroom.api_key where $1::text[] is null or tenant = any($1) order by name, created_at"
+        )))
         .bind(authority.filter())
         .fetch_all(&mut *tx)
         .await?;
@@ -148,11 +151,11 @@ impl Admin {
         if let Some(name) = reserved {
             return Err(Error::invalid("sources", format!("cannot include {name:?}, which is a configured source")));
         }
-        let key: ApiKey = sqlx::query_as(
+        let key: ApiKey = sqlx::query_as(AssertSqlSafe(format!(
             "insert into postroom.api_key (name, hash, hint, tenant, role, sources, consumers, created_by)
              values ($1, $2, $3, $4, $5, $6, $7, $8)
-             returning *",
-        )
+             returning {COLUMNS}"
+        )))
         .bind(&new.name)
         .bind(token::digest(&secret))
         .bind(&secret[..PREFIX.len() + HINT_CHARS])
@@ -172,9 +175,9 @@ impl Admin {
     pub async fn revoke_key(&self, id: Uuid) -> Result<()> {
         let authority = Authority::of(self.principal())?;
         let mut tx = self.begin_managing().await?;
-        let key: ApiKey = sqlx::query_as(
-            "delete from postroom.api_key where id = $1 and ($2::text[] is null or tenant = any($2)) returning *",
-        )
+        let key: ApiKey = sqlx::query_as(AssertSqlSafe(format!(
+            "delete from postroom.api_key where id = $1 and ($2::text[] is null or tenant = any($2)) returning {COLUMNS}"
+        )))
         .bind(id)
         .bind(authority.filter())
         .fetch_optional(&mut *tx)

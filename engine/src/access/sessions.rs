@@ -38,12 +38,14 @@ impl Sessions {
         )
         .execute(&mut *tx)
         .await?;
-        let inserted = sqlx::query("insert into postroom.session values ($1, $2, $3) on conflict do nothing")
-            .bind(digest(id))
-            .bind(&session.data)
-            .bind(session.expires_at)
-            .execute(&mut *tx)
-            .await?;
+        let inserted = sqlx::query(
+            "insert into postroom.session (hash, data, expires_at) values ($1, $2, $3) on conflict do nothing",
+        )
+        .bind(digest(id))
+        .bind(&session.data)
+        .bind(session.expires_at)
+        .execute(&mut *tx)
+        .await?;
         tx.commit().await?;
         Ok(inserted.rows_affected() == 1)
     }

@@ -128,7 +128,7 @@ async fn stamp_ticket(tx: &mut Tx, account: &Account) -> Result<Option<Ticket>> 
 async fn remember_device(tx: &mut Tx, operator: Uuid, known: Option<&str>) -> Result<SecretString> {
     let device = known.map_or_else(token::generate, str::to_owned);
     sqlx::query(
-        "insert into postroom.device values ($1, $2, now() + $3)
+        "insert into postroom.device (hash, operator, expires_at) values ($1, $2, now() + $3)
          on conflict (hash) do update set expires_at = excluded.expires_at",
     )
     .bind(token::digest(&device))

@@ -105,7 +105,7 @@ pub(super) async fn sweep(tx: &mut Tx) -> Result<()> {
 
 async fn count(tx: &mut Tx, bucket: &[u8]) -> Result<(i32, Duration)> {
     let (attempts, seconds): (i32, i32) = sqlx::query_as(
-        "insert into postroom.password_attempt as old values ($1, 1, now() + $2)
+        "insert into postroom.password_attempt as old (bucket, attempts, expires_at) values ($1, 1, now() + $2)
          on conflict (bucket) do update
          set attempts   = case when old.expires_at > now() then old.attempts + 1 else 1 end,
              expires_at = case when old.expires_at > now() then old.expires_at else excluded.expires_at end

@@ -38,7 +38,10 @@ impl FromRow<'_, PgRow> for Pause {
 }
 
 async fn in_force(mut tx: Tx) -> Result<Vec<Pause>> {
-    Ok(sqlx::query_as("select * from postroom.active_pause order by since desc").fetch_all(&mut *tx).await?)
+    let query = sqlx::query_as(
+        "select tenant, kind, queue, actor, reason, since, until from postroom.active_pause order by since desc",
+    );
+    Ok(query.fetch_all(&mut *tx).await?)
 }
 
 impl TenantAdmin {

@@ -1,7 +1,7 @@
 //! An operator's actions: the version that each names, the role that it needs and its audit row.
 
-use postroom::admin::{AuditFilter, Paging, Replay, Role, What};
-use postroom::{Error, Queue, State};
+use postroom::admin::{AuditFilter, Paging, Replay, Role, RunAction, RunRequest, What};
+use postroom::{Error, Kind, Queue, State};
 
 use crate::kit::*;
 
@@ -153,5 +153,41 @@ async fn what_spans_tenants_needs_a_grant_on_all_and_a_sender_sees_nothing() -> 
     let sender = world.admin_with("robot", Role::Sender, &["acme"]);
     assert!(matches!(sender.for_tenant(&tenant("acme")), Err(Error::NotFound)));
     assert_says(refusal(sender.search("m1").await), "no role");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_message_lists_exactly_the_actions_that_succeed_on_it_alone_and_in_a_run() -> Result<()> {
+    use RunAction::{Discard, Replay as Again, Requeue};
+    let world = World::new().await?;
+    let acme = world.tenant("acme");
+    for (state, reach_it, allowed) in [
+        (State::Processing, "id", &[][..]),
+        (State::Completed, "postroom.complete(id, lease)", &[Again]),
+        (State::Retryable, "postroom.fail(id, lease, 'no', retry_after => '1 hour')", &[Requeue]),
+        (State::Dead, "postroom.fail(id, lease, 'no', permanent => true)", &[Requeue, Discard]),
+        (State::Discarded, "postroom.fail(id, lease, 'no', permanent => true)", &[Requeue]),
+        (State::Pending, "postroom.release(id, lease, '1 hour')", &[]),
+    ] {
+        for action in RunAction::ALL {
+            world.work().await?;
+            let id = world.accept("acme", &format!("{state} {action}")).await?;
+            world.sql(format!("select {reach_it} from postroom.claim('billing')")).await?;
+            if state == State::Discarded {
+                acme.discard(id, acme.get(id).await?.version, "why").await?;
+            }
+            let seen = acme.get(id).await?;
+            assert_eq!((seen.state, &seen.actions[..]), (state, allowed));
+
+            let picked = RunRequest::new(action, Kind::Receipt).ids(vec![(id, seen.version)]);
+            let in_a_run = world.admin().preview_run(&picked).await.is_ok();
+            let alone = match action {
+                Requeue => acme.requeue(id, seen.version, None).await.is_ok(),
+                Discard => acme.discard(id, seen.version, "why").await.is_ok(),
+                _ => acme.replay(id, &Replay::new(seen.version, id.to_string(), "why")).await.is_ok(),
+            };
+            assert_eq!([alone, in_a_run], [allowed.contains(&action); 2], "{action} on {state}");
+        }
+    }
     Ok(())
 }

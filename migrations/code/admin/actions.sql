@@ -15,21 +15,22 @@ begin
     return (select s from postroom.status s where s.id = lock_version.id);
 end $$;
 
-create or replace function postroom.require_state(id uuid, version bigint, verb text, allowed text[]) returns postroom.status
+create or replace function postroom.require_allowed(id uuid, version bigint, action text, participle text) returns postroom.status
 language plpgsql set search_path = pg_catalog, pg_temp as $$
 declare
     seen constant postroom.status := postroom.lock_version(id, version);
+    allowed constant text[] := array(select a.state from postroom.allowed_actions() a where a.action = require_allowed.action);
 begin
-    if seen.id is null and not exists (select from postroom.envelope e where e.id = require_state.id) then
+    if seen.id is null and not exists (select from postroom.envelope e where e.id = require_allowed.id) then
         perform postroom.refuse('not_found', 'there is no such message');
     elsif seen.id is null then
         perform postroom.refuse('stale', 'the message has changed since that version');
     elsif seen.state <> all (allowed) then
         perform postroom.refuse('refused', format(
-            'the message is %s, and only a %s one can be %s', seen.state, array_to_string(allowed, ' or '), verb
+            'the message is %s, and only a %s one can be %s', seen.state, array_to_string(allowed, ' or '), participle
         ));
     elsif seen.purged then
-        perform postroom.refuse('refused', format('the message''s payload was purged, so it cannot be %s', verb));
+        perform postroom.refuse('refused', format('the message''s payload was purged, so it cannot be %s', participle));
     end if;
     perform postroom.commit_durably();
     return seen;
@@ -43,7 +44,7 @@ declare
     e postroom.envelope;
 begin
     reason := postroom.checked_reason(reason, required => false);
-    seen := postroom.require_state(id, seen_version, 'requeued', '{DEAD,DISCARDED,RETRYABLE}');
+    seen := postroom.require_allowed(id, seen_version, 'requeue', 'requeued');
     version := seen.version + 1;
     select * into e from postroom.envelope m where m.id = seen.id;
 
@@ -70,7 +71,7 @@ declare
     e record;
 begin
     reason := postroom.checked_reason(reason, required => true);
-    seen := postroom.require_state(id, seen_version, 'discarded', '{DEAD}');
+    seen := postroom.require_allowed(id, seen_version, 'discard', 'discarded');
     state := 'DISCARDED';
     version := seen.version + 1;
     select m.message_id, m.ordering_key into e from postroom.envelope m where m.id = seen.id;
@@ -130,7 +131,7 @@ begin
         return;
     end if;
 
-    perform postroom.require_state(parent, seen_version, 'replayed', '{COMPLETED}');
+    perform postroom.require_allowed(parent, seen_version, 'replay', 'replayed');
     select * into e from postroom.envelope m where m.id = parent;
     parent_queue := e.queue;
     if target <> parent_queue then
@@ -151,5 +152,5 @@ begin
 end $$;
 
 grant execute on function
-    postroom.lock_version, postroom.require_state, postroom.require_handler, postroom.requeue, postroom.discard, postroom.replay
+    postroom.lock_version, postroom.require_allowed, postroom.require_handler, postroom.requeue, postroom.discard, postroom.replay
 to postroom_console;

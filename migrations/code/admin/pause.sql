@@ -1,17 +1,17 @@
 -- A pause stops claims for a tenant, a queue, or one tenant's share of a queue. It never stops accept.
 
 create or replace view postroom.active_pause with (security_invoker) as
-    select * from postroom.pause where until is null or until > statement_timestamp();
+    select tenant, kind, queue, actor, reason, since, until from postroom.pause where until is null or until > statement_timestamp();
 
 grant select on postroom.active_pause to postroom_console, postroom_overview;
 
 create or replace function postroom.pauses_on(tenant text, kind text, queue text) returns setof postroom.active_pause
 language sql stable
 begin atomic
-    select * from postroom.active_pause p
+    select p.tenant, p.kind, p.queue, p.actor, p.reason, p.since, p.until from postroom.active_pause p
     where p.tenant = pauses_on.tenant and (p.queue is null or (p.kind, p.queue) = (pauses_on.kind, pauses_on.queue))
     union all
-    select * from postroom.active_pause p
+    select p.tenant, p.kind, p.queue, p.actor, p.reason, p.since, p.until from postroom.active_pause p
     where p.tenant is null and (p.kind, p.queue) = (pauses_on.kind, pauses_on.queue);
 end;
 

@@ -14,16 +14,14 @@ create or replace function postroom.freeze(
 ) returns void
 language plpgsql set search_path = pg_catalog, pg_temp as $$
 declare
-    states constant text[] := case action
-        when 'requeue' then '{DEAD,DISCARDED,RETRYABLE}' when 'replay' then '{COMPLETED}' else '{DEAD}'
-    end;
+    bulk_state constant text := (select a.state from postroom.allowed_actions() a where a.action = "freeze".action and a.in_bulk);
     misfit text;
 begin
     if ids is null then
         insert into postroom.run_item (run, id, version, rank, tenant, queue)
         select run, o.id, o.version, row_number() over (order by o.id), o.tenant, o.queue
         from postroom.counts c
-        join postroom.outcome o on (o.tenant, o.kind, o.queue, o.state) = (c.tenant, c.kind, c.queue, states[1]) and o.queue <> ''
+        join postroom.outcome o on (o.tenant, o.kind, o.queue, o.state) = (c.tenant, c.kind, c.queue, bulk_state) and o.queue <> ''
         where c.kind = "freeze".kind and c.queue = coalesce("freeze".queue, c.queue) and not o.purged
           and ("freeze".cause is null or o.cause = "freeze".cause)
           and o.ended_at >= coalesce(since, '-infinity') and o.ended_at < coalesce(until, 'infinity');
@@ -32,7 +30,7 @@ begin
         select s.state into misfit
         from unnest(ids, versions) chosen (id, version)
         join postroom.status s on (s.id, s.version) = (chosen.id, chosen.version)
-        where s.state <> all (states);
+        where not exists (select from postroom.allowed_actions() a where (a.action, a.state) = ("freeze".action, s.state));
         if found then
             perform postroom.refuse('refused', format('the selection holds a %s message, which a %s cannot act on', misfit, action));
         end if;

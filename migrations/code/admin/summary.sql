@@ -33,18 +33,21 @@ create or replace view postroom.summary with (security_invoker) as
                    when s.state = 'RETRYABLE' then jsonb_build_object('why', 'backoff', 'until', s.due_at)
                    else jsonb_build_object('why', 'delayed', 'until', s.due_at)
                end
-           ) end as waiting
+           ) end as waiting,
+           array(select a.action from postroom.allowed_actions() a where a.state = s.state and not s.purged) as actions
     from postroom.envelope e
-    cross join lateral (select * from postroom.status s where s.id = e.id limit 1) s
+    cross join lateral (
+        select s.state, s.version, s.changed_at, s.due_at, s.attempts, s.parked, s.purged from postroom.status s where s.id = e.id limit 1
+    ) s
     left join lateral (
-        select * from postroom.ordering o
+        select o.head, o.head_place, o.last_place from postroom.ordering o
         where (o.key, o.tenant, o.kind, o.queue) = (e.ordering_key, e.tenant, e.kind, e.queue)
         limit 1
     ) line on true;
 
 -- Counts, with how long the oldest message that a worker could take has been due.
 create or replace view postroom.backlog with (security_invoker) as
-    select c.*,
+    select c.tenant, c.kind, c.queue, c.pending, c.processing, c.retryable, c.completed, c.dead, c.discarded,
            case when c.pending + c.retryable > 0 then (
                select w.due_at from postroom.claimable w
                where (w.queue, w.kind, w.tenant) = (c.queue, c.kind, c.tenant) and w.due_at <= now()

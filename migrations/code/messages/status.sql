@@ -25,3 +25,18 @@ begin atomic
 end;
 
 grant execute on function postroom.tree to postroom_console, postroom_overview;
+
+-- Which state allows which action. Everything that offers or performs an action goes by this.
+-- A run over all that match a filter takes only the states that are `in_bulk`.
+create or replace function postroom.allowed_actions() returns table (action text, state text, in_bulk boolean)
+language sql immutable
+begin atomic
+    values
+        ('requeue', 'DEAD',      true),
+        ('requeue', 'DISCARDED', false),
+        ('requeue', 'RETRYABLE', false),
+        ('replay',  'COMPLETED', true),
+        ('discard', 'DEAD',      true);
+end;
+
+grant execute on function postroom.allowed_actions to postroom_console, postroom_overview;

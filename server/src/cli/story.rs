@@ -3,7 +3,7 @@
 use postroom::Id;
 use postroom::admin::{Moment, Relative, Summary, What};
 
-use super::output::{Output, blank, queue, row, time};
+use super::output::{Output, blank, joined, queue, row, time};
 
 pub fn show(message: &Summary, output: Output) -> anyhow::Result<()> {
     let purged = if message.purged { ", purged" } else { "" };
@@ -14,6 +14,7 @@ pub fn show(message: &Summary, output: Output) -> anyhow::Result<()> {
             row!["queue", queue(&message.queue)],
             row!["state", message.state],
             row!["version", message.version],
+            row!["allows", joined(&message.actions)],
             row!["waiting", blank(message.waiting.as_ref())],
             row!["holds back", blank(Some(message.held_behind).filter(|count| *count > 0))],
             row!["source", blank(message.source.as_ref())],

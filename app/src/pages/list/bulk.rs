@@ -1,8 +1,9 @@
 //! The ways from a list to a recovery run: all that match, or the ticked rows.
 
+use std::collections::BTreeSet;
+
 use leptos::prelude::*;
 use leptos::server_fn::ServerFn;
-use postroom::State;
 use postroom::admin::{Filter, Role, RunAction, Summary};
 
 use crate::actions::runs::{PreviewPicked, PreviewRun};
@@ -33,9 +34,14 @@ pub fn is_offered(visit: &Visit, filter: &Filter) -> bool {
 }
 
 #[component]
-pub fn BulkActions(filter: Filter, matching: Option<i64>, targets: Vec<String>) -> impl IntoView {
+pub fn BulkActions(
+    filter: Filter,
+    actions: Vec<RunAction>,
+    matching: Option<i64>,
+    targets: Vec<String>,
+) -> impl IntoView {
     let visit = Visit::current();
-    if !is_offered(&visit, &filter) || matching == Some(0) {
+    if actions.is_empty() || matching == Some(0) {
         return ().into_any();
     }
     let place = match &visit.tenant {
@@ -44,24 +50,20 @@ pub fn BulkActions(filter: Filter, matching: Option<i64>, targets: Vec<String>) 
         None => "your tenants".to_owned(),
     };
     let scope = format!("{} in {place}", matching.map_or("all these".into(), words::number));
-    let mut hidden = scope_fields(&visit, &filter);
-    match filter.state {
-        Some(State::Dead) => view! {
-            <Form to=PreviewRun::PATH hidden class="controls">
-                <button class="button small primary" name="action" value="requeue">{format!("Requeue {scope}")}</button>
-                <button class="button small quiet apart" name="action" value="discard">
-                    {format!("Discard {scope}")}
-                </button>
-            </Form>
-        }
-        .into_any(),
-        Some(State::Completed) => {
-            hidden.push(("action", "replay".into()));
-            let noun = words::queue(filter.kind);
-            view! { <ReplayRange place hidden noun targets /> }.into_any()
-        }
-        _ => ().into_any(),
-    }
+    let hidden = scope_fields(&visit, &filter);
+    let range = actions.contains(&RunAction::Replay).then(|| {
+        let hidden = [hidden.clone(), fields([("action", &RunAction::Replay)])].concat();
+        view! { <ReplayRange place hidden noun=words::queue(filter.kind) targets /> }
+    });
+    let button = |action: RunAction| {
+        let class = if action == RunAction::Discard { "button small quiet apart" } else { "button small primary" };
+        let label = format!("{} {scope}", words::verb(action));
+        view! { <button class=class name="action" value=action.as_str()>{label}</button> }
+    };
+    let buttons: Vec<_> = actions.into_iter().filter(|action| *action != RunAction::Replay).map(button).collect();
+    let all =
+        (!buttons.is_empty()).then(|| view! { <Form to=PreviewRun::PATH hidden class="controls">{buttons}</Form> });
+    view! { {all} {range} }.into_any()
 }
 
 #[component]
@@ -86,20 +88,17 @@ fn ReplayRange(place: String, hidden: Fields, noun: &'static str, targets: Vec<S
 
 /// What can be done with ticked rows.
 pub struct Selection {
-    actions: &'static [RunAction],
+    actions: BTreeSet<RunAction>,
     hidden: Fields,
 }
 
 impl Selection {
     pub fn of(visit: &Visit, filter: &Filter, rows: &[Summary]) -> Option<Self> {
-        let actions: &[RunAction] = match filter.state? {
-            State::Dead => &[RunAction::Requeue, RunAction::Discard],
-            State::Discarded | State::Retryable => &[RunAction::Requeue],
-            State::Completed => &[RunAction::Replay],
-            State::Pending | State::Processing => return None,
-        };
+        // Only within one state's tab does every action suit every row.
+        filter.state?;
+        let actions: BTreeSet<_> = rows.iter().flat_map(|row| row.actions.iter().copied()).collect();
         let hidden = scope_fields(visit, &Filter::new(filter.kind));
-        (may_act(visit) && !rows.is_empty()).then_some(Self { actions, hidden })
+        (may_act(visit) && !actions.is_empty()).then_some(Self { actions, hidden })
     }
 
     pub fn view(self) -> AnyView {

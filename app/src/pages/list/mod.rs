@@ -4,7 +4,7 @@ mod bulk;
 mod filters;
 
 use leptos::prelude::*;
-use postroom::admin::{self, FailureGroup, Filter, QueueCounts, Role, Summary};
+use postroom::admin::{self, FailureGroup, Filter, QueueCounts, Role, RunAction, Summary};
 use postroom::{Id, Kind, Queue, State, Tenant};
 
 use crate::frame::{Page, dead_in};
@@ -45,6 +45,8 @@ struct Listing {
     queues: Vec<QueueCounts>,
     rows: admin::Page<Summary>,
     newer: i64,
+    /// What the operator can do to all that match.
+    bulk_actions: Vec<RunAction>,
     /// How many messages a bulk action would reach, where that is known.
     matching: Option<i64>,
     /// The queues that a replay may go to, besides each message's own.
@@ -66,8 +68,12 @@ impl Listing {
             Some(tenant) => tenant.list(filter, visit.paging()?).await?,
             None => visit.admin.list(filter, visit.paging()?).await?,
         };
+        let bulk_actions = match filter.state {
+            Some(state) if bulk::is_offered(visit, filter) => visit.admin.bulk_actions(state).await?,
+            _ => Vec::new(),
+        };
         let matching = match (filter.state, &filter.cause) {
-            _ if !bulk::is_offered(visit, filter) => None,
+            _ if bulk_actions.is_empty() => None,
             (Some(state), None) => Some(count(&queues, filter, state)),
             (Some(State::Dead), Some(cause)) if filter.queue.is_none() => {
                 let groups = visit.admin.failures(visit.tenant.as_ref()).await?;
@@ -78,13 +84,13 @@ impl Listing {
             _ => None,
         };
         let mut targets = Vec::new();
-        if filter.state == Some(State::Completed) && matching != Some(0) && visit.may(Role::Operator, None) {
+        if bulk_actions.contains(&RunAction::Replay) && matching != Some(0) && visit.may(Role::Operator, None) {
             // Queues are registered for all tenants alike, so any tenant's handle lists them.
             let registered = visit.admin.for_tenant(&Tenant::global())?.queues().await?;
             let of_kind = registered.iter().filter(|queue| queue.kind() == filter.kind);
             targets.extend(of_kind.map(|queue| queue.name().to_owned()));
         }
-        Ok(Self { queues, rows, newer, matching, targets })
+        Ok(Self { queues, rows, newer, bulk_actions, matching, targets })
     }
 
     fn view(self, visit: &Visit, filter: &Filter) -> AnyView {
@@ -117,7 +123,12 @@ impl Listing {
                 <Tabs label="State" tabs=tabs(&self.queues, filter, &here) />
                 <div class="controls">
                     <div>{new_rows(self.newer, &here)}</div>
-                    <BulkActions filter=filter.clone() matching=self.matching targets=self.targets />
+                    <BulkActions
+                        filter=filter.clone()
+                        actions=self.bulk_actions
+                        matching=self.matching
+                        targets=self.targets
+                    />
                 </div>
             </div>
             <FilterChips filter=filter.clone() />

@@ -1,7 +1,7 @@
 use leptos::prelude::*;
 use leptos::server_fn::ServerFn;
-use postroom::admin::{Role, Summary};
-use postroom::{Kind, Queue, State};
+use postroom::admin::{Role, RunAction, Summary};
+use postroom::{Kind, Queue};
 use uuid::Uuid;
 
 use crate::actions::messages::{Discard, Replay, Requeue};
@@ -11,18 +11,19 @@ use crate::request::Visit;
 /// The actions that the message's state allows.
 #[component]
 pub fn Controls(message: Summary, queues: Vec<Queue>) -> impl IntoView {
-    let may_act = Visit::current().may(Role::Operator, Some(&message.tenant)) && !message.purged;
-    let controls = may_act.then(|| match message.state {
-        State::Dead => view! { {requeue(&message, "Requeue")} {discard(&message)} }.into_any(),
-        State::Discarded => requeue(&message, "Requeue"),
-        State::Retryable => requeue(&message, "Retry now"),
-        State::Completed => replay(&message, &queues),
-        State::Pending | State::Processing => ().into_any(),
-    });
+    let control = |action: &RunAction| match action {
+        RunAction::Requeue => Some(requeue(&message)),
+        RunAction::Replay => Some(replay(&message, &queues)),
+        RunAction::Discard => Some(discard(&message)),
+        _ => None,
+    };
+    let may_act = Visit::current().may(Role::Operator, Some(&message.tenant));
+    let controls = may_act.then(|| message.actions.iter().filter_map(control).collect_view());
     view! { <div class="controls">{controls}</div> }
 }
 
-fn requeue(message: &Summary, label: &'static str) -> AnyView {
+fn requeue(message: &Summary) -> AnyView {
+    let label = words::requeue(message.state);
     view! {
         <Form to=Requeue::PATH hidden=message_fields(message)>
             <button class="button primary" data-requeue>{label}<kbd aria-hidden="true">"r"</kbd></button>

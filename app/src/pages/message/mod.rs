@@ -7,7 +7,7 @@ mod timeline;
 use std::collections::BTreeMap;
 
 use leptos::prelude::*;
-use postroom::admin::{Body, Moment, Relative, Role, Summary, TenantAdmin, Waiting, What};
+use postroom::admin::{Body, Moment, Relative, Role, RunAction, Summary, TenantAdmin, Waiting, What};
 use postroom::{Queue, State, Version};
 
 use crate::frame::Page;
@@ -78,7 +78,7 @@ impl Story {
             }
         }
         let lineage = tenant.lineage(message.id).await?;
-        let redirectable = message.state == State::Completed && !message.purged && visit.may(Role::Operator, None);
+        let redirectable = message.actions.contains(&RunAction::Replay) && visit.may(Role::Operator, None);
         let queues = if redirectable { tenant.queues().await? } else { Vec::new() };
         Ok(Self { message, moments, lineage, queues, body, diffs })
     }

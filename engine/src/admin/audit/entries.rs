@@ -1,4 +1,7 @@
 use chrono::{DateTime, Utc};
+use sqlx::postgres::PgArguments;
+use sqlx::query::QueryAs;
+use sqlx::{AssertSqlSafe, Postgres};
 
 use crate::admin::{Admin, Channel, Page, Paging, Role, TenantAdmin, model, setters};
 use crate::names::{check_optional, check_time};
@@ -45,6 +48,18 @@ model! {
     }
 }
 
+impl AuditEntry {
+    /// The query for the audit rows that `clauses` pick.
+    pub(in crate::admin) fn select(clauses: &'static str) -> QueryAs<'static, Postgres, Self, PgArguments> {
+        sqlx::query_as(AssertSqlSafe(format!(
+            "select id, at, tenant, actor, channel, action, subject, kind, queue, message_id, version_before,
+                    version_after, reason, request_id, result, run, detail
+             from postroom.audit
+             {clauses}"
+        )))
+    }
+}
+
 /// Which audit rows to read. Every field that is set must match exactly.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -87,9 +102,8 @@ impl AuditFilter {
             .tenants_with(Role::Viewer)
             .map(|tenants| tenants.into_iter().cloned().collect::<Vec<_>>());
         // Ids sort by time, so the bounds on them let the index do the work. `at` makes them exact.
-        let query = sqlx::query_as(
-            "select * from postroom.audit
-             where ($1 is null or tenant = $1) and ($9 is null or tenant = any ($9))
+        let query = AuditEntry::select(
+            "where ($1 is null or tenant = $1) and ($9 is null or tenant = any ($9))
                and ($2 is null or actor = $2) and ($3 is null or action = $3)
                and ($4 is null or subject = $4)
                and ($5 is null or (at >= $5 and id >= postroom.first_id($5 - interval '1 minute')))

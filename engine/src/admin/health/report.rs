@@ -68,7 +68,7 @@ impl Admin {
 
         let mut tx = self.read().await?;
         let workers: Vec<LiveWorker> =
-            sqlx::query_as("select * from postroom.live_worker order by kind desc, queue, name")
+            sqlx::query_as("select kind, queue, name, build, started_at, seen_at from postroom.live_worker order by kind desc, queue, name")
                 .fetch_all(&mut *tx)
                 .await?;
         let mut unserved = counts::by_queue(&mut tx).await?;

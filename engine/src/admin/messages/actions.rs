@@ -88,14 +88,14 @@ impl TenantAdmin {
     /// one due now.
     pub async fn requeue(&self, id: Id, seen: Version, reason: Option<&str>) -> Result<Moved> {
         check_optional("reason", reason)?;
-        let query = sqlx::query_as("select $1 as id, * from postroom.requeue($1, $2, $3)");
+        let query = sqlx::query_as("select $1 as id, state, version from postroom.requeue($1, $2, $3)");
         self.act(id, seen, query.bind(id).bind(seen).bind(reason)).await
     }
 
     /// Gives up on a DEAD message, and lets the next of its key go ahead. A requeue undoes it.
     pub async fn discard(&self, id: Id, seen: Version, reason: &str) -> Result<Moved> {
         check_text("reason", reason)?;
-        let query = sqlx::query_as("select $1 as id, * from postroom.discard($1, $2, $3)");
+        let query = sqlx::query_as("select $1 as id, state, version from postroom.discard($1, $2, $3)");
         self.act(id, seen, query.bind(id).bind(seen).bind(reason)).await
     }
 
@@ -110,7 +110,9 @@ impl TenantAdmin {
         {
             return Err(forbidden);
         }
-        let query = sqlx::query_as("select * from postroom.replay($1, $2, $3, $4, $5)").bind(id).bind(replay.version);
+        let query = sqlx::query_as("select id, repeated from postroom.replay($1, $2, $3, $4, $5)")
+            .bind(id)
+            .bind(replay.version);
         self.act(id, replay.version, query.bind(&replay.request_id).bind(&replay.reason).bind(&replay.to)).await
     }
 
@@ -138,10 +140,12 @@ impl TenantAdmin {
     async fn what_moved(&self, id: Id, seen: Version) -> Result<Stale> {
         let mut tx = self.read().await?;
         let stale: Option<Stale> =
-            sqlx::query_as("select * from postroom.status where id = $1").bind(id).fetch_optional(&mut *tx).await?;
-        let by = sqlx::query_as(
-            "select * from postroom.audit
-             where subject = $1 and action in ('requeue', 'discard') and version_before >= $2
+            sqlx::query_as("select state, version, changed_at from postroom.status where id = $1")
+                .bind(id)
+                .fetch_optional(&mut *tx)
+                .await?;
+        let by = AuditEntry::select(
+            "where subject = $1 and action in ('requeue', 'discard') and version_before >= $2
              order by version_before
              limit 1",
         )

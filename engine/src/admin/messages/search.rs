@@ -73,7 +73,7 @@ impl Admin {
             "select distinct id
              from unnest($1::text[]) wanted
              cross join lateral (
-                 (select * from postroom.with_message_id(wanted) limit $3)
+                 (select id from postroom.with_message_id(wanted) id limit $3)
                  union all (select id from postroom.envelope where id = $2)
                  union all (select id from postroom.envelope where correlation_id = wanted limit $3)
                  union all (select id from postroom.envelope where ordering_key = wanted order by id desc limit $3)

@@ -2,7 +2,7 @@ use std::fmt;
 
 use chrono::{DateTime, Utc};
 
-use crate::admin::{Role, TenantAdmin, model};
+use crate::admin::{Role, RunAction, TenantAdmin, model};
 use crate::{Error, Id, Queue, Result, State, Tenant, Tx, Version};
 
 model! {
@@ -67,6 +67,8 @@ model! {
         /// Why it is not running, if it is PENDING or RETRYABLE.
         #[sqlx(json(nullable))]
         pub waiting: Option<Waiting>,
+        /// What an operator can do to it as it stands.
+        pub actions: Vec<RunAction>,
     }
 
     /// Why a message is waiting. It displays as one sentence.
@@ -133,7 +135,14 @@ impl fmt::Display for Waiting {
 
 /// Those of the ids that the transaction may see, newest first.
 pub(in crate::admin) async fn load(tx: &mut Tx, ids: &[Id]) -> Result<Vec<Summary>> {
-    let query = sqlx::query_as("select * from postroom.summary where id = any ($1) order by id desc");
+    let query = sqlx::query_as(
+        "select id, tenant, kind, queue, state, version, source, message_id, event_type, schema_version, aggregate_type,
+                aggregate_id, ordering_key, correlation_id, causation_id, traceparent, replay_of, size, content_type,
+                purged, created_at, changed_at, due_at, attempts, cause, held_behind, waiting, actions
+         from postroom.summary
+         where id = any ($1)
+         order by id desc",
+    );
     Ok(query.bind(ids).fetch_all(&mut **tx).await?)
 }
 

@@ -16,6 +16,7 @@ model! {
 
     /// What happened to a message.
     #[serde(tag = "what", content = "detail", rename_all = "snake_case")]
+    #[expect(clippy::large_enum_variant, reason = "programs match on the summary, so it cannot be boxed")]
     pub enum What {
         /// It was accepted, emitted or made by a replay.
         Stored,
@@ -75,11 +76,10 @@ impl TenantAdmin {
         moments.extend(arrivals(&mut tx, id).await?);
         moments.extend(attempts(&mut tx, id, self.may(Role::Operator)).await?);
 
-        let actions: Vec<AuditEntry> =
-            sqlx::query_as("select * from postroom.audit where subject = $1 and version_before is not null")
-                .bind(id)
-                .fetch_all(&mut *tx)
-                .await?;
+        let actions = AuditEntry::select("where subject = $1 and version_before is not null")
+            .bind(id)
+            .fetch_all(&mut *tx)
+            .await?;
         moments.extend(actions.into_iter().map(|entry| Moment { at: entry.at, what: What::Action(entry) }));
 
         if matches!(message.state, State::Completed | State::Dead) {

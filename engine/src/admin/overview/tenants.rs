@@ -97,7 +97,8 @@ impl Admin {
         .await?;
 
         let items = sqlx::query_as(
-            "select page.*, recent.accepted as accepted, recent.completed as completed_by_minute,
+            "select page.tenant, page.pending, page.processing, page.retryable, page.completed, page.dead, page.discarded,
+                    page.oldest_due, recent.accepted as accepted, recent.completed as completed_by_minute,
                     exists (select from postroom.active_pause p where p.tenant = page.tenant) as paused
              from (
                  select tenant, sum(pending)::bigint as pending, sum(processing)::bigint as processing,

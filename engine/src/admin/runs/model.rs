@@ -5,14 +5,15 @@ use crate::words::words;
 use crate::{Id, Kind, RunId, Tenant, Version};
 
 words! {
-    /// What a run does to each of its messages.
+    /// What an operator does to a message, or a run to each of its messages. [`Summary::actions`] lists those that
+    /// a message allows.
     #[non_exhaustive]
     RunAction as "action" {
-        /// Requeues DEAD messages.
+        /// Tries the same message again.
         Requeue = "requeue",
-        /// Replays COMPLETED messages.
+        /// Makes a new message from it, so that its effect happens again.
         Replay = "replay",
-        /// Discards DEAD messages.
+        /// Gives up on it.
         Discard = "discard",
     }
 }

@@ -3,7 +3,7 @@ use uuid::Uuid;
 use crate::admin::{Admin, Role, Run, RunAction, RunRequest};
 use crate::db::literal;
 use crate::names::{check_optional, check_time};
-use crate::{DbRole, Error, Id, Result, RunId, Tenant};
+use crate::{DbRole, Error, Id, Result, RunId, State, Tenant};
 
 impl Admin {
     /// Freezes the matching (id, version) pairs into a draft. Whatever dies later is not part of it.
@@ -39,6 +39,12 @@ impl Admin {
         self.run(run).await
     }
 
+    /// The actions of which a run without `ids` takes the messages in this state.
+    pub async fn bulk_actions(&self, state: State) -> Result<Vec<RunAction>> {
+        let query = sqlx::query_scalar("select action from postroom.allowed_actions() where state = $1 and in_bulk");
+        Ok(query.bind(state).fetch_all(&mut *self.read().await?).await?)
+    }
+
     async fn tenants_to_freeze(&self, request: &RunRequest, ids: Option<&[Id]>) -> Result<Vec<Tenant>> {
         if let Some(tenant) = &request.tenant {
             self.for_tenant(tenant)?.require(Role::Operator)?;
@@ -48,9 +54,9 @@ impl Admin {
         let query = sqlx::query_scalar(
             "select tenant from postroom.envelope where id = any ($1)
              union
-             select tenant from postroom.counts
-             where $1 is null and kind = $2 and queue = coalesce($3, queue)
-               and case $4 when 'replay' then completed else dead end > 0",
+             select c.tenant from postroom.counts c, postroom.allowed_actions() a
+             where $1 is null and c.kind = $2 and c.queue = coalesce($3, c.queue)
+               and a.action = $4 and a.in_bulk and (to_jsonb(c) -> lower(a.state))::bigint > 0",
         );
         Ok(query.bind(ids).bind(request.kind).bind(&request.queue).bind(request.action).fetch_all(&mut *tx).await?)
     }

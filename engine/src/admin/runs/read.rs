@@ -48,13 +48,10 @@ impl Admin {
 
 async fn load(tx: &mut Tx, only: Option<RunId>, before: Option<Id>, count: i32) -> Result<Vec<Run>> {
     let mut runs: Vec<Run> = sqlx::query_as(
-        "select r.*, totals.*
-         from (
-             select * from postroom.run
-             where (id = $1 or ($1 is null and reason is not null)) and ($2 is null or id < $2)
-             order by id desc
-             limit $3
-         ) r
+        "select r.id, r.action, r.kind, r.state, r.actor, r.reason, r.cause, r.target, r.tenants, r.queues, r.frozen,
+                r.wave, r.stop_reason, r.created_at, r.changed_at,
+                totals.completed, totals.retrying, totals.dead_again, totals.changed, totals.not_started
+         from postroom.run r
          cross join lateral (
              select count(*) filter (where total = 'completed') as completed,
                     count(*) filter (where total = 'retrying') as retrying,
@@ -63,6 +60,12 @@ async fn load(tx: &mut Tx, only: Option<RunId>, before: Option<Id>, count: i32) 
                     count(*) filter (where total = 'not_started') as not_started
              from (select postroom.total_of(i.status) as total from postroom.run_item i where i.run = r.id) items
          ) totals
+         where r.id = any (array(
+             select id from postroom.run
+             where (id = $1 or ($1 is null and reason is not null)) and ($2 is null or id < $2)
+             order by id desc
+             limit $3
+         ))
          order by r.id desc",
     )
     .bind(only)
@@ -74,7 +77,7 @@ async fn load(tx: &mut Tx, only: Option<RunId>, before: Option<Id>, count: i32) 
     let unfinished = |run: &&mut Run| !matches!(run.state, RunState::Finished | RunState::Cancelled);
     for run in runs.iter_mut().filter(unfinished).filter(|run| run.action != RunAction::Discard) {
         run.blocked_by = sqlx::query_as(
-            "select * from postroom.active_pause p
+            "select tenant, kind, queue, actor, reason, since, until from postroom.active_pause p
              where (p.tenant is null or p.tenant = any ($1)) and (p.queue is null or (p.kind = $2 and p.queue = any ($3)))
              order by since",
         )
