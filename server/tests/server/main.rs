@@ -24,3 +24,4 @@ mod real_inputs;
 mod schemathesis;
 mod secrecy;
 mod sharing;
+mod upgrade;

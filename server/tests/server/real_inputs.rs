@@ -1,22 +1,6 @@
-use std::path::{Path, PathBuf};
-
 use reqwest::Method;
 
-use crate::harness::{Reply, Site};
-
-fn files(folder: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    entries.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
-}
-
-fn inputs(folder: &str) -> Vec<(PathBuf, Vec<u8>)> {
-    let data = PathBuf::from(std::env::var_os("POSTROOM_TEST_DATA").expect("POSTROOM_TEST_DATA is set"));
-    let paths =
-        files(&data.join(folder)).into_iter().filter(|path| path.extension().is_some_and(|ending| ending == "json"));
-    let inputs: Vec<_> = paths.map(|path| (path.clone(), std::fs::read(path).unwrap())).collect();
-    assert!(!inputs.is_empty(), "there is nothing in {folder}");
-    inputs
-}
+use crate::harness::{Reply, Site, inputs};
 
 async fn effects_of(site: &Site, message_id: usize) -> Vec<Vec<u8>> {
     let bodies = sqlx::query_scalar("select body from app.effects where message_id = $1").bind(message_id.to_string());

@@ -1,5 +1,6 @@
 mod authority;
 mod client;
+mod inputs;
 mod managed;
 mod manual;
 mod process;
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 pub use authority::Authority;
 pub use client::{Client, Reply, http_client};
+pub use inputs::inputs;
 pub use managed::{Installation, Managed};
 pub use manual::{example, examples, swap};
 pub use process::{Finished, Running, postroom, run, shell};
