@@ -6,13 +6,13 @@ use sqlx::postgres::PgPoolOptions;
 use sqlx::{Connection as _, PgConnection, PgPool};
 use tokio::time::timeout;
 
-use crate::db::{Coalescer, Connection, Mode, literal};
+pub(crate) use crate::db::CALL_LIMIT;
+use crate::db::{Connection, Mode, literal};
 use crate::error::has_code;
+use crate::inbox::Writers;
+use crate::schema::Installed;
 use crate::wake::Wake;
-use crate::{DbRole, Error, NewReceipt, Queue, Result, Tx, schema};
-
-/// The longest that one of Postroom's own calls waits for a database that has gone silent.
-pub(crate) const CALL_LIMIT: Duration = Duration::from_secs(10);
+use crate::{DbRole, Error, Queue, Result, Tx, schema};
 
 /// A database with Postroom's schema in it. Clones are cheap, and share everything.
 #[derive(Clone)]
@@ -23,8 +23,8 @@ pub struct Postroom {
 
 struct Shared {
     pool: PgPool,
-    role_prefix: String,
-    coalescer: Coalescer<NewReceipt>,
+    installed: Installed,
+    writers: Writers,
     wake: Wake,
 }
 
@@ -38,9 +38,9 @@ impl Postroom {
 
     /// Uses your pool, and checks the schema. It never alters it: see [`Migration`](crate::Migration).
     pub async fn new(pool: PgPool) -> Result<Self> {
-        let role_prefix = timeout(CALL_LIMIT, schema::check(&pool)).await??;
+        let installed = timeout(CALL_LIMIT, schema::check(&pool)).await??;
         let wake = Wake::new(pool.clone());
-        let shared = Shared { pool, role_prefix, coalescer: Coalescer::default(), wake };
+        let shared = Shared { writers: Writers::new(pool.options().get_max_connections()), pool, installed, wake };
         Ok(Self { shared: Arc::new(shared), statement_timeout: Duration::from_secs(30) })
     }
 
@@ -100,16 +100,35 @@ impl Postroom {
         &self.shared.wake
     }
 
-    pub(crate) fn coalescer(&self) -> &Coalescer<NewReceipt> {
-        &self.shared.coalescer
+    pub(crate) fn writers(&self) -> &Writers {
+        &self.shared.writers
+    }
+
+    /// Whether a statement outside a transaction runs at READ COMMITTED.
+    pub(crate) fn reads_committed(&self) -> bool {
+        self.shared.installed.reads_committed
     }
 
     pub(crate) fn role_prefix(&self) -> &str {
-        &self.shared.role_prefix
+        &self.shared.installed.role_prefix
     }
 
     pub(crate) async fn connection(&self) -> Result<Connection> {
         Connection::acquire(self.pool()).await
+    }
+
+    /// A transaction as the login.
+    pub(crate) async fn begin_within(&self, limit: Duration) -> Result<Tx> {
+        Tx::begin(self.pool(), format!("{}; {}", Mode::Write.begin(), self.statement_limits(limit))).await
+    }
+
+    /// Dropping a future does not stop its statement. These do: at the limit, or once its connection is closed.
+    pub(crate) fn statement_limits(&self, limit: Duration) -> String {
+        let limit = format!("set local statement_timeout = {}", limit.as_millis().clamp(1, i32::MAX as u128));
+        match self.shared.installed.checks_clients {
+            true => limit + "; set local client_connection_check_interval = 250",
+            false => limit,
+        }
     }
 
     pub(crate) async fn begin_as(&self, role: DbRole) -> Result<Tx> {
@@ -118,10 +137,9 @@ impl Postroom {
 
     /// The role comes first, so that policies bind even when the login is a superuser.
     pub(crate) async fn begin_with(&self, role: DbRole, mode: Mode, settings: &[(&str, &str)]) -> Result<Tx> {
-        let limit = self.statement_timeout.as_millis().clamp(1, i32::MAX as u128);
+        let limits = self.statement_limits(self.statement_timeout);
         let role = role.name(self.role_prefix());
-        let mut statements =
-            format!("{}; set local role {}; set local statement_timeout = {limit}", mode.begin(), literal(&role));
+        let mut statements = format!("{}; set local role {}; {limits}", mode.begin(), literal(&role));
         for (name, value) in settings {
             statements += &format!("; set local {name} = {}", literal(value));
         }
@@ -137,6 +155,6 @@ impl Postroom {
 
 impl fmt::Debug for Postroom {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Postroom").field("role_prefix", &self.shared.role_prefix).finish_non_exhaustive()
+        f.debug_struct("Postroom").field("role_prefix", &self.role_prefix()).finish_non_exhaustive()
     }
 }

@@ -9,8 +9,7 @@ use sqlx::postgres::{PgListener, PgPoolOptions};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use crate::db::Connection;
-use crate::handle::CALL_LIMIT;
+use crate::db::{CALL_LIMIT, Connection};
 use crate::{Queue, Result};
 
 /// NOTIFY takes a lock that the whole cluster shares, so it is sent at most this often.

@@ -1,25 +1,31 @@
 //! Concurrent callers share a commit. There is no timer: a batch is whatever arrived while the last one
-//! was being written, so a lone caller waits for nothing.
+//! was being written, so a lone caller waits for nothing. A batch takes the tenants in turn, so one with a long line
+//! delays no other.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-use crate::handle::CALL_LIMIT;
+use super::CALL_LIMIT;
 use crate::{Error, Postroom, Result};
 
 /// Two, so that one batch is written while the other waits for its flush to disk.
 const WRITERS: usize = 2;
 const BATCH_COUNT: usize = 128;
-const BATCH_BYTES: usize = 4 << 20;
-const QUEUE_COUNT: usize = 10_000;
-const QUEUE_BYTES: usize = 256 << 20;
+const BATCH_BYTES: usize = 1 << 20;
+/// The most that one tenant may have waiting.
+const LINE_COUNT: usize = 10_000;
+const LINE_BYTES: usize = 256 << 20;
 
 /// Something that can be written together with others of its kind.
 pub(crate) trait Batched: Sized + Send + Sync + 'static {
     type Answer: Send;
+
+    fn tenant(&self) -> &str {
+        ""
+    }
 
     fn bytes(&self) -> usize {
         0
@@ -32,16 +38,51 @@ pub(crate) trait Batched: Sized + Send + Sync + 'static {
 pub(crate) struct Coalescer<T: Batched>(Arc<Mutex<Waiting<T>>>);
 
 struct Waiting<T: Batched> {
+    /// Only the tenants that have a caller.
+    lines: HashMap<String, Line<T>>,
+    /// The same tenants, in the order of their turns.
+    turns: VecDeque<String>,
+    writers: usize,
+}
+
+struct Line<T: Batched> {
     callers: VecDeque<(T, Reply<T>)>,
     bytes: usize,
-    writers: usize,
 }
 
 type Reply<T> = oneshot::Sender<<T as Batched>::Answer>;
 
 impl<T: Batched> Default for Coalescer<T> {
     fn default() -> Self {
-        Self(Arc::new(Mutex::new(Waiting { callers: VecDeque::new(), bytes: 0, writers: 0 })))
+        Self(Arc::new(Mutex::new(Waiting { lines: HashMap::new(), turns: VecDeque::new(), writers: 0 })))
+    }
+}
+
+impl<T: Batched> Waiting<T> {
+    fn push(&mut self, item: T, reply: Reply<T>) -> Result<()> {
+        let line = self.lines.entry(item.tenant().into()).or_insert_with(|| {
+            self.turns.push_back(item.tenant().into());
+            Line { callers: VecDeque::new(), bytes: 0 }
+        });
+        if line.callers.len() >= LINE_COUNT || line.bytes >= LINE_BYTES {
+            return Err(Error::Overloaded);
+        }
+        line.bytes += item.bytes();
+        line.callers.push_back((item, reply));
+        Ok(())
+    }
+
+    fn pop(&mut self) -> Option<(T, Reply<T>)> {
+        let tenant = self.turns.pop_front()?;
+        let line = self.lines.get_mut(&tenant)?;
+        let (item, reply) = line.callers.pop_front()?;
+        line.bytes -= item.bytes();
+        if line.callers.is_empty() {
+            self.lines.remove(&tenant);
+        } else {
+            self.turns.push_back(tenant);
+        }
+        Some((item, reply))
     }
 }
 
@@ -50,12 +91,8 @@ impl<T: Batched> Coalescer<T> {
     /// alone then.
     pub fn submit(&self, postroom: &Postroom, item: T) -> Result<oneshot::Receiver<T::Answer>> {
         let mut waiting = self.waiting();
-        if waiting.callers.len() >= QUEUE_COUNT || waiting.bytes >= QUEUE_BYTES {
-            return Err(Error::Overloaded);
-        }
         let (reply, answer) = oneshot::channel();
-        waiting.bytes += item.bytes();
-        waiting.callers.push_back((item, reply));
+        waiting.push(item, reply)?;
         if waiting.writers < WRITERS {
             waiting.writers += 1;
             tokio::spawn(Self(self.0.clone()).write_until_empty(postroom.clone()));
@@ -80,9 +117,8 @@ impl<T: Batched> Coalescer<T> {
         let (mut items, mut replies, mut bytes) = (Vec::new(), Vec::new(), 0);
         while items.len() < BATCH_COUNT
             && bytes < BATCH_BYTES
-            && let Some((item, reply)) = waiting.callers.pop_front()
+            && let Some((item, reply)) = waiting.pop()
         {
-            waiting.bytes -= item.bytes();
             if !reply.is_closed() {
                 bytes += item.bytes();
                 items.push(item);

@@ -14,6 +14,9 @@ pub(crate) use mode::Mode;
 pub(crate) use role::DbRole;
 pub use tx::{Transaction, Tx};
 
+/// The longest that one of Postroom's own calls waits for a database that has gone silent.
+pub(crate) const CALL_LIMIT: std::time::Duration = std::time::Duration::from_secs(10);
+
 /// A string literal, for the statements that take no parameters. This form means the same whatever
 /// `standard_conforming_strings` is.
 pub(crate) fn literal(text: &str) -> String {

@@ -30,7 +30,7 @@ use crate::{ConsumerName, Error, EventType, MessageId, Metadata, OrderingKey, Pa
 pub struct NewReceipt(pub(super) Arc<Row>);
 
 pub(super) struct Row {
-    tenant: Tenant,
+    pub tenant: Tenant,
     source: Source,
     pub consumer: ConsumerName,
     message_id: MessageId,

@@ -19,13 +19,8 @@ pub use set_aside::Reason;
 pub use tenant_function::TenantFunction;
 pub use unrouted::{Unrouted, UnroutedCount};
 
-use std::time::Duration;
-
-use tokio::time::timeout;
-
 use crate::admin::{Admin, Role};
 use crate::db::Mode;
-use crate::handle::CALL_LIMIT;
 use crate::{Accepted, DbRole, NewReceipt, Postroom, Result, Tx};
 
 /// The connectors' handle on the database.
@@ -43,29 +38,9 @@ impl Postroom {
 }
 
 impl Ingress {
-    /// Stores all of the receipts or none, and gives their results in the same order.
+    /// Stores one message for each of its consumers, or for none, and gives the results in the same order.
     pub async fn accept_all(&self, receipts: Vec<NewReceipt>) -> Result<Vec<Accepted>> {
-        match &receipts[..] {
-            [] => Ok(Vec::new()),
-            // A lone receipt can share its commit with other callers'.
-            [receipt] => Ok(vec![self.postroom.accept(receipt.clone()).await?]),
-            receipts => timeout(CALL_LIMIT, self.accept_together(receipts)).await?,
-        }
-    }
-
-    async fn accept_together(&self, receipts: &[NewReceipt]) -> Result<Vec<Accepted>> {
-        let mut tx = self.begin(CALL_LIMIT).await?;
-        let results = crate::inbox::store(&mut tx, receipts, None).await?;
-        let accepted = results.into_iter().collect::<Result<_>>()?;
-        tx.commit().await?;
-        self.postroom.wake_consumers(receipts);
-        Ok(accepted)
-    }
-
-    /// A transaction as the login. Dropping a future does not stop its statement, but this limit does.
-    async fn begin(&self, limit: Duration) -> Result<Tx> {
-        let statements = format!("{}; set local statement_timeout = {}", Mode::Write.begin(), limit.as_millis());
-        Tx::begin(self.postroom.pool(), statements).await
+        self.postroom.accept_delivery(receipts).await?.into_iter().collect()
     }
 }
 

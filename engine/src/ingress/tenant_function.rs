@@ -50,7 +50,7 @@ impl TenantFunction {
     pub async fn call(&self, value: &str) -> Result<Option<String>> {
         let call = async {
             let _permits = (self.values.acquire(value.to_owned()).await?, self.calls.acquire().await);
-            let mut tx = self.ingress.begin(LIMIT).await?;
+            let mut tx = self.ingress.postroom.begin_within(LIMIT).await?;
             let select = AssertSqlSafe(format!("select {}($1::text)::text", self.name));
             let tenant = sqlx::query_scalar::<_, Option<String>>(select).bind(value).fetch_optional(&mut *tx).await;
             let tenant = tenant.map_err(|error| self.failure(error))?;

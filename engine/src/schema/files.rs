@@ -34,6 +34,7 @@ pub(super) const VERSIONS: &[Version] = &[
             "compatibility",
             "constraints",
             "replica_identity",
+            "retention",
         ),
     },
 ];
@@ -54,6 +55,7 @@ pub(super) const CODE: &[&str] = files!("code":
     "admin/audit",
     "inbox/backlog_cap",
     "inbox/accept",
+    "inbox/batches",
     "outbox/emit",
     "worker/registry",
     "admin/pause",

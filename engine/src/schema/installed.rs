@@ -12,17 +12,20 @@ use crate::{Error, Result};
 
 /// Read as JSON, since a build must be able to tell what any version says of itself.
 #[derive(Deserialize)]
-struct Installed {
+pub(crate) struct Installed {
     version: i32,
-    role_prefix: String,
+    pub role_prefix: String,
     oldest_build: Option<i32>,
     finished: Option<bool>,
     read_only: bool,
+    pub reads_committed: bool,
+    /// Whether the server can notice, within a statement, that its client has gone. On Windows it cannot.
+    pub checks_clients: bool,
 }
 
-/// Returns the installation's role prefix, if this build can run on its schema.
-pub(crate) async fn check(pool: &PgPool) -> Result<String> {
-    Ok(Installed::read(pool).await?.usable()?.role_prefix)
+/// Fails unless this build can run on the schema.
+pub(crate) async fn check(pool: &PgPool) -> Result<Installed> {
+    Installed::read(pool).await?.usable()
 }
 
 pub(crate) async fn ready(pool: &PgPool) -> Result<()> {
@@ -56,7 +59,11 @@ impl Installed {
     async fn read(pool: &PgPool) -> Result<Self> {
         let mut connection = Connection::acquire(pool).await?;
         let installed = sqlx::query_scalar(
-            "select to_jsonb(i) || jsonb_build_object('read_only', current_setting('transaction_read_only')::boolean)
+            "select to_jsonb(i) || jsonb_build_object(
+                 'read_only', current_setting('transaction_read_only')::boolean,
+                 'reads_committed', current_setting('transaction_isolation') = 'read committed',
+                 'checks_clients', version() !~* 'windows|visual c|msvc|mingw'
+             )
              from postroom.installed() i",
         );
         let error = match installed.fetch_one(&mut *connection).await {

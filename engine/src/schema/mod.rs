@@ -10,6 +10,6 @@ mod step;
 mod upgrade;
 mod watcher;
 
-pub(crate) use installed::{check, ready, version_check};
+pub(crate) use installed::{Installed, check, ready, version_check};
 pub use migration::Migration;
 pub use progress::MigrationProgress;

@@ -32,3 +32,4 @@ mod search;
 mod sharing;
 mod sql_worker;
 mod waking;
+mod writers;

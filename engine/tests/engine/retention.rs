@@ -126,3 +126,39 @@ async fn a_replay_tree_goes_only_whole() -> Result<()> {
     assert_eq!(acme.replay(original.id, &replay).await?.id, child);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_conflict_that_arrives_after_the_purge_is_purged_in_its_own_time() -> Result<()> {
+    let world = World::new().await?;
+    world.completed("acme", "m1").await?;
+    apply(&world, Retention { purge_after: AT_ONCE, ..Retention::default() }).await?;
+    world.postroom.accept(receipt!("acme", "m1", "[]").build()?).await?;
+
+    apply(&world, Retention { purge_after: Some(Duration::from_secs(86_400)), ..Retention::default() }).await?;
+    assert_eq!(world.count("postroom.conflict where body is not null").await?, 1);
+    apply(&world, Retention { purge_after: AT_ONCE, ..Retention::default() }).await?;
+    assert_eq!(world.count("postroom.conflict where body is null").await?, 1);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_message_of_millions_of_numbers_is_purged_after_the_small_ones_and_still_deduplicates() -> Result<()> {
+    let world = World::new().await?;
+    let numbers = format!("[{}1]", "17,".repeat(6_000_000));
+    let send = async |body: String| {
+        anyhow::Ok(world.postroom.accept(receipt!("big", "export", body).max_bytes(32 << 20).build()?).await?.outcome)
+    };
+    send(numbers.clone()).await?;
+    world.work().await?;
+    world.accept_many(&["small"], 3).await?;
+    world.work().await?;
+
+    for purged in [3, 1] {
+        assert_eq!(send(format!("{numbers}\n")).await?, Outcome::Duplicate);
+        assert_eq!(world.value::<i32>("select postroom.purge('0')").await?, purged);
+    }
+
+    assert_eq!(send(format!("{numbers}\n")).await?, Outcome::Duplicate);
+    assert_eq!(send(numbers.replace("1]", "2]")).await?, Outcome::Conflict);
+    Ok(())
+}

@@ -3,7 +3,8 @@
 create or replace function postroom.note_duplicate(holder postroom.envelope) returns void
 language plpgsql as $$
 begin
-    insert into postroom.duplicate as d values (holder.id, 1, clock_timestamp(), clock_timestamp(), holder.tenant)
+    insert into postroom.duplicate as d (id, count, first_at, last_at, tenant)
+    values (holder.id, 1, clock_timestamp(), clock_timestamp(), holder.tenant)
     on conflict (id) do update set count = d.count + 1, last_at = excluded.last_at;
 end $$;
 
@@ -14,7 +15,8 @@ declare
     arriving_hash constant bytea := sha256(arriving.body);
 begin
     for n in 1..10 loop
-        insert into postroom.conflict values (
+        insert into postroom.conflict (id, at, number, schema_version, size, tenant, event_type, content_type, hash, body)
+        values (
             holder.id, clock_timestamp(), n, arriving.schema_version, arriving.size, holder.tenant,
             arriving.event_type, arriving.content_type, arriving_hash, arriving.body
         )

@@ -1,19 +1,20 @@
 -- Optional backpressure: the most unfinished receipts that a tenant may have.
 
--- Takes no lock, so accepts that are in flight together can each take the last place.
-create or replace function postroom.backlog_full(tenant text) returns boolean
+-- How many more a tenant may have, or null if it has no cap. It takes no lock, so accepts that are in flight
+-- together can each take the last place.
+create or replace function postroom.backlog_room(tenant text) returns bigint
 language plpgsql as $$
 declare
     cap bigint;
 begin
-    select b.cap into cap from postroom.backlog_cap b where b.tenant = backlog_full.tenant;
+    select b.cap into cap from postroom.backlog_cap b where b.tenant = backlog_room.tenant;
     if not found then
-        return false;
+        return null;
     end if;
-    return cap <= (
+    return cap - (
         select coalesce(sum(c.pending + c.processing + c.retryable), 0)
         from postroom.counts c
-        where c.tenant = backlog_full.tenant and c.kind = 'receipt'
+        where c.tenant = backlog_room.tenant and c.kind = 'receipt'
     );
 end $$;
 
@@ -25,7 +26,7 @@ begin
     if cap is null then
         delete from postroom.backlog_cap b where b.tenant = postroom.current_tenant();
     else
-        insert into postroom.backlog_cap values (postroom.current_tenant(), cap)
+        insert into postroom.backlog_cap (tenant, cap) values (postroom.current_tenant(), cap)
         on conflict (tenant) do update set cap = excluded.cap;
     end if;
     insert into postroom.audit (tenant, action, detail)

@@ -26,7 +26,8 @@ begin
         id, received_at, copies, size, schema_version, source, reason, detail, origin, identity, consumers, message_id,
         event_type, content_type, ordering_key, correlation_id, causation_id, traceparent, tracestate, fingerprint,
         headers, body
-    ) values (
+    )
+    values (
         u.id, u.received_at, u.copies, u.size, u.schema_version, u.source, u.reason, u.detail, u.origin, u.identity,
         u.consumers, u.message_id, u.event_type, u.content_type, u.ordering_key, u.correlation_id, u.causation_id,
         u.traceparent, u.tracestate, u.fingerprint, u.headers, u.body

@@ -61,9 +61,9 @@ begin
     with taken as (
         delete from postroom.delta
         where ctid = any (array(select ctid from postroom.delta limit batch))
-        returning *
+        returning at, tenant, kind, queue, pending, processing, retryable, completed, dead, discarded, accepted, failed
     ), totals as (
-        insert into postroom.total as t
+        insert into postroom.total as t (tenant, kind, queue, pending, processing, retryable, completed, dead, discarded)
         select tenant, kind, queue,
                sum(pending), sum(processing), sum(retryable), sum(completed), sum(dead), sum(discarded)
         from taken
@@ -76,7 +76,7 @@ begin
             dead = t.dead + excluded.dead,
             discarded = t.discarded + excluded.discarded
     ), minutes as (
-        insert into postroom.history as h
+        insert into postroom.history as h (tenant, minute, kind, queue, accepted, completed, failed)
         select tenant, date_trunc('minute', at), kind, queue, sum(accepted), sum(greatest(completed, 0)), sum(failed)
         from taken
         where accepted > 0 or completed > 0 or failed > 0

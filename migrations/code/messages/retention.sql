@@ -8,38 +8,61 @@ begin
     return clock_timestamp() - older_than;
 end $$;
 
+-- Locks a batch of the messages that are due to be purged, among those of at most `max_size` bytes.
+create or replace function postroom.due_for_purge(cutoff timestamptz, batch integer, max_size integer) returns uuid[]
+language plpgsql as $$
+begin
+    -- Hashing takes time by the byte, so a batch is bounded in bytes too.
+    return (
+        select array_agg(sized.id)
+        from (
+            select old.id, sum(old.size) over (rows unbounded preceding) - old.size as bytes_before
+            from (
+                select o.id, e.size
+                from postroom.outcome o
+                cross join lateral (select e.size from postroom.envelope e where e.id = o.id limit 1) e
+                where o.kind in ('receipt', 'event') and not o.purged and o.ended_at < cutoff and o.state <> 'DEAD'
+                  and e.size <= max_size
+                limit batch
+                for update of o skip locked
+            ) old
+        ) sized
+        where sized.bytes_before < 2097152
+    );
+end $$;
+
 -- Drops payloads, headers, conflict bodies and error texts. Identity, lineage and audit stay.
 create or replace function postroom.purge(older_than interval, batch integer default 200) returns integer
 language plpgsql security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as $$
 declare
     cutoff constant timestamptz := postroom.cutoff(older_than);
-    ids uuid[];
+    -- A large message can take seconds, so the small ones go first.
+    ids constant uuid[] := coalesce(
+        postroom.due_for_purge(cutoff, batch, 262144), postroom.due_for_purge(cutoff, 1, 2147483647), '{}'
+    );
+    late_conflicts integer;
 begin
-    -- Hashing takes time by the byte, so a batch is bounded in bytes too.
-    select array_agg(sized.id) into ids
-    from (
-        select old.id, sum(e.size) over (order by old.id) - e.size as bytes_before
-        from (
-            select o.id from postroom.outcome o
-            where o.kind in ('receipt', 'event') and not o.purged and o.ended_at < cutoff and o.state <> 'DEAD'
-            limit batch
-            for update skip locked
-        ) old
-        cross join lateral (select e.size from postroom.envelope e where e.id = old.id limit 1) e
-    ) sized
-    where sized.bytes_before < 2097152;
-
     update postroom.outcome set purged = true where id = any (ids);
     update postroom.envelope e
     set body = null, headers = null,
         digest = case when e.message_id is not null and e.replay_of is null then
-            (select postroom.digest(p.body) from postroom.payload p where p.id = e.id)
+            (select postroom.purge_digest(p.body) from postroom.payload p where p.id = e.id)
         end
     where e.id = any (ids);
     delete from postroom.event where id = any (ids);
     update postroom.conflict set body = null where id = any (ids);
     update postroom.attempt set error = null where id = any (ids);
-    return coalesce(cardinality(ids), 0);
+
+    -- A conflict that arrived after its receipt was purged is kept as long as a payload is.
+    update postroom.conflict set body = null
+    where ctid = any (array(
+        select c.ctid from postroom.conflict c
+        where c.body is not null and c.at < cutoff and (select o.purged from postroom.outcome o where o.id = c.id)
+        limit batch
+        for update skip locked
+    ));
+    get diagnostics late_conflicts = row_count;
+    return cardinality(ids) + late_conflicts;
 end $$;
 
 create or replace function postroom.tree_ended_before(root uuid, cutoff timestamptz) returns boolean

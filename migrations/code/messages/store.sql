@@ -31,13 +31,14 @@ begin
     end if;
 
     insert into postroom.envelope (
-        id, created_at, schema_version, size, tenant, kind, queue, source, message_id, event_type, content_type,
-        aggregate_type, aggregate_id, ordering_key, correlation_id, causation_id, traceparent, tracestate,
-        replay_of, replay_root, fingerprint, digest, headers, body
-    ) values (
-        e.id, e.created_at, e.schema_version, e.size, e.tenant, e.kind, e.queue, e.source, e.message_id, e.event_type,
-        e.content_type, e.aggregate_type, e.aggregate_id, e.ordering_key, e.correlation_id, e.causation_id,
-        e.traceparent, e.tracestate, e.replay_of, e.replay_root, e.fingerprint, e.digest, e.headers, e.body
+        id, created_at, tenant, kind, queue, source, message_id, event_type, schema_version, content_type, body, size,
+        fingerprint, aggregate_type, aggregate_id, ordering_key, correlation_id, causation_id, traceparent, tracestate,
+        headers, replay_of, replay_root
+    )
+    values (
+        e.id, e.created_at, e.tenant, e.kind, e.queue, e.source, e.message_id, e.event_type, e.schema_version,
+        e.content_type, e.body, e.size, e.fingerprint, e.aggregate_type, e.aggregate_id, e.ordering_key,
+        e.correlation_id, e.causation_id, e.traceparent, e.tracestate, e.headers, e.replay_of, e.replay_root
     )
     on conflict (message_id, tenant, source, queue) where message_id is not null and replay_of is null do nothing;
     if not found then
@@ -48,7 +49,8 @@ begin
         insert into postroom.event (
             id, created_at, schema_version, tenant, destination, aggregatetype, aggregateid, type,
             correlation_id, causation_id, traceparent, tracestate, replay_of, payload
-        ) values (
+        )
+        values (
             e.id, e.created_at, e.schema_version, e.tenant, e.queue, e.aggregate_type, e.aggregate_id, e.event_type,
             e.correlation_id, e.causation_id, e.traceparent, e.tracestate, e.replay_of, payload
         );

@@ -16,6 +16,8 @@ begin
     e.event_type := n.event_type;
     e.schema_version := coalesce(n.schema_version, 1);
     e.content_type := coalesce(n.content_type, 'application/json');
+    e.body := n.body;
+    e.size := octet_length(n.body);
     e.aggregate_type := n.aggregate_type;
     e.aggregate_id := n.aggregate_id;
     e.ordering_key := n.aggregate_type || '/' || n.aggregate_id;
@@ -24,8 +26,6 @@ begin
     e.traceparent := n.traceparent;
     e.tracestate := n.tracestate;
     e.headers := n.headers;
-    e.size := octet_length(n.body);
-    e.body := n.body;
     perform postroom.check_input(coalesce(
         postroom.message_problem(e.tenant, e.event_type, e.schema_version, e.content_type, e.size, n.max_bytes),
         postroom.extras_problem(n.not_before, n.correlation_id, n.causation_id, n.traceparent, n.tracestate, n.headers),
@@ -58,7 +58,7 @@ begin
     end loop;
 
     -- Returning the old id for other content would lose the new event without a word.
-    if not postroom.same_content(holder, e) then
+    if not postroom.same_content(holder, e, compare => true) then
         perform postroom.refuse('refused', 'idempotency_key was already used for an event with other content', 'idempotency_key');
     end if;
     return holder.id;
