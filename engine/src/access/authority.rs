@@ -1,5 +1,5 @@
 use crate::admin::{Admin, Principal, Role, Scope};
-use crate::{DbRole, Error, Result, Tenant, Tx};
+use crate::{Error, Result, Tenant, Tx};
 
 /// The tenants whose access a principal administers.
 pub(super) enum Authority {
@@ -55,7 +55,7 @@ impl Authority {
 
 impl Admin {
     pub(super) async fn begin_managing(&self) -> Result<Tx> {
-        self.postroom().begin_as(DbRole::Auth).await
+        self.postroom().access().begin().await
     }
 }
 

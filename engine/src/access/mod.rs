@@ -33,6 +33,8 @@ pub use {
     ticket::Ticket,
 };
 
+use crate::admin::LOCK_TIMEOUT;
+use crate::db::Mode;
 use crate::{DbRole, Postroom, Result, Tx};
 
 /// Turns a password, a session's ticket or a key into a principal.
@@ -52,6 +54,6 @@ impl Postroom {
 
 impl Access {
     async fn begin(&self) -> Result<Tx> {
-        self.postroom.begin_as(DbRole::Auth).await
+        self.postroom.begin_with(DbRole::Auth, Mode::Write, &[LOCK_TIMEOUT]).await
     }
 }

@@ -191,3 +191,24 @@ async fn a_message_lists_exactly_the_actions_that_succeed_on_it_alone_and_in_a_r
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn an_action_that_meets_an_open_transaction_says_so_and_frees_its_connection() -> Result<()> {
+    let world = World::new().await?;
+    let id = world.accept_keyed("first", "k").await?;
+    world.kill_all().await?;
+    let (dead, other) = (world.get(id).await?, world.dead("globex", "m1").await?);
+    let mut holder = world.pool().begin().await?;
+    postroom::accept(&mut holder, receipt!("acme", "second").ordering_key("k").build()?).await?;
+    let admin = root_of(&world.with_connections(1).await?);
+    let (acme, globex) = (admin.for_tenant(&dead.tenant)?, admin.for_tenant(&other.tenant)?);
+
+    let (held, free) =
+        tokio::join!(acme.requeue(id, dead.version, None), globex.requeue(other.id, other.version, None));
+
+    assert_says(refusal(held), "an open transaction holds this message or its ordering key");
+    assert_eq!(free?.state, State::Pending);
+    holder.commit().await?;
+    assert_eq!(acme.requeue(id, dead.version, None).await?.state, State::Pending);
+    Ok(())
+}

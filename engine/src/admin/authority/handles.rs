@@ -6,6 +6,10 @@ use crate::admin::{Principal, Role};
 use crate::db::Mode;
 use crate::{DbRole, Error, Postroom, Result, Tenant, Tx};
 
+/// The connection is one of a few that all tenants' operators share, and a lock can be held by one tenant's open
+/// transaction for any time.
+pub(crate) const LOCK_TIMEOUT: (&str, &str) = ("lock_timeout", "1s");
+
 /// A principal's view across their tenants. It reads metadata only: payloads, error texts and actions on
 /// messages are behind [`for_tenant`](Self::for_tenant).
 #[derive(Clone, Debug)]
@@ -92,6 +96,7 @@ impl Admin {
             // These queries have optional filters, which only a plan made for their values can drop.
             ("plan_cache_mode", "force_custom_plan"),
             ("jit", "off"),
+            LOCK_TIMEOUT,
         ];
         self.postroom.begin_with(role, mode, &settings).await
     }

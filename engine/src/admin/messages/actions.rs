@@ -126,6 +126,13 @@ impl TenantAdmin {
                 drop(tx);
                 return Err(Error::Stale(Box::new(self.what_moved(id, seen).await?)));
             }
+            Err(error) if has_code(&error, "55P03") => {
+                return Err(Error::Refused(
+                    "an open transaction holds this message or its ordering key, so nothing was done; \
+                     try again when it has ended"
+                        .into(),
+                ));
+            }
             other => other?,
         };
         let queue: Option<Queue> = sqlx::query_as("select kind, queue from postroom.envelope where id = $1")
