@@ -41,7 +41,7 @@ test("a bad deploy is recovered by a run over exactly the frozen set", async ({ 
   await expect(state(page)).toHaveText("Running");
   await button(page, "Pause run").click();
   await button(page, "Resume run").click();
-  const obstacle = page.locator(".callout", { hasText: "This run cannot advance" });
+  const obstacle = page.locator(".callout", { hasText: "wait while it is paused" });
   await button(obstacle, "Resume billing in all tenants").click();
 
   await expect(state(page)).toHaveText("Finished");

@@ -35,6 +35,7 @@ pub(super) const VERSIONS: &[Version] = &[
             "constraints",
             "replica_identity",
             "retention",
+            "run_parts",
         ),
     },
 ];
@@ -70,7 +71,9 @@ pub(super) const CODE: &[&str] = files!("code":
     "admin/listing",
     "admin/access",
     "admin/runs",
+    "admin/verdicts",
     "admin/waves",
+    "admin/run_actions",
     "messages/retention",
     "tenancy/protect",
     "inbox/unrouted",

@@ -24,7 +24,9 @@ begin
         join postroom.outcome o on (o.tenant, o.kind, o.queue, o.state) = (c.tenant, c.kind, c.queue, bulk_state) and o.queue <> ''
         where c.kind = "freeze".kind and c.queue = coalesce("freeze".queue, c.queue) and not o.purged
           and ("freeze".cause is null or o.cause = "freeze".cause)
-          and o.ended_at >= coalesce(since, '-infinity') and o.ended_at < coalesce(until, 'infinity');
+          and o.ended_at >= coalesce(since, '-infinity') and o.ended_at < coalesce(until, 'infinity')
+          -- An earlier replay would have its original's effect once more.
+          and (action <> 'replay' or (select e.replay_of is null from postroom.envelope e where e.id = o.id));
     else
         -- One that has moved since it was chosen joins anyway, and is counted as changed.
         select s.state into misfit
@@ -68,6 +70,9 @@ begin
     if not found then
         perform postroom.refuse('refused', format('no message matches, so there is nothing to %s', action));
     end if;
+
+    insert into postroom.run_part (tenant, run, queue, waiting)
+    select i.tenant, i.run, i.queue, count(*) from postroom.run_item i where i.run = draft_run.id group by i.tenant, i.run, i.queue;
 end $$;
 
 -- Whether a credential holds, right now, every grant that the run needs.
@@ -123,8 +128,11 @@ begin
     set state = next_state, actor = r.actor, channel = r.channel, credential = r.credential, reason = r.reason,
         -- After a stop it has to prove itself again, with a new sample.
         wave_size = case when r.state <> 'stopped' then r.wave_size end,
-        watched = true, stop_reason = null, changed_at = clock_timestamp()
+        watched = true, stop_reason = null, stop_example = null, changed_at = clock_timestamp()
     where steered.id = r.id;
+    if r.state = 'stopped' then
+        update postroom.run_part p set failure = null, failure_example = null where p.run = r.id and p.failure is not null;
+    end if;
     perform postroom.note_run(r, verb || '_run', format('%s of %s', r.action, r.frozen));
 end $$;
 
@@ -132,6 +140,7 @@ create or replace function postroom.drop_run(id uuid) returns integer
 language plpgsql as $$
 begin
     delete from postroom.run_item i where i.run = drop_run.id;
+    delete from postroom.run_part p where p.run = drop_run.id;
     delete from postroom.run r where r.id = drop_run.id;
     return found::integer;
 end $$;

@@ -1,107 +1,141 @@
 -- How a run advances: a sample, then waves that double, each judged by its first attempts before the
 -- next is released. All of its state is in rows, so any worker can take the next step.
+--
+-- A wave waits only briefly for a tenant. Its items that are still open then become late: they count towards
+-- a later wave, and their part gets no more until they have ended.
 
--- Brings started items up to date with their messages.
-create or replace function postroom.watch_items(r postroom.run) returns void
+-- The parts that can take more now.
+create or replace function postroom.ready_parts(r postroom.run) returns table (tenant text, queue text, last_wave integer)
+language sql stable
+begin atomic
+    with busy as materialized (
+        select distinct i.tenant, i.queue from postroom.run_item i where i.run = (r).id and i.status in ('released', 'started')
+    )
+    select p.tenant, p.queue, p.last_wave
+    from postroom.run_part p
+    where p.run = (r).id and p.waiting > 0 and p.failure is null
+      and (p.tenant, p.queue) not in (select b.tenant, b.queue from busy b)
+      and ((r).action = 'discard' or (
+          not exists (select from postroom.pauses_on(p.tenant, (r).kind, coalesce((r).target, p.queue)))
+          -- With no worker, more items would only enlarge the sample.
+          and p.queue not in (
+              select b.queue from busy b
+              where not exists (select from postroom.live_worker w where (w.kind, w.queue) = ((r).kind, coalesce((r).target, b.queue)))
+          )
+      ));
+end;
+
+-- Releases up to `size` items into the wave `r.wave`, evenly from the given parts, and oldest first from each.
+create or replace function postroom.release_items(r postroom.run, size integer, tenants text[], queues text[]) returns void
 language plpgsql as $$
 begin
     update postroom.run_item i
-    set status = now.status, failed = now.failed
-    from (
-        select watched.id, tried.failed,
-               case
-                   when s.state is null or s.state = 'DISCARDED' then 'changed'
-                   when s.state = 'COMPLETED' then 'completed'
-                   when s.state = 'DEAD' then 'dead_again'
-                   -- One that is parked behind a DEAD head gets no first attempt to wait for.
-                   when tried.failed or (s.parked and exists (
-                       select from postroom.summary m where m.id = s.id and m.waiting ->> 'state' = 'DEAD'
-                   )) then 'retrying'
-                   else watched.status
-               end as status
-        from postroom.run_item watched
-        left join lateral (select * from postroom.status s where s.id = coalesce(watched.result, watched.id) limit 1) s on true
-        cross join lateral (
-            select exists (
-                select from postroom.attempt a
-                where a.id = s.id and a.version > case when watched.result is null then watched.version else 0 end
-                  and (not a.crashed or s.state = 'DEAD')
-            ) as failed
-        ) tried
-        where watched.run = r.id and watched.status in ('started', 'retrying')
-    ) now
-    where i.run = r.id and i.id = now.id and (i.status, i.failed) <> (now.status, now.failed);
-end $$;
+    set late = true, wave = r.wave
+    where i.run = r.id and i.status in ('released', 'started') and (not i.late or i.wave <> r.wave);
 
-create or replace function postroom.stop_run(id uuid, why text) returns void
-language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
-declare
-    r postroom.run;
-begin
-    update postroom.run stopped
-    set state = 'stopped', stop_reason = why, changed_at = clock_timestamp()
-    where stopped.id = stop_run.id and stopped.state = 'running'
-    returning * into r;
-    if found then
-        perform set_config('postroom.actor', 'postroom', true), set_config('postroom.channel', r.channel, true);
-        perform postroom.note_run(r, 'stop_run', why);
-    end if;
+    with released as (
+        update postroom.run_item i
+        set status = 'released', wave = r.wave
+        where i.run = r.id and i.id = any (array(
+            select next.id
+            from unnest(tenants, queues) with ordinality part (tenant, queue, n)
+            cross join lateral (
+                select w.id, row_number() over (order by w.rank) as place
+                from postroom.run_item w
+                where w.run = r.id and w.tenant = part.tenant collate "C" and w.queue = part.queue collate "C" and w.status = 'waiting'
+                order by w.rank
+                limit ceil(size::numeric / cardinality(tenants))
+            ) next
+            order by next.place, part.n
+            limit size
+        ))
+        returning i.tenant, i.queue
+    )
+    update postroom.run_part p
+    set waiting = p.waiting - taken.count, last_wave = r.wave
+    from (select tenant, queue, count(*) from released group by tenant, queue) taken
+    where (p.tenant, p.run, p.queue) = (taken.tenant, r.id, taken.queue);
+
+    update postroom.run set wave = r.wave, wave_size = size, changed_at = clock_timestamp() where id = r.id;
 end $$;
 
 create or replace function postroom.advance_run(r postroom.run) returns void
 language plpgsql as $$
 declare
-    last record;
+    -- No more than this is ever ahead of live traffic, apart from samples that were left behind.
+    largest constant integer := 500;
+    sample constant integer := least(20, ceil(r.frozen / 10.0));
     more constant boolean := exists (select from postroom.run_item i where i.run = r.id and i.status = 'waiting');
+    last record;
+    patience interval;
+    conclusive boolean;
+    size integer;
+    next record;
 begin
     if not postroom.may_run(r, r.credential) then
         perform postroom.stop_run(r.id, format('%s no longer holds the grants that this run needs', r.actor));
         return;
     end if;
 
-    select count(*) filter (where i.status in ('released', 'started')) as open,
-           count(*) filter (where i.status <> 'changed') as tried,
-           count(*) filter (where i.failed) as failed
+    select coalesce(sum(t.open), 0) as open, coalesce(sum(t.awaited), 0) as awaited,
+           coalesce(sum(t.tried), 0) as tried, coalesce(sum(t.failed), 0) as failed
     into last
-    from postroom.run_item i
-    where i.run = r.id and i.wave = r.wave;
+    from postroom.wave_tally(r) t;
+    conclusive := last.open = 0 or last.tried >= sample;
+    patience := case when conclusive then '1 second' else '3 seconds' end;
 
-    if last.open > 0 then
-        return;
-    elsif more and r.wave_size is not null and last.failed * 5 > last.tried then
-        perform postroom.stop_run(r.id, format('%s of the last %s failed again, most often with: %s', last.failed, last.tried, (
-            select mode() within group (order by a.cause)
-            from postroom.run_item i
-            cross join lateral (
-                select a.cause from postroom.attempt a where a.id = coalesce(i.result, i.id) order by a.version desc limit 1
-            ) a
-            where i.run = r.id and i.wave = r.wave and i.failed
-        )));
-    elsif more then
-        -- A wave of at most 500 is all that live traffic ever has to queue behind. One in which every
-        -- message had changed proved nothing, so the next is no larger.
-        r.wave_size := case
-            when r.wave_size is null then least(20, ceil(r.frozen / 10.0))
-            when last.tried = 0 then r.wave_size
-            else least(r.wave_size * 2, 500)
-        end;
-        update postroom.run_item i
-        set status = 'released', wave = r.wave + 1
-        where i.run = r.id and i.id = any (array(
-            select next.id from postroom.run_item next
-            where next.run = r.id and next.status = 'waiting'
-            order by next.rank, next.id
-            limit r.wave_size
-        ));
-        update postroom.run set wave = r.wave + 1, wave_size = r.wave_size, changed_at = clock_timestamp() where id = r.id;
-    else
+    if not more and last.open = 0 then
         update postroom.run set state = 'finished', changed_at = clock_timestamp() where id = r.id;
+        return;
+    elsif last.awaited > 0 and clock_timestamp() < r.changed_at + patience then
+        return;
+    elsif last.open > 0 and not exists (select from postroom.ready_parts(r)) then
+        return;
+    end if;
+
+    if r.wave_size is null then
+        size := sample;
+    elsif not conclusive then
+        size := sample - last.tried;
+    elsif postroom.too_many(last.failed, last.tried) then
+        if not postroom.contain_failures(r) then
+            return;
+        end if;
+        size := sample;
+    else
+        size := greatest(sample, least(2 * last.tried, largest, greatest(largest - last.open, last.tried)));
+    end if;
+
+    -- A new wave goes to the parts that have waited longest. One that has too few results to be judged is
+    -- filled up instead, by the parts that have lately shown progress.
+    conclusive := conclusive or r.wave_size is null;
+    select array_agg(p.tenant) as tenants, array_agg(p.queue) as queues into next
+    from (
+        select p.tenant, p.queue from postroom.ready_parts(r) p
+        where conclusive or p.last_wave > 0 or last.open < largest
+        order by case when conclusive then p.last_wave else -p.last_wave end, p.tenant, p.queue
+        limit size
+    ) p;
+
+    if next.tenants is not null then
+        r.wave := r.wave + conclusive::integer;
+        perform postroom.release_items(r, size, next.tenants, next.queues);
+    elsif last.open = 0 and not exists (select from postroom.run_part p where p.run = r.id and p.waiting > 0 and p.failure is null) then
+        perform postroom.stop_run(
+            r.id, case when cardinality(r.tenants) > 1 then format('in %s, ', p.tenant) else '' end || p.failure, p.failure_example
+        )
+        from (
+            select p.tenant, p.failure, p.failure_example from postroom.run_part p
+            where p.run = r.id and p.waiting > 0
+            order by p.waiting desc
+            limit 1
+        ) p;
     end if;
 end $$;
 
--- One step for every run that needs one. Returns a row per running run and tenant with items to act
--- on; the tenant is null for a run that is waiting on its wave.
-create or replace function postroom.advance_runs() returns table (run uuid, tenant text)
+-- One step for every run that needs one. Returns a row per running run and tenant with items to act on, and the
+-- queues that they go to. The tenant is null for a run that is waiting on its wave.
+create or replace function postroom.advance_runs() returns table (run uuid, tenant text, kind text, queues text[])
 language plpgsql security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as $$
 declare
     r postroom.run;
@@ -111,9 +145,15 @@ begin
         if r.state = 'running' then
             perform postroom.advance_run(r);
             return query
-                select distinct r.id, i.tenant
-                from (values (1)) always
-                left join postroom.run_item i on i.run = r.id and i.status = 'released';
+                select r.id, i.tenant, r.kind, array_agg(distinct coalesce(r.target, i.queue))
+                from postroom.run_item i
+                where i.run = r.id and i.status = 'released' and not exists (
+                    select from postroom.run_part p where (p.tenant, p.run) = (i.tenant, r.id) and p.locked_until > now()
+                )
+                group by i.tenant;
+            if not found then
+                return query select r.id, null::text, r.kind, '{}'::text[];
+            end if;
         elsif not exists (select from postroom.run_item i where i.run = r.id and i.status in ('started', 'retrying')) then
             update postroom.run set watched = false where id = r.id;
         end if;
@@ -128,50 +168,4 @@ begin
     ));
 end $$;
 
-grant execute on function postroom.advance_runs, postroom.stop_run to postroom_worker;
-
--- What a run wants done in the context's tenant: nothing, unless it is running and its starter still
--- holds the grant. The lock keeps both true until the transaction ends.
-create or replace function postroom.run_orders(id uuid) returns table (action text, actor text, channel text, reason text, target text)
-language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
-begin
-    return query
-    select r.action, r.actor, r.channel, r.reason, r.target
-    from postroom.run r
-    where r.id = run_orders.id and r.state = 'running' and postroom.current_tenant() = any (r.tenants)
-      and (r.credential is null or postroom.may_operate(r.credential, postroom.current_tenant()))
-    for update;
-end $$;
-
--- Acts on the context tenant's released items, through the same functions as a single action.
-create or replace function postroom.act_on_run(run uuid) returns void
-language plpgsql set search_path = pg_catalog, pg_temp set plan_cache_mode = auto set enable_seqscan = off set jit = off as $$
-declare
-    orders record;
-    item postroom.run_item;
-    seen postroom.status;
-begin
-    select * into orders from postroom.run_orders(run);
-    if not found then
-        return;
-    end if;
-    perform set_config('postroom.actor', orders.actor, true), set_config('postroom.channel', orders.channel, true);
-
-    for item in select * from postroom.run_item i where i.run = act_on_run.run and i.status = 'released' order by i.rank loop
-        seen := postroom.lock_version(item.id, item.version);
-        item.status := 'started';
-        if seen.id is null or seen.purged then
-            item.status := 'changed';
-        elsif orders.action = 'requeue' then
-            perform postroom.requeue(item.id, item.version, orders.reason, run);
-        elsif orders.action = 'replay' then
-            item.result := (postroom.replay(item.id, item.version, run || '/' || item.id, orders.reason, orders.target, run)).id;
-        else
-            perform postroom.discard(item.id, item.version, orders.reason, run);
-            item.status := 'completed';
-        end if;
-        update postroom.run_item i set status = item.status, result = item.result where (i.run, i.id) = (item.run, item.id);
-    end loop;
-end $$;
-
-grant execute on function postroom.run_orders, postroom.act_on_run to postroom_console;
+grant execute on function postroom.advance_runs to postroom_worker;

@@ -161,6 +161,7 @@ fn show(run: &Run, output: Output) -> anyhow::Result<()> {
             row!["state", run.state],
             row!["stopped because", blank(run.stop_reason.as_ref())],
             row!["held up by", progress::obstacles(run)],
+            row!["set aside", joined(&run.set_aside)],
             row!["by", run.actor],
             row!["reason", blank(run.reason.as_ref())],
             row!["cause", blank(run.cause.as_ref())],

@@ -74,7 +74,10 @@ fn ReplayRange(place: String, hidden: Fields, noun: &'static str, targets: Vec<S
     view! {
         <Opener dialog="replay-range" label=title.clone() class="button small" />
         <FormDialog id="replay-range" title to=PreviewRun::PATH hidden confirm="Preview">
-            <p>"The next page says how many messages that is. Nothing is replayed until you confirm it there."</p>
+            <p>
+                "Each original is replayed once, and earlier replays are left out. "
+                "The next page says how many messages that is. Nothing is replayed until you confirm it there."
+            </p>
             <Field label="Completed from (UTC)">
                 <input name="filter[since]" type="datetime-local" value=typed("filter[since]") required />
             </Field>

@@ -74,9 +74,20 @@ pub fn Obstacles(run: Run) -> impl IntoView {
         }
     });
     let over = matches!(run.state, RunState::Cancelled | RunState::Finished);
+    let set_aside = (run.state == RunState::Running && !run.set_aside.is_empty()).then(|| {
+        let tenants = words::tenants(run.set_aside.len() as i64, &run.set_aside);
+        view! {
+            <Callout tone=Tone::Warning shape=Shape::ALERT>
+                <p>
+                    <strong>{format!("Too many messages failed again in {tenants}.")}</strong>
+                    " The run starts no more there, and goes on in the other tenants."
+                </p>
+            </Callout>
+        }
+    });
     let pauses = run.blocked_by.into_iter().filter(|_| !over).map(|pause| {
         let what = format!(
-            "This run cannot advance while {} is paused.",
+            "The messages of {} wait while it is paused.",
             words::pause_scope(pause.tenant.as_ref(), pause.queue.as_ref())
         );
         view! {
@@ -86,5 +97,5 @@ pub fn Obstacles(run: Run) -> impl IntoView {
             </Callout>
         }
     });
-    view! { {stopped} {pauses.collect_view()} }
+    view! { {stopped} {set_aside} {pauses.collect_view()} }
 }

@@ -59,6 +59,7 @@ words! {
 #[non_exhaustive]
 pub struct RunRequest {
     /// What to do. Without `ids` it also picks the state: COMPLETED for a replay, and otherwise DEAD.
+    /// A replay then takes only originals, and none of the replays that were made of them.
     pub action: RunAction,
     /// Receipts or events.
     pub kind: Kind,
@@ -125,6 +126,9 @@ model! {
         /// The pauses that keep its messages from running.
         #[sqlx(skip)]
         pub blocked_by: Vec<Pause>,
+        /// The tenants that it leaves out since too many of their messages failed again. Once the others are done,
+        /// it stops.
+        pub set_aside: Vec<Tenant>,
         /// When it was frozen.
         pub created_at: DateTime<Utc>,
         /// When its state or wave last changed.

@@ -49,7 +49,14 @@ impl Admin {
 async fn load(tx: &mut Tx, only: Option<RunId>, before: Option<Id>, count: i32) -> Result<Vec<Run>> {
     let mut runs: Vec<Run> = sqlx::query_as(
         "select r.id, r.action, r.kind, r.state, r.actor, r.reason, r.cause, r.target, r.tenants, r.queues, r.frozen,
-                r.wave, r.stop_reason, r.created_at, r.changed_at,
+                r.wave, r.created_at, r.changed_at,
+                r.stop_reason || coalesce(', most often with: ' || (
+                    select m.cause from postroom.attempt m where m.id = r.stop_example order by m.version desc limit 1
+                ), '') as stop_reason,
+                array(
+                    select distinct p.tenant from postroom.run_part p
+                    where p.run = r.id and p.failure is not null and p.waiting > 0
+                ) as set_aside,
                 totals.completed, totals.retrying, totals.dead_again, totals.changed, totals.not_started
          from postroom.run r
          cross join lateral (
@@ -78,12 +85,16 @@ async fn load(tx: &mut Tx, only: Option<RunId>, before: Option<Id>, count: i32) 
     for run in runs.iter_mut().filter(unfinished).filter(|run| run.action != RunAction::Discard) {
         run.blocked_by = sqlx::query_as(
             "select tenant, kind, queue, actor, reason, since, until from postroom.active_pause p
-             where (p.tenant is null or p.tenant = any ($1)) and (p.queue is null or (p.kind = $2 and p.queue = any ($3)))
+             where exists (
+                 select from postroom.run_part part
+                 where part.run = $1 and part.tenant = coalesce(p.tenant, part.tenant)
+                   and (p.queue is null or (p.kind, p.queue) = ($2, coalesce($3, part.queue)))
+             )
              order by since",
         )
-        .bind(&run.tenants)
+        .bind(run.id)
         .bind(run.kind)
-        .bind(run.to.as_ref().map_or(&run.queues[..], std::slice::from_ref))
+        .bind(&run.to)
         .fetch_all(&mut **tx)
         .await?;
     }

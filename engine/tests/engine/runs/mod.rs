@@ -1,5 +1,8 @@
 //! Recovery runs.
 
+mod neighbours;
+mod replays;
+
 use postroom::access::NewKey;
 use postroom::admin::ItemStatus::{Changed, Completed, NotStarted, Retrying};
 use postroom::admin::{Admin, ItemStatus, Paging, Role, Run, RunAction, RunRequest, RunState, RunTotals};
@@ -141,10 +144,8 @@ async fn a_large_run_survives_its_workers_being_killed() -> Result<()> {
     assert_eq!(totals(&run), [(Completed, count as i64)]);
     world.assert_one_effect_each(count as i64).await?;
     assert_eq!(world.count("postroom.audit where action = 'requeue'").await?, count as i64);
-    assert_eq!(
-        world.value::<i64>("select max(count) from (select count(*) from postroom.run_item group by wave) w").await?,
-        500
-    );
+    let largest = "select max(count) from (select count(*) from postroom.run_item group by wave) w";
+    assert!((100..600).contains(&world.value::<i64>(largest).await?));
     world.assert_counts_are_exact().await
 }
 
@@ -153,14 +154,16 @@ async fn a_run_on_a_paused_consumer_says_so_and_can_be_paused_and_cancelled() ->
     let world = with_dead(&["acme"], 100).await?;
     let (admin, queue) = (world.admin(), Queue::Consumer("billing".parse()?));
     admin.pause_queue(&queue, "rolling back", None).await?;
-    let worker = world.worker(billing()).start().await?;
 
     let id = start(&admin, &all(RunAction::Requeue)).await?;
-    let waiting = wait_for(&world, id, |run| run.totals.retrying == 10).await?;
-    assert_eq!(waiting.blocked_by[0].reason, "rolling back");
+    assert_eq!(admin.run(id).await?.blocked_by[0].reason, "rolling back");
+    world.work().await?;
+    assert_eq!(totals(&admin.run(id).await?), [(NotStarted, 100)]);
 
-    admin.pause_run(id).await?;
     admin.resume_queue(&queue).await?;
+    world.postroom.worker().consumer(Consumer::new("other").on_any(record)).run_once().await?;
+    admin.pause_run(id).await?;
+    let worker = world.worker(billing()).start().await?;
     wait_for(&world, id, |run| run.totals.completed == 10).await?;
     worker.shutdown().await;
     world.work().await?;

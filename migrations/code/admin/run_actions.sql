@@ -1,0 +1,70 @@
+-- Carrying out a run's released items, one tenant at a time.
+
+-- What a run wants done in the context's tenant: nothing, unless it is running and its starter still holds the
+-- grant. The lock keeps both true until the transaction ends. A run that another worker has locked is left to it.
+create or replace function postroom.run_orders(id uuid) returns table (action text, actor text, channel text, reason text, target text)
+language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+begin
+    return query
+    select r.action, r.actor, r.channel, r.reason, r.target
+    from postroom.run r
+    where r.id = run_orders.id and r.state = 'running' and postroom.current_tenant() = any (r.tenants)
+      and (r.credential is null or postroom.may_operate(r.credential, postroom.current_tenant()))
+    for update skip locked;
+end $$;
+
+-- Acts on some of the context tenant's released items, through the same functions as a single action. Returns
+-- whether to call it again at once. Other tenants wait for the run's row meanwhile, so it is brief, and gives
+-- way to any lock.
+create or replace function postroom.act_on_run(run uuid) returns boolean
+language plpgsql
+set search_path = pg_catalog, pg_temp set plan_cache_mode = auto set enable_seqscan = off set jit = off set lock_timeout = '20ms' as $$
+declare
+    -- Each item is a subtransaction, and more than 64 of those slow down every snapshot in the database.
+    batch constant integer := 50;
+    deadline constant timestamptz := clock_timestamp() + interval '100 milliseconds';
+    done integer := 0;
+    orders record;
+    item record;
+    seen postroom.status;
+begin
+    select o.action, o.actor, o.channel, o.reason, o.target into orders from postroom.run_orders(run) o;
+    if not found then
+        return false;
+    end if;
+    perform set_config('postroom.actor', orders.actor, true), set_config('postroom.channel', orders.channel, true);
+
+    for item in
+        select i.id, i.version, i.status, i.result from postroom.run_item i
+        where i.run = act_on_run.run and i.status = 'released'
+        order by i.rank
+        limit batch
+    loop
+        begin
+            seen := postroom.lock_version(item.id, item.version);
+            item.status := 'started';
+            if seen.id is null or seen.purged then
+                item.status := 'changed';
+            elsif orders.action = 'requeue' then
+                perform postroom.requeue(item.id, item.version, orders.reason, run);
+            elsif orders.action = 'replay' then
+                item.result := (postroom.replay(item.id, item.version, run || '/' || item.id, orders.reason, orders.target, run)).id;
+            else
+                perform postroom.discard(item.id, item.version, orders.reason, run);
+                item.status := 'completed';
+            end if;
+            update postroom.run_item i set status = item.status, result = item.result where (i.run, i.id) = (act_on_run.run, item.id);
+        exception when lock_not_available then
+            -- The tenant's later items wait too, since they may have the same ordering key.
+            update postroom.run_part p set locked_until = clock_timestamp() + interval '1 second' where p.run = act_on_run.run;
+            return false;
+        end;
+        done := done + 1;
+        if clock_timestamp() > deadline then
+            return true;
+        end if;
+    end loop;
+    return done = batch;
+end $$;
+
+grant execute on function postroom.run_orders, postroom.act_on_run to postroom_console;
