@@ -1,3 +1,4 @@
+use std::net::IpAddr;
 use std::sync::{LazyLock, Mutex};
 use std::thread::available_parallelism;
 
@@ -7,7 +8,7 @@ use argon2::{Argon2, Block, Params};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use crate::{Error, Result};
+use crate::{Error, KeyedPermit, KeyedSemaphore, Result};
 
 /// The shortest password that an account can be given.
 pub const MIN_PASSWORD_CHARS: usize = 12;
@@ -18,13 +19,15 @@ static CORES: LazyLock<Semaphore> =
     LazyLock::new(|| Semaphore::new(available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 4))));
 
 static STRANGERS: Semaphore = Semaphore::const_new(32);
+/// One network has two of those places at most, so that its flood leaves the rest to others.
+static NETWORKS: LazyLock<KeyedSemaphore<IpAddr>> = LazyLock::new(|| KeyedSemaphore::new(2, 32));
 
 /// New passwords line up here, so that an admin who sets thousands cannot crowd out sign-ins.
 static NEW_PASSWORDS: Semaphore = Semaphore::const_new(1);
 
 /// A place among the bounded number of unknown callers who may wait for a hash.
-pub(super) fn admit_stranger() -> Result<SemaphorePermit<'static>> {
-    STRANGERS.try_acquire().map_err(|_| Error::Overloaded)
+pub(super) async fn admit_stranger(network: IpAddr) -> Result<(KeyedPermit<IpAddr>, SemaphorePermit<'static>)> {
+    Ok((NETWORKS.acquire(network).await?, STRANGERS.try_acquire().map_err(|_| Error::Overloaded)?))
 }
 
 pub(super) async fn hash(password: &SecretString) -> Result<String> {

@@ -1,3 +1,5 @@
+use std::net::IpAddr;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use secrecy::SecretString;
@@ -6,11 +8,14 @@ use uuid::Uuid;
 use super::audit::Entry;
 use super::throttle::{self, ClientAddr, Guesser};
 use super::{Access, Ticket, email, password, token};
-use crate::{Result, Tx};
+use crate::{KeyedSemaphore, Result, Tx};
 
 /// How long a browser stays known after a sign-in.
 pub const DEVICE_LIFETIME: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 const DEVICES_PER_OPERATOR: i64 = 20;
+
+/// A flood from one network holds one connection while its accounts are looked up.
+static LOOKUPS: LazyLock<KeyedSemaphore<IpAddr>> = LazyLock::new(|| KeyedSemaphore::new(1, 1024));
 
 /// What a sign-in form sent.
 #[derive(Clone, Copy)]
@@ -57,13 +62,23 @@ impl Access {
     pub async fn sign_in(&self, attempt: Attempt<'_>) -> Result<SignIn> {
         let Ok(email) = email::normalize(attempt.email) else { return Ok(SignIn::Refused) };
 
-        let mut tx = self.begin().await?;
-        let account = find(&mut tx, &email, attempt.device).await?;
+        let network = attempt.client.network();
+        let account = {
+            let _permit = LOOKUPS.acquire(network).await?;
+            let mut tx = self.begin().await?;
+            let account = find(&mut tx, &email, attempt.device).await?;
+            tx.commit().await?;
+            account
+        };
         let known_device = attempt.device.filter(|_| account.as_ref().is_some_and(|account| account.knows_device));
         let (guesser, _place) = match known_device {
             Some(device) => (Guesser::Device(device), None),
-            None => (Guesser::Stranger { client: attempt.client, email: &email }, Some(password::admit_stranger()?)),
+            None => (
+                Guesser::Stranger { client: attempt.client, email: &email },
+                Some(password::admit_stranger(network).await?),
+            ),
         };
+        let mut tx = self.begin().await?;
         if let Some(retry_after) = guesser.charge(&mut tx).await? {
             return Ok(SignIn::Throttled { retry_after });
         }

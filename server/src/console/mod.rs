@@ -1,6 +1,7 @@
 //! Serves the operator console: the `app` crate's pages and actions, behind sessions, a guard
 //! against cross-site requests and a content security policy.
 
+mod admission;
 mod assets;
 mod protection;
 mod sessions;
@@ -26,6 +27,7 @@ pub fn router(postroom: Postroom, options: Options) -> Router {
     postroom_app::routes()
         .layer(sessions)
         .layer(Extension(console))
+        .layer(middleware::from_fn_with_state(admission::Admission::new(), admission::admit))
         .merge(assets::routes())
         .route_layer(middleware::from_fn_with_state(options.public_origin, protection::refuse_cross_site))
         .layer(middleware::from_fn(protection::set_headers))

@@ -141,3 +141,24 @@ async fn a_tenants_slow_reads_leave_a_connection_for_another_tenant() {
 
     assert!(slow.iter().all(|reply| reply.status == 200));
 }
+
+#[cfg(feature = "console")]
+#[tokio::test]
+async fn a_browsers_slow_pages_leave_a_connection_for_the_api() {
+    let site = Site::new().await;
+    let replica = site.serve("").await;
+    let mut blocker = site.superuser().await;
+    blocker.execute("begin; lock table postroom.session").await.unwrap();
+    let cookie = format!("postroom-session={}", "A".repeat(22));
+    let page =
+        || crate::harness::Reply::to(replica.stranger.request(reqwest::Method::GET, "/").header("cookie", &cookie));
+    let reading = async {
+        until_blocked(&site, 2).await;
+        replica.admin.get("pauses").await.is(200);
+        drop(blocker);
+    };
+
+    let (slow, ()) = tokio::join!(join_all((0..20).map(|_| page())), reading);
+
+    assert!(slow.iter().all(|reply| reply.status == 200));
+}

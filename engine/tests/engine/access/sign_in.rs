@@ -1,8 +1,10 @@
 //! Guessing, throttling and sessions.
 
 use chrono::{TimeDelta, Utc};
+use futures_util::StreamExt;
 use futures_util::future::join_all;
-use postroom::access::{Session, SignIn};
+use futures_util::stream::FuturesUnordered;
+use postroom::access::{Attempt, ClientAddr, Session, SignIn};
 use postroom::admin::{AuditFilter, Paging};
 
 use super::{OPS, Office, RIGHT, WRONG};
@@ -64,6 +66,22 @@ async fn one_network_cannot_try_account_after_account() -> Result<()> {
         assert!(matches!(office.attempt(&format!("{n}@example.com"), WRONG, "192.0.2.9", None).await, SignIn::Refused));
     }
     assert!(matches!(office.attempt(OPS, RIGHT, "192.0.2.9", None).await, SignIn::Throttled { .. }));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_flood_from_one_network_leaves_room_for_a_new_browser_at_another() -> Result<()> {
+    let office = Office::new().await?;
+    let (access, password) = (office.world.postroom.access(), WRONG.into());
+    let client = ClientAddr("203.0.113.7".parse()?);
+    let emails: Vec<_> = (0..100).map(|n| format!("{n}@example.com")).collect();
+    let guess = |email| access.sign_in(Attempt { email, password: &password, client, device: None });
+    let mut guesses: FuturesUnordered<_> = emails.iter().map(|email| guess(email)).collect();
+
+    while !matches!(guesses.next().await.expect("one is turned away"), Err(postroom::Error::Overloaded)) {}
+
+    let (answer, _) = tokio::join!(office.attempt(OPS, RIGHT, "203.0.113.8", None), guesses.count());
+    assert!(matches!(answer, SignIn::Granted { .. }));
     Ok(())
 }
 
