@@ -5,7 +5,7 @@ use std::time::Duration;
 use postroom::ingress::{Delivery, Ingress, Reason};
 use postroom::{ConsumerName, Postroom, Source};
 use tokio::sync::Semaphore;
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::answer::{Answer, Receipt};
 use super::tenancy::{Routing, Tenancy};
@@ -18,6 +18,7 @@ use crate::webhook::{Sender, WebhookSource, json};
 use crate::{Error, name};
 
 const SET_ASIDE_WAIT: Duration = Duration::from_secs(10);
+const RETRY_EVERY: Duration = Duration::from_millis(250);
 
 /// One webhook source, from a request's bytes to its receipts.
 pub(super) struct Endpoint {
@@ -33,9 +34,11 @@ pub(super) struct Endpoint {
     setting_aside: Semaphore,
 }
 
+/// A delivery, with the value of its tenant field.
+type Addressed = (Delivery, Option<String>);
+
 enum Opened {
-    /// Each with the value of its tenant field.
-    Deliveries(Vec<(Delivery, Option<String>)>),
+    Deliveries(Vec<Addressed>),
     Challenge(String),
 }
 
@@ -62,7 +65,7 @@ impl Endpoint {
     pub async fn receive(self: Arc<Self>, bodies: Bodies, request: Request, upload: Upload) -> Result<Answer, Problem> {
         let endpoint = self.clone();
         match bodies.process(&upload, move |upload| endpoint.open(request, upload)).await? {
-            Opened::Deliveries(deliveries) => Ok(self.store(deliveries, &upload).await?),
+            Opened::Deliveries(deliveries) => Ok(self.store_patiently(&deliveries, &upload).await?),
             Opened::Challenge(challenge) => Ok(Answer::Challenge(challenge)),
         }
     }
@@ -102,16 +105,26 @@ impl Endpoint {
         Ok(request)
     }
 
-    async fn store(&self, deliveries: Vec<(Delivery, Option<String>)>, upload: &Upload) -> postroom::Result<Answer> {
+    async fn store_patiently(&self, deliveries: &[Addressed], upload: &Upload) -> postroom::Result<Answer> {
+        let deadline = Instant::now() + self.sender.patience();
+        let mut stored = self.store(deliveries, upload).await;
+        while matches!(stored, Err(postroom::Error::Unavailable(_))) && Instant::now() + RETRY_EVERY < deadline {
+            sleep(RETRY_EVERY).await;
+            stored = timeout_at(deadline, self.store(deliveries, upload)).await?;
+        }
+        stored
+    }
+
+    async fn store(&self, deliveries: &[Addressed], upload: &Upload) -> postroom::Result<Answer> {
         let mut routings = HashMap::new();
-        for (_, field) in &deliveries {
+        for (_, field) in deliveries {
             if !routings.contains_key(field) {
                 routings.insert(field, upload.unless_evicted(self.tenancy.route(field.as_deref())).await??);
             }
         }
 
         let (mut receipts, mut unrouted, mut first_tenant) = (Vec::new(), Vec::new(), None);
-        for (delivery, field) in &deliveries {
+        for (delivery, field) in deliveries {
             match &routings[field] {
                 Routing::To(tenant) => {
                     first_tenant.get_or_insert(tenant);

@@ -8,6 +8,8 @@ mod slack;
 mod standard;
 mod stripe;
 
+use std::time::Duration;
+
 use postroom::ingress::Content;
 use secrecy::SecretString;
 use serde::Deserialize;
@@ -57,6 +59,12 @@ impl Sender {
             Self::Standard => Keys::encoded(secrets),
             _ => Keys::verbatim(secrets),
         }
+    }
+
+    /// For how long to try again while the database is unavailable. GitHub sends a delivery only once, and waits
+    /// ten seconds for the answer. The others retry by themselves.
+    pub(super) fn patience(self) -> Duration {
+        if self == Self::GitHub { Duration::from_secs(8) } else { Duration::ZERO }
     }
 
     pub(super) fn signs_body(self) -> bool {

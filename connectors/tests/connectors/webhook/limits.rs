@@ -93,8 +93,8 @@ async fn bytes_waiting_for_the_database_shed_further_requests_until_they_are_sto
 #[tokio::test]
 async fn a_delivery_that_did_not_commit_is_never_acknowledged() -> Result<()> {
     let stage = Stage::new().await?;
-    let hook = stage.serve(&small().replace("['work']", "['a', 'b']")).await?;
-    let request = push("d1", 2);
+    let hook = stage.serve(&source("standard").replace("['work']", "['a', 'b']")).await?;
+    let request = Request::new("{}").standard("d1");
 
     let lock = stage.block_accepts().await?;
     let (reply, ()) = tokio::try_join!(hook.reply(&request), stage.cut_blocked_accept())?;
@@ -103,6 +103,23 @@ async fn a_delivery_that_did_not_commit_is_never_acknowledged() -> Result<()> {
     assert_eq!(reply.status, 503);
     assert!(reply.headers.contains_key("retry-after"));
     assert_eq!(hook.post(&request).await?, "202 accepted");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_github_delivery_outlasts_a_lost_connection() -> Result<()> {
+    let stage = Stage::new().await?;
+    let hook = stage.serve(&small().replace("['work']", "['a', 'b']")).await?;
+    let request = push("d1", 2);
+
+    let lock = stage.block_accepts().await?;
+    let (answer, ()) = tokio::try_join!(hook.post(&request), async {
+        stage.cut_blocked_accept().await?;
+        Ok(lock.rollback().await?)
+    })?;
+
+    assert_eq!(answer, "202 accepted");
+    assert_eq!(stage.receipts().await?.len(), 2);
     Ok(())
 }
 
