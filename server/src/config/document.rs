@@ -95,7 +95,13 @@ impl<'a> Document<'a> {
         let line = self.text.lines().nth(self.line_of(offset) - 1).unwrap_or_default();
         let is_key = |key: &&str| key.chars().all(|letter| letter.is_ascii_alphabetic() || letter == '_');
         let key = line.split_once(" =").map(|(key, _)| key.trim()).filter(is_key);
-        self.mistake(offset, key.unwrap_or_default().into(), error.message())
+        // A word processor or a web page puts these in, and they look like the plain ones.
+        let hint = match line.chars().find(|letter| "\u{a0}\u{200b}\u{2018}\u{2019}\u{201c}\u{201d}".contains(*letter))
+        {
+            Some(letter) => format!("; the line has U+{:04X}, so retype its spaces and quotes", u32::from(letter)),
+            None => String::new(),
+        };
+        self.mistake(offset, key.unwrap_or_default().into(), &format!("{}{hint}", error.message()))
     }
 
     fn mistake(&self, offset: usize, key: String, problem: &str) -> Mistake {

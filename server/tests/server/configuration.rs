@@ -33,6 +33,7 @@ async fn a_mistake_names_its_line_and_key() {
         ("[http]\nlisten = \"8080\"".into(), "line 2: http.listen: must be an IP address and a port"),
         ("[http]\nlisten = 8080".into(), "line 2: http.listen: must be an IP address and a port"),
         ("[http]\nlisten = 127.0.0.1:8080".into(), "line 2: listen: "),
+        ("[http]\nbody_timeout =\u{a0}\"5s\"".into(), "the line has U+00A0, so retype its spaces and quotes"),
         ("[http]\nmax_payload = \"1 GiB\"".into(), "line 2: http.max_payload: must be a size"),
         ("[http]\npublic_url = \"example.com\"".into(), "line 2: http.public_url: must be like"),
         ("[http]\ntrusted_proxies = [\"nginx\"]".into(), "line 2: http.trusted_proxies: must list"),
