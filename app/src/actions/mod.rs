@@ -4,6 +4,7 @@
 //! not compile, since no other protocol can send a [`Done`].
 
 pub mod access;
+pub mod checks;
 pub mod messages;
 pub mod pauses;
 mod protocol;

@@ -131,6 +131,8 @@ pub const ACTIONS: &[(&str, &str)] = &[
     ("cancel_run", "Cancelled a run"),
     ("stop_run", "Stopped a run"),
     ("set_backlog_cap", "Set a backlog cap"),
+    ("accept_check", "Accepted a check"),
+    ("revoke_acceptance", "Revoked an acceptance"),
     ("view_payload", "Viewed a payload"),
     ("search_payloads", "Searched payloads"),
     ("export_audit", "Exported the audit"),

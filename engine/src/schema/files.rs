@@ -36,6 +36,7 @@ pub(super) const VERSIONS: &[Version] = &[
             "replica_identity",
             "retention",
             "run_parts",
+            "accepted_checks",
         ),
     },
 ];
@@ -70,6 +71,7 @@ pub(super) const CODE: &[&str] = files!("code":
     "admin/summary",
     "admin/listing",
     "admin/access",
+    "admin/checks",
     "admin/runs",
     "admin/verdicts",
     "admin/waves",

@@ -1,8 +1,10 @@
+use postroom::admin::Role;
+
 use crate::kit::*;
 
 async fn failing(world: &World) -> Result<Vec<String>> {
     let checks = world.admin().health().await?.checks;
-    Ok(checks.into_iter().filter(|check| !check.passed && check.fix.is_some()).map(|check| check.name).collect())
+    Ok(checks.into_iter().filter(|check| check.fails() && check.fix.is_some()).map(|check| check.name).collect())
 }
 
 #[tokio::test]
@@ -75,5 +77,33 @@ async fn health_notices_a_migration_since_the_start() -> Result<()> {
     world.sql("insert into postroom.migration (version) values (9999)").await?;
 
     assert_eq!(failing(&world).await?, ["The schema is up to date"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_accepted_check_is_on_record_and_fails_again_if_its_finding_changes_or_it_is_revoked() -> Result<()> {
+    const CHECK: &str = "Every backlog has a worker";
+    let world = World::new().await?;
+    let admin = world.admin();
+    assert_says(refusal(admin.accept_check(CHECK, "by design").await), "passes");
+    world.accept("acme", "m1").await?;
+    assert_eq!(field_of(admin.accept_check("Every backlog", "by design").await), "check");
+    assert_eq!(field_of(admin.accept_check(CHECK, " ").await), "reason");
+    assert_says(refusal(world.admin_with("ops", Role::Admin, &["acme"]).accept_check(CHECK, "x").await), "all tenants");
+
+    admin.accept_check(CHECK, "by design").await?;
+    assert_eq!(failing(&world).await?, [""; 0]);
+    let shown = admin.health().await?.checks.into_iter().find_map(|check| check.acceptance).unwrap();
+    assert_eq!((&*shown.actor, &*shown.reason), ("root", "by design"));
+
+    world.accept("acme", "m2").await?;
+    assert_eq!(failing(&world).await?, [CHECK]);
+
+    admin.accept_check(CHECK, "still by design").await?;
+    admin.revoke_acceptance(CHECK).await?;
+    assert_eq!(failing(&world).await?, [CHECK]);
+    assert_says(refusal(admin.revoke_acceptance(CHECK).await), "not accepted");
+    let audit = world.column::<String>("select actor || ' ' || action from postroom.audit order by id").await?;
+    assert_eq!(audit, ["root accept_check", "root accept_check", "root revoke_acceptance"]);
     Ok(())
 }

@@ -39,6 +39,7 @@ async fn two_tenants() -> Result<(World, Rows)> {
         '{}', null
     )"#;
     world.sql(unrouted).await?;
+    world.admin().accept_check("Every backlog has a worker", "no worker is wanted").await?;
     Ok((world, globex))
 }
 
@@ -157,7 +158,6 @@ async fn no_function_that_the_console_may_call_reads_or_changes_another_tenant()
                     ("key", _) => "k".into(),
                     ("message_id", _) => "dead".into(),
                     ("reason" | "request_id", _) => "because".into(),
-                    ("allowed", _) => "{DEAD,COMPLETED}".into(),
                     ("after" | "before", _) => return format!("null::{of_type}"),
                     (_, "uuid") => target.id.to_string(),
                     (_, "uuid[]") => format!("{{{}}}", target.id),

@@ -1,26 +1,76 @@
 use anyhow::ensure;
 use bytesize::ByteSize;
-use postroom::admin::{Admin, Health};
+use clap::{Args, Subcommand};
+use postroom::admin::{Acceptance, Admin, Health};
 
 use super::output::{Output, blank, queue, row, time};
 
 const LARGEST_TABLES: usize = 8;
 
-pub async fn run(admin: &Admin, output: Output) -> anyhow::Result<()> {
+#[derive(Args)]
+pub struct Doctor {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Accept what a failing check finds, on record, where it is so by design
+    Accept {
+        /// The check's name, such as "Commits survive a crash"
+        check: String,
+        #[arg(long)]
+        reason: String,
+    },
+    /// Take an acceptance back
+    Revoke {
+        /// The check's name
+        check: String,
+    },
+}
+
+impl Doctor {
+    pub async fn run(self, admin: &Admin, output: Output) -> anyhow::Result<()> {
+        match self.command {
+            None => examine(admin, output).await,
+            Some(Command::Accept { check, reason }) => {
+                admin.accept_check(&check, &reason).await?;
+                output.done("Accepted. If the finding changes, the check fails again.")
+            }
+            Some(Command::Revoke { check }) => {
+                admin.revoke_acceptance(&check).await?;
+                output.done("The acceptance is revoked.")
+            }
+        }
+    }
+}
+
+async fn examine(admin: &Admin, output: Output) -> anyhow::Result<()> {
     let health = admin.health().await?;
     let unrouted: i64 = admin.unrouted_counts().await?.iter().map(|group| group.count).sum();
     output.either(&health, || describe(&health, unrouted, output))?;
-    let failed = health.checks.iter().filter(|check| !check.passed).count();
-    ensure!(failed == 0, "{failed} of the checks failed");
+    let failed = health.checks.iter().filter(|check| check.fails()).count();
+    ensure!(
+        failed == 0,
+        "{failed} of the checks failed; if a finding is so by design, see `postroom doctor accept --help`"
+    );
     Ok(())
 }
 
 fn describe(health: &Health, unrouted: i64, output: Output) -> anyhow::Result<()> {
     for check in &health.checks {
-        let verdict = if check.passed { "ok  " } else { "FAIL" };
+        let verdict = match (check.passed, check.fails()) {
+            (true, _) => "ok  ",
+            (_, true) => "FAIL",
+            _ => "note",
+        };
         output.line(format_args!("{verdict}  {}: {}", check.name, check.finding))?;
-        if let Some(fix) = check.fix.as_ref().filter(|_| !check.passed) {
+        if let Some(fix) = check.fix.as_ref().filter(|_| check.fails()) {
             output.line(format_args!("      Fix: {fix}"))?;
+        }
+        if let Some(Acceptance { finding, actor, reason, since, .. }) = &check.acceptance {
+            let what = if *finding == check.finding { "Accepted" } else { "An earlier finding was accepted" };
+            output.line(format_args!("      {what} by {actor} at {}: {reason}", time(*since)))?;
         }
     }
     if unrouted > 0 {

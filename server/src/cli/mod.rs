@@ -66,7 +66,7 @@ enum Command {
     /// Run the console, the API, ingress, consumers and relays
     Serve(serve::Serve),
     /// Check the schema, isolation, durability, service and storage; exits 1 if a check fails
-    Doctor,
+    Doctor(doctor::Doctor),
     #[command(flatten)]
     Operate(Operate),
     /// Print a commented configuration file
@@ -147,7 +147,7 @@ impl Command {
             Self::Demo(demo) => demo.run(output).await,
             Self::Migrate(migrate) => migrate.run(output).await,
             Self::Serve(serve) => serve.run(output).await,
-            Self::Doctor => doctor::run(&admin().await?, output).await,
+            Self::Doctor(doctor) => doctor.run(&admin().await?, output).await,
             Self::Operate(command) => command.run(&admin().await?, output).await,
             Self::SampleConfig => output.bytes(crate::config::SAMPLE.as_bytes()),
             Self::Completions { shell } => {

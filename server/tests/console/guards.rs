@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use postroom::access::NewKey;
 use postroom::admin::{Grant, Role, RunAction, RunRequest, Scope};
-use postroom::{Kind, Payload};
+use postroom::{Kind, NewReceipt, Payload};
 
 use crate::browser::{Fields, about, address, fields};
 use crate::site::{PASSWORD, Site};
@@ -24,6 +24,8 @@ async fn calls(site: &Site) -> Result<Vec<(&'static str, Fields)>> {
     let key = site.admin.add_key(&key).await?.key.id.to_string();
     let run = RunRequest::new(RunAction::Requeue, Kind::Receipt).cause("c".to_owned());
     let run = site.admin.preview_run(&run).await?.id.to_string();
+    let unserved = NewReceipt::builder().tenant("acme").source("shop").consumer("unserved").message_id("m");
+    site.postroom.accept(unserved.event_type("paid").payload(Payload::raw_json("{}")).build()?).await?;
     let picked = format!("{}@{}", third.id, third.version);
     let stray = uuid::Uuid::now_v7().to_string();
 
@@ -51,6 +53,8 @@ async fn calls(site: &Site) -> Result<Vec<(&'static str, Fields)>> {
         ("set-password", fields(&[("email", "staff@acme.test"), ("password", PASSWORD)])),
         ("revoke", on_acme(&[("email", "staff@acme.test")])),
         ("remove-operator", fields(&[("email", "staff@acme.test")])),
+        ("accept-check", fields(&[("check", "Every backlog has a worker"), ("reason", "why")])),
+        ("revoke-acceptance", fields(&[("check", "Every backlog has a worker")])),
         ("assign-unrouted", fields(&[("id", &stray), ("tenant", "acme"), ("reason", "why")])),
         ("discard-unrouted", fields(&[("id", &stray), ("reason", "why")])),
     ])

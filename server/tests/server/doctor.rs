@@ -2,7 +2,7 @@
 
 use sqlx::Executor;
 
-use crate::harness::{CONFIG, Installation, Managed, Site, eventually};
+use crate::harness::{CONFIG, Installation, Managed, Site, eventually, postroom, run};
 
 async fn migrated(settings: &[(&str, &str)]) -> (Managed, Installation) {
     let mut cluster = Managed::start(settings).await;
@@ -107,4 +107,20 @@ async fn it_finds_a_replication_slot_that_has_fallen_behind() {
 
     cluster.execute("select pg_drop_replication_slot('forgotten')").await;
     until_clean(&shop).await;
+}
+
+#[tokio::test]
+async fn it_passes_once_fsync_off_is_accepted_until_more_is_turned_off() {
+    let (mut cluster, shop) = migrated(&[("fsync", "off"), ("full_page_writes", "on")]).await;
+    assert_finds(&shop, "fsync", "accept this check").await;
+
+    let mut accept = postroom(&["doctor", "accept", "Commits survive a crash", "--reason", "By design"]);
+    run(accept.env("DATABASE_URL", &shop.url), "").await.ok();
+    let said = shop.run("doctor").await.ok();
+    assert!(said.contains("note  Commits survive a crash") && said.contains(": By design"), "{said}");
+
+    cluster.execute("alter system set full_page_writes = off").await;
+    cluster.execute("select pg_reload_conf()").await;
+    eventually("the doctor fails", async || (!shop.run("doctor").await.status.success()).then_some(())).await;
+    assert_finds(&shop, "fsync, full_page_writes", "Turn them on").await;
 }

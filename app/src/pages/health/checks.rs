@@ -1,19 +1,31 @@
 use leptos::prelude::*;
-use postroom::admin::{Check, Topic};
+use leptos::server_fn::ServerFn;
+use postroom::admin::{Acceptance, Check, Role, Topic};
 
-use crate::kit::{Badge, Callout, Panel, Shape, Tone, words};
+use crate::actions::checks::{AcceptCheck, RevokeAcceptance};
+use crate::kit::{
+    Badge, Callout, Form, FormDialog, Opener, Panel, Reason, Shape, Time, Tone, dialog_id, fields, words,
+};
+use crate::request::Visit;
 
 pub fn verdict(checks: &[Check]) -> AnyView {
-    let failing: Vec<&Check> = checks.iter().filter(|check| !check.passed).collect();
-    let (tone, shape, headline) = match failing.len() {
-        0 => (Tone::Plain, Shape::CHECK, format!("All {} checks pass.", checks.len())),
-        count => (Tone::Warning, Shape::ALERT, format!("{count} of {} checks failing.", checks.len())),
+    let failing: Vec<&str> = checks.iter().filter(|check| check.fails()).map(|check| check.name.as_str()).collect();
+    let passing = checks.iter().filter(|check| check.passed).count();
+    let (tone, shape, headline) = match (failing.len(), checks.len()) {
+        (0, all) if all == passing => (Tone::Plain, Shape::CHECK, format!("All {all} checks pass.")),
+        (0, all) => {
+            (Tone::Plain, Shape::CHECK, format!("{passing} checks pass, with {} more accepted.", all - passing))
+        }
+        (count, all) => (Tone::Warning, Shape::ALERT, format!("{count} of {all} checks failing.")),
     };
-    let isolation = match failing.iter().find(|check| check.topic == Topic::Isolation) {
-        Some(_) => " Tenants may not be isolated from each other.",
-        None => " Isolation holds: the console's role cannot bypass row-level security.",
+    let detail = if checks.iter().any(|check| check.topic == Topic::Isolation && !check.passed) {
+        " Tenants may not be isolated from each other.".to_owned()
+    } else if failing.is_empty() {
+        " Isolation holds: the console's role cannot bypass row-level security.".to_owned()
+    } else {
+        format!(" See “{}” below.", failing.join("” and “"))
     };
-    view! { <Callout tone shape><p><strong>{headline}</strong>{isolation}</p></Callout> }.into_any()
+    view! { <Callout tone shape><p><strong>{headline}</strong>{detail}</p></Callout> }.into_any()
 }
 
 #[component]
@@ -25,7 +37,7 @@ pub fn Checks(checks: Vec<Check>) -> impl IntoView {
         (Topic::Storage, "Storage"),
         (Topic::Schema, "Schema"),
     ];
-    let fails = |topic: Topic| checks.iter().any(|check| check.topic == topic && !check.passed);
+    let fails = |topic: Topic| checks.iter().any(|check| check.topic == topic && check.fails());
     topics.sort_by_key(|(topic, _)| !fails(*topic));
     let panel = |(topic, title): (Topic, &'static str)| {
         let items: Vec<_> = checks.iter().filter(|check| check.topic == topic).map(item).collect();
@@ -35,20 +47,54 @@ pub fn Checks(checks: Vec<Check>) -> impl IntoView {
 }
 
 fn item(check: &Check) -> AnyView {
-    let (text, tone, shape) = match check.passed {
-        true => ("Passes", Tone::Plain, Shape::CHECK),
-        false => ("Failing", Tone::Warning, Shape::ALERT),
+    let (text, tone, shape) = match (check.passed, check.fails()) {
+        (true, _) => ("Passes", Tone::Plain, Shape::CHECK),
+        (_, true) => ("Failing", Tone::Warning, Shape::ALERT),
+        _ => ("Accepted", Tone::Plain, Shape::BARRED),
     };
-    let fix = check.fix.clone().filter(|_| !check.passed);
+    let fix = check.fix.clone().filter(|_| check.fails());
     view! {
         <li>
             <div>
                 <p class="strong">{words::capitalized(&check.name)}</p>
                 <p class="muted">{check.finding.clone()}</p>
                 {fix.map(|fix| view! { <p><strong>"To fix: "</strong>{fix}</p> })}
+                {check.acceptance.as_ref().map(|acceptance| record(check, acceptance))}
+                {controls(check)}
             </div>
             <Badge text tone shape />
         </li>
     }
     .into_any()
+}
+
+fn record(check: &Check, acceptance: &Acceptance) -> AnyView {
+    let what = if acceptance.finding == check.finding { "Accepted" } else { "An earlier finding was accepted" };
+    view! {
+        <p>
+            <strong>{format!("{what} by {}", acceptance.actor)}</strong>
+            ", "<Time at=acceptance.since />{format!(": {}", acceptance.reason)}
+        </p>
+    }
+    .into_any()
+}
+
+fn controls(check: &Check) -> Option<AnyView> {
+    let hidden = fields([("check", &check.name)]);
+    let accept = check.fails().then(|| {
+        let (id, hidden, finding) = (dialog_id(&check.name), hidden.clone(), check.finding.clone());
+        view! {
+            <Opener dialog=id.clone() label="Accept" class="button small" />
+            <FormDialog id title="Accept this finding" to=AcceptCheck::PATH hidden confirm="Accept">
+                <p>{finding}</p>
+                <p>"Accept it only if it is so by design. The check then no longer fails, unless it finds something else."</p>
+                <Reason />
+            </FormDialog>
+        }
+    });
+    let revoke = check.acceptance.is_some().then(|| {
+        view! { <Form to=RevokeAcceptance::PATH hidden><button class="button small">"Revoke acceptance"</button></Form> }
+    });
+    let offered = Visit::current().may(Role::Admin, None) && (accept.is_some() || revoke.is_some());
+    offered.then(|| view! { <div class="controls">{accept} {revoke}</div> }.into_any())
 }

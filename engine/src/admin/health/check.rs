@@ -1,7 +1,7 @@
 use sqlx::postgres::PgRow;
 use sqlx::{FromRow, Row};
 
-use crate::admin::model;
+use crate::admin::{Acceptance, model};
 use crate::words::words;
 
 words! {
@@ -34,15 +34,22 @@ model! {
         pub finding: String,
         /// What to do, if it does not hold.
         pub fix: Option<String>,
+        /// The acceptance on record, even if the check now finds something else.
+        pub acceptance: Option<Acceptance>,
     }
 }
 
 impl Check {
+    /// Whether it needs attention: it does not hold, and nobody has accepted what it finds.
+    pub fn fails(&self) -> bool {
+        !self.passed && self.acceptance.as_ref().is_none_or(|accepted| accepted.finding != self.finding)
+    }
+
     /// Passes if there are no offenders, and otherwise lists them.
     pub(crate) fn of(topic: Topic, name: &str, passing: &str, failing: &str, offenders: &[String], fix: &str) -> Self {
         let passed = offenders.is_empty();
         let finding = if passed { passing.into() } else { format!("{failing}: {}.", offenders.join(", ")) };
-        Self { name: name.into(), topic, passed, finding, fix: (!passed).then(|| fix.into()) }
+        Self { name: name.into(), topic, passed, finding, fix: (!passed).then(|| fix.into()), acceptance: None }
     }
 }
 

@@ -106,8 +106,10 @@ impl Admin {
         )
         .fetch_optional(&mut *connection)
         .await?;
+        drop(connection);
 
         checks.extend(service_checks(&unserved, &unfolded));
+        self.add_acceptances(&mut checks).await?;
         Ok(Health { checks, workers, unserved, tables, oldest_transaction })
     }
 }

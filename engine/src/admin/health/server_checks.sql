@@ -6,7 +6,7 @@ from (values
         'Commits survive a crash',
         'fsync and full_page_writes are on. Accept and emit commit synchronously whatever the default.',
         'A crash can lose acknowledged messages, since these are off',
-        'Turn them on in postgresql.conf, unless your provider''s storage makes them needless.',
+        'Turn them on in postgresql.conf, or accept this check if your provider''s storage makes them needless.',
         array(select name from pg_settings where name in ('fsync', 'full_page_writes') and setting = 'off')
     ), (
         'storage',
