@@ -2,12 +2,13 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::postgres::PgPoolOptions;
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{Connection as _, PgConnection, PgPool};
 use tokio::time::timeout;
+use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) use crate::db::CALL_LIMIT;
-use crate::db::{Connection, Mode, literal};
+use crate::db::{Address, Connection, Mode, literal, pool};
 use crate::error::has_code;
 use crate::inbox::Writers;
 use crate::schema::Installed;
@@ -26,39 +27,45 @@ struct Shared {
     installed: Installed,
     writers: Writers,
     wake: Wake,
+    _shrinker: Option<AbortOnDropHandle<()>>,
 }
 
 impl Postroom {
-    /// Connects with [`pool_options`](Self::pool_options), and checks the schema.
+    /// Connects with [`pool_options`](Self::pool_options) and [`connect_options`](Self::connect_options), and
+    /// checks the schema. The pool gives connections back when they are no longer needed.
     pub async fn connect(url: &str) -> Result<Self> {
+        let options = Self::connect_options(url)?;
         // Once outside the pool, which would report a refused connection as a time-out.
-        timeout(CALL_LIMIT, PgConnection::connect(url)).await??.close().await?;
-        Self::new(Self::pool_options().connect_lazy(url)?).await
+        timeout(CALL_LIMIT, PgConnection::connect_with(&options)).await??.close().await?;
+        Self::with_own_pool(Self::pool_options().connect_lazy_with(options)).await
     }
 
     /// Uses your pool, and checks the schema. It never alters it: see [`Migration`](crate::Migration).
     pub async fn new(pool: PgPool) -> Result<Self> {
+        Self::open(pool, None).await
+    }
+
+    /// Like [`new`](Self::new), for a pool that Postroom may shrink.
+    #[doc(hidden)]
+    pub async fn with_own_pool(pool: PgPool) -> Result<Self> {
+        Self::open(pool.clone(), Some(pool::shrink_when_idle(pool))).await
+    }
+
+    async fn open(pool: PgPool, shrinker: Option<AbortOnDropHandle<()>>) -> Result<Self> {
         let installed = timeout(CALL_LIMIT, schema::check(&pool)).await??;
-        let wake = Wake::new(pool.clone());
-        let shared = Shared { writers: Writers::new(pool.options().get_max_connections()), pool, installed, wake };
+        let (wake, writers) = (Wake::new(pool.clone()), Writers::new(pool.options().get_max_connections()));
+        let shared = Shared { pool, installed, writers, wake, _shrinker: shrinker };
         Ok(Self { shared: Arc::new(shared), statement_timeout: Duration::from_secs(30) })
     }
 
     /// A starting point for a pool of your own: 20 connections, and a wait of at most 5 s for one.
     pub fn pool_options() -> PgPoolOptions {
-        PgPoolOptions::new()
-            .max_connections(20)
-            .acquire_timeout(Duration::from_secs(5))
-            // A connection is tested on its way back, so only one that has since sat idle needs it again.
-            .test_before_acquire(false)
-            .before_acquire(|connection, metadata| {
-                Box::pin(async move {
-                    if metadata.idle_for > Duration::from_millis(100) {
-                        connection.ping().await?;
-                    }
-                    Ok(true)
-                })
-            })
+        pool::options()
+    }
+
+    /// Reads a URL as psql does, for a pool of your own. Unlike sqlx's defaults, the options work through PgBouncer.
+    pub fn connect_options(url: &str) -> Result<PgConnectOptions> {
+        Ok(url.parse::<Address>()?.options)
     }
 
     /// The pool that this handle uses.

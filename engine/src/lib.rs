@@ -74,6 +74,7 @@ pub use worker::{Failure, Policy, Retention, RunningWorker, Worker};
 // For Postroom's other crates alone. These can change in any release.
 #[doc(hidden)]
 pub use {
+    db::Address,
     error_code::ErrorCode,
     keyed_semaphore::{KeyedPermit, KeyedSemaphore},
 };

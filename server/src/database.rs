@@ -1,19 +1,23 @@
-use std::fs::File;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
-use postroom::Postroom;
+use anyhow::{Context, anyhow};
+use postroom::{Address, Error, Postroom};
 use sqlx::postgres::PgConnectOptions;
-use sqlx::{ConnectOptions, Connection, PgConnection, PgPool};
-use url::Url;
+use sqlx::{Connection, PgConnection, PgPool};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const TLS_MODE: [&str; 2] = ["sslmode", "ssl-mode"];
-const TLS_FILES: [&str; 7] = ["sslrootcert", "ssl-root-cert", "ssl-ca", "sslcert", "ssl-cert", "sslkey", "ssl-key"];
 
 /// A database that has answered once. It has no `Debug`, which would show the password.
 #[derive(Clone)]
 pub struct Database(PgConnectOptions);
+
+/// The most connections that the server lets this login have, by one of its rules.
+#[derive(sqlx::FromRow)]
+pub struct Limit {
+    pub name: String,
+    #[sqlx(try_from = "i32")]
+    pub connections: u32,
+}
 
 impl Database {
     pub fn url_from_environment() -> Option<String> {
@@ -27,14 +31,41 @@ impl Database {
     }
 
     /// Connects outside any pool, since a pool reports a refused connection as a time-out.
+    ///
+    /// Call it before starting any other task. sqlx trusts the system's authorities beside those that the URL names.
+    /// It reads them once, at the first connection, so they are hidden from the environment until that is made.
     pub async fn reach(url: &str) -> anyhow::Result<Self> {
-        let options = parse(url)?;
-        let place = format!("cannot connect to PostgreSQL at {}:{}", options.get_host(), options.get_port());
-        tokio::time::timeout(CONNECT_TIMEOUT, probe(&options))
-            .await
-            .map_err(|_| anyhow!("{place}: no answer"))?
-            .map_err(|error| anyhow!("{place}: {}", explain(&error)))?;
+        let Address { options, authorities } = url.parse().map_err(|error| match error {
+            Error::Invalid { problem, .. } => anyhow!("DATABASE_URL: {problem}"),
+            other => other.into(),
+        })?;
+        let probing = tokio::time::timeout(CONNECT_TIMEOUT, probe(&options));
+        let probed = match authorities {
+            Some(file) => {
+                temp_env::async_with_vars([("SSL_CERT_FILE", Some(file)), ("SSL_CERT_DIR", None)], probing).await
+            }
+            None => probing.await,
+        };
+
+        let host = options.get_socket().map_or(options.get_host().into(), |folder| folder.display().to_string());
+        let place = format!("cannot connect to PostgreSQL at {host}:{}", options.get_port());
+        probed.map_err(|_| anyhow!("{place}: no answer"))?.map_err(|error| anyhow!("{place}: {}", explain(&error)))?;
         Ok(Self(options))
+    }
+
+    pub async fn connection_limits(&self) -> anyhow::Result<Vec<Limit>> {
+        let mut connection = PgConnection::connect_with(&self.0).await?;
+        let limits = sqlx::query_as(
+            "select 'max_connections' as name, current_setting('max_connections')::integer - sum(setting::integer)::integer as connections
+             from pg_settings where name in ('superuser_reserved_connections', 'reserved_connections')
+             union all
+             select 'the login''s CONNECTION LIMIT', rolconnlimit from pg_roles where rolname = session_user and rolconnlimit >= 0
+             union all
+             select 'the database''s CONNECTION LIMIT', datconnlimit from pg_database where datname = current_database() and datconnlimit >= 0",
+        );
+        let limits = limits.fetch_all(&mut connection).await?;
+        connection.close().await?;
+        Ok(limits)
     }
 
     /// `purpose` shows in `pg_stat_activity`.
@@ -53,26 +84,6 @@ impl Database {
     pub async fn open(&self) -> anyhow::Result<Postroom> {
         Ok(Postroom::new(self.command_pool()).await?)
     }
-}
-
-fn parse(url: &str) -> anyhow::Result<PgConnectOptions> {
-    const FORM: &str = "DATABASE_URL must be like postgres://user:password@localhost/shop";
-    let url = Url::parse(url.trim()).context(FORM)?;
-    ensure!(matches!(url.scheme(), "postgres" | "postgresql") && url.has_authority(), FORM);
-
-    for (name, value) in url.query_pairs() {
-        if TLS_FILES.contains(&&*name) {
-            File::open(&*value).with_context(|| format!("DATABASE_URL: {name}: cannot read {value}"))?;
-        } else if ["ssl", "tls"].iter().any(|word| name.to_lowercase().contains(word)) {
-            // sqlx skips what it does not know, so a slip here would go on without checking the server.
-            // Other unknown parameters pass, since the URL is often shared with other programs.
-            ensure!(
-                TLS_MODE.contains(&&*name),
-                "DATABASE_URL: {name} is unknown; for TLS use sslmode, sslrootcert, sslcert and sslkey"
-            );
-        }
-    }
-    PgConnectOptions::from_url(&url).map_err(|error| anyhow!("DATABASE_URL: {}", anyhow!(error).root_cause()))
 }
 
 fn explain(error: &sqlx::Error) -> String {

@@ -1,12 +1,15 @@
 //! Connections and transactions that stay safe when a future is dropped or the network goes silent.
 
+mod address;
 mod catalog;
 mod coalesce;
 mod connection;
 mod mode;
+pub(crate) mod pool;
 mod role;
 mod tx;
 
+pub use address::Address;
 pub(crate) use catalog::find_function;
 pub(crate) use coalesce::{Batched, Coalescer};
 pub(crate) use connection::Connection;

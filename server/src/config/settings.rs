@@ -59,8 +59,9 @@ impl Http {
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Database {
-    pub ingress_connections: NonZeroU16,
-    pub console_connections: NonZeroU16,
+    pub connections: Option<NonZeroU16>,
+    pub ingress_connections: Option<NonZeroU16>,
+    pub console_connections: Option<NonZeroU16>,
     pub worker_connections: Option<NonZeroU16>,
     pub acquire_timeout: Span,
     pub statement_timeout: Span,
@@ -69,8 +70,9 @@ pub struct Database {
 impl Default for Database {
     fn default() -> Self {
         Self {
-            ingress_connections: const { NonZeroU16::new(8).unwrap() },
-            console_connections: const { NonZeroU16::new(4).unwrap() },
+            connections: None,
+            ingress_connections: None,
+            console_connections: None,
             worker_connections: None,
             acquire_timeout: Span::seconds(5),
             statement_timeout: Span::seconds(15),

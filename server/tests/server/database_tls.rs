@@ -3,7 +3,9 @@ use std::os::unix::fs::{MetadataExt, chown};
 
 use sqlx::{Connection, PgConnection};
 
-use crate::harness::{Authority, Client, Installation, Managed, Site, eventually, example, receipt, swap};
+use crate::harness::{
+    Authority, Client, Installation, Managed, Running, Site, eventually, example, postroom, receipt, run, swap,
+};
 
 async fn refuse_plain_connections(cluster: &mut Managed, authority: &Authority) {
     let data = cluster.postgres.data_directory();
@@ -63,6 +65,43 @@ async fn it_migrates_and_serves_over_tls_and_only_with_the_right_server() {
 }
 
 #[tokio::test]
+#[ignore = "needs openssl"]
+async fn an_authority_that_is_named_is_trusted_in_place_of_the_systems() {
+    let (public, private) = (Authority::named("public").await, Authority::named("private").await);
+    let mut cluster = Managed::start(&[]).await;
+    let shop = cluster.database("shop").await;
+    shop.run("migrate").await.ok();
+    refuse_plain_connections(&mut cluster, &public).await;
+    let command = |arguments: &[&str], query: &str| {
+        let mut command = postroom(arguments);
+        command.env("DATABASE_URL", format!("{}?{query}", shop.url)).env("SSL_CERT_FILE", public.file("root.crt"));
+        command
+    };
+    let named = |mode: &str| format!("sslmode={mode}&sslrootcert={}", private.file("root.crt").display());
+
+    for query in ["sslmode=verify-full", "sslrootcert=system", "sslmode=require&channel_binding=require"] {
+        run(&mut command(&["tenants"], query), "").await.ok();
+    }
+    for mode in ["require", "verify-ca", "verify-full"] {
+        assert!(run(&mut command(&["tenants"], &named(mode)), "").await.failed().contains("UnknownIssuer"), "{mode}");
+    }
+
+    // The same holds for the connections that a replica opens later.
+    refuse_plain_connections(&mut cluster, &private).await;
+    let replica =
+        eventually("it starts", async || Running::try_start(&mut command(&["serve"], &named("verify-ca"))).await.ok())
+            .await;
+    refuse_plain_connections(&mut cluster, &public).await;
+    eventually("the server has changed", async || {
+        run(&mut command(&["tenants"], "sslmode=verify-full"), "").await.status.success().then_some(())
+    })
+    .await;
+    cluster.execute("select pg_terminate_backend(pid, 5000) from pg_stat_activity where usename = 'shop'").await;
+    eventually("it refuses the server", async || replica.log().contains("UnknownIssuer").then_some(())).await;
+    Client::new(replica.url(), None).get("/readyz").await.problem(503);
+}
+
+#[tokio::test]
 async fn a_slip_in_the_tls_parameters_never_means_a_plain_connection() {
     let site = Site::new().await;
     let with = async |query| Installation { url: format!("{}?{query}", site.database.url()) }.run("tenants").await;
@@ -70,7 +109,8 @@ async fn a_slip_in_the_tls_parameters_never_means_a_plain_connection() {
     for (query, complaint) in [
         ("sslmod=verify-full", "DATABASE_URL: sslmod is unknown"),
         ("SSLMode=verify-full", "DATABASE_URL: SSLMode is unknown"),
-        ("ssl=true", "DATABASE_URL: ssl is unknown"),
+        ("ssl=1", "DATABASE_URL: ssl is unknown"),
+        ("ssl=true", "server does not support TLS"),
         ("sslmode=verify_full", "DATABASE_URL: unknown value \"verify_full\""),
         ("sslmode=verify-full&sslrootcert=missing.crt", "DATABASE_URL: sslrootcert: cannot read missing.crt"),
     ] {

@@ -4,6 +4,7 @@ mod access;
 mod actions;
 mod commands;
 mod configuration;
+mod connections;
 mod database_tls;
 mod demo;
 mod doctor;
