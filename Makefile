@@ -7,6 +7,8 @@ BROKERS := --features postroom-server/kafka,postroom-server/rabbitmq,postroom-se
 
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 BENCH := --manifest-path bench/Cargo.toml --target-dir $(TARGET)
+RELEASED := $(TARGET)/release-0.1.0
+RELEASED_COMMIT := b7bbdf585c50d4627ae9312483d380fcc1551eb5
 ARCHIVE := $(TARGET)/postroom-$(shell uname -s | tr A-Z a-z)-$(shell uname -m).tar.gz
 
 # Public webhook bodies and JSON texts, which some of the ignored tests read.
@@ -18,7 +20,7 @@ FEATURES := $(BROKERS)
 IGNORED := --include-ignored
 endif
 
-.PHONY: demo test test-browser test-postgres-18 test-installs test-full lint tools examples release dist bench soak
+.PHONY: demo test test-browser test-postgres-18 test-installs test-upgrade test-full lint tools examples release dist bench soak
 
 demo:
 	$(CARGO) run --locked --bin postroom -- demo $(ARGS)
@@ -26,9 +28,10 @@ demo:
 test:
 	$(CARGO) test --locked --workspace --no-fail-fast $(FEATURES) -- $(IGNORED) $(ARGS)
 
-# The engine's tests again, on the newest PostgreSQL.
+# The engine's tests and those of upgrades again, on the newest PostgreSQL.
 test-postgres-18:
 	POSTROOM_PG_VERSION=18 $(CARGO) test --locked --workspace $(BROKERS) --test engine -- --include-ignored
+	POSTROOM_PG_VERSION=18 $(CARGO) test --locked --workspace $(BROKERS) --test server -- --include-ignored upgrade::
 
 test-browser: end2end/node_modules
 	$(CARGO) test --locked --workspace $(FEATURES) --no-run
@@ -37,8 +40,18 @@ test-browser: end2end/node_modules
 test-installs: dist
 	.ci/with-tools .ci/installs $(ARCHIVE)
 
+# A million receipts, beside replicas of the release.
+test-upgrade: $(RELEASED)/bin/postroom
+	POSTROOM_RELEASED=$< $(CARGO) test --locked --workspace $(BROKERS) --test upgrade
+
+$(RELEASED)/bin/postroom:
+	mkdir -p $(RELEASED)/source
+	git archive $(RELEASED_COMMIT) | tar --extract -C $(RELEASED)/source
+	$(CARGO) install --locked --debug --no-default-features --path $(RELEASED)/source/server \
+		--root $(RELEASED) --target-dir $(TARGET)
+
 test-full: tools
-	POSTROOM_TEST_FULL=1 $(MAKE) test-installs test test-postgres-18 test-browser ALL=1
+	POSTROOM_TEST_FULL=1 $(MAKE) test-installs test test-upgrade test-postgres-18 test-browser ALL=1
 
 release:
 	$(CARGO) build --release --locked -p postroom-server --features kafka-vendored,rabbitmq,sqs
@@ -52,6 +65,7 @@ dist: release
 
 # A million messages through 200 faults.
 soak:
+	server/tests/tools/install
 	$(CARGO) test --release --locked -p postroom-server --no-default-features --test soak
 
 # ARGS can name some of the measures, as in `make bench ARGS="handling --rounds 1"`. It needs Go.
@@ -62,7 +76,7 @@ bench: release
 
 lint: examples end2end/node_modules
 	$(CARGO) fmt --all --check
-	$(CARGO) clippy --locked --workspace --all-targets --test soak $(BROKERS) -- -D warnings
+	$(CARGO) clippy --locked --workspace --all-targets --test soak --test upgrade $(BROKERS) -- -D warnings
 	$(CARGO) clippy --locked -p postroom-app --features hydrate --target $(WASM) \
 		--profile wasm-dev --target-dir $(TARGET)/wasm -- -D warnings
 	$(CARGO) fmt --manifest-path bench/Cargo.toml --check
@@ -71,6 +85,8 @@ lint: examples end2end/node_modules
 	shellcheck .ci/* server/tests/tools/install
 	connectors/tests/tools/lint
 	cd examples/python && .venv/bin/ruff check && .venv/bin/ruff format --check && .venv/bin/mypy --strict .
+	cd server/tests/server/upgrade/fixtures && export PATH="$(abspath $(PYTHON)):$$PATH" && \
+		ruff check --no-cache && ruff format --check --no-cache && mypy --strict --cache-dir /dev/null write.py
 	npm --prefix examples/node run lint
 	npm --prefix end2end run lint
 

@@ -17,8 +17,13 @@ async fn a_promoted_synchronous_standby_has_everything_that_was_acknowledged() {
 }
 
 #[tokio::test]
+async fn replicas_leave_a_standby_that_their_address_led_to_for_a_moment() {
+    survive(&mut Rig::start(Plan::default()).await, &[Fault::VisitStandby]).await;
+}
+
+#[tokio::test]
 async fn work_goes_on_under_an_open_snapshot_and_health_names_its_holder() {
-    let mut rig = Rig::prepare(Plan::default(), Cluster::start().await, None).await;
+    let mut rig = Rig::prepare(Plan::default(), Cluster::start().await).await;
     let mut holder = rig.cluster.connect().await;
     holder.execute("set application_name = 'a long report'; begin isolation level repeatable read").await.unwrap();
     holder.execute("select count(*) from app.accounts").await.unwrap();

@@ -37,7 +37,7 @@ impl SmallDisk {
 #[tokio::test]
 #[ignore = "needs Linux, with unshare and user namespaces"]
 async fn messages_wait_out_a_full_business_tablespace() {
-    let mut rig = Rig::prepare(Plan::default(), Cluster::start().await, None).await;
+    let mut rig = Rig::prepare(Plan::default(), Cluster::start().await).await;
     let mut disk = SmallDisk::beside(&rig.cluster).await;
     let mut database = rig.cluster.connect().await;
     database.execute(AssertSqlSafe(format!("create tablespace business location '{}'", disk.path))).await.unwrap();

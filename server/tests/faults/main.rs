@@ -6,6 +6,7 @@ mod disk;
 #[path = "../server/harness/mod.rs"]
 mod harness;
 mod mix;
+mod neighbours;
 mod network;
 mod pooler;
 mod processes;

@@ -6,7 +6,7 @@ use crate::rig::{Cluster, Fault, Plan, Rig};
 use crate::unhurried;
 
 async fn sabotaged(plan: Plan, sabotage: &'static str) -> Rig {
-    let mut rig = Rig::prepare(plan, Cluster::start().await, None).await;
+    let mut rig = Rig::prepare(plan, Cluster::start().await).await;
     let mut database = rig.cluster.connect().await;
     database.execute(sabotage).await.unwrap();
     database.execute("checkpoint").await.unwrap();
@@ -51,6 +51,23 @@ async fn without_durable_commits_the_checker_finds_a_lost_message() {
     rig.suffer(Fault::KillDatabase).await;
 
     rig.finish().await.assert_shows("an acknowledged message is missing");
+}
+
+#[tokio::test]
+async fn with_one_lock_for_all_tenants_the_checker_finds_a_quiet_tenant_refused() {
+    let shared_lock = "
+        create function app.take_turns() returns trigger language plpgsql as $$
+        begin
+            perform case when new.message_id = 'never' then pg_advisory_xact_lock(2) else pg_advisory_xact_lock_shared(2) end;
+            return new;
+        end $$;
+        create trigger take_turns before insert on postroom.envelope
+            for each row when (new.kind = 'receipt') execute function app.take_turns()";
+    let mut rig = sabotaged(Plan::default(), shared_lock).await;
+
+    rig.suffer(Fault::BadNeighbours).await;
+
+    rig.finish().await.assert_shows("a quiet tenant was refused or kept waiting");
 }
 
 #[tokio::test]

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
-use rig::{Fault, Plan, Rig, setting};
+use rig::{Fault, Plan, Pooling, Rig, setting};
 
 // One thread, so that the cores go to the replicas and the database.
 #[tokio::main(flavor = "current_thread")]
@@ -27,6 +27,7 @@ async fn main() {
         accounts: 500,
         trouble_one_in: 1000,
         concurrency: 8,
+        pooling: Some(Pooling { replicas: 1, pool_size: 20, max_prepared_statements: 200 }),
         ..Plan::default()
     };
     let mut random = StdRng::seed_from_u64(plan.seed);

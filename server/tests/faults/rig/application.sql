@@ -19,6 +19,9 @@ create table app.effects (
 -- Numbers each aggregate's events in the order of their commits.
 create table app.accounts (tenant text, account text, entries integer, primary key (tenant, account));
 
+-- While it has a row, the handlers of hanging messages do not end.
+create table app.misbehaving ();
+
 create function app.wait_at_gate() returns void
 language sql set lock_timeout = 0
 return pg_advisory_xact_lock_shared(1);
@@ -50,6 +53,9 @@ begin
     if m.event_type = 'held_after_claim' then
         perform app.wait_at_gate();
     end if;
+    while m.event_type = 'hanging' and exists (select from app.misbehaving) loop
+        perform pg_sleep(0.1);
+    end loop;
 
     if m.event_type <> 'plain' then
         account_id := abs(hashtext(m.message_id) % current_setting('app.accounts')::integer);

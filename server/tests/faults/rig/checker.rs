@@ -29,8 +29,11 @@ pub async fn check(database: &mut PgConnection, ledger: Ledger, faults: BTreeMap
             .await
             .unwrap();
     let mut damage: BTreeMap<_, _> = found.into_iter().map(|(what, count, example)| (what, (count, example))).collect();
-    if let Some(example) = ledger.surprises.first() {
-        damage.insert("a replica misbehaved".into(), (ledger.surprises.len() as i64, example.clone()));
+    for (what, cases) in [
+        ("a replica misbehaved", &ledger.surprises),
+        ("a quiet tenant was refused or kept waiting", &ledger.disturbances),
+    ] {
+        damage.extend(cases.first().map(|example| (what.into(), (cases.len() as i64, example.clone()))));
     }
 
     let (messages, effects, events, requeues, replays) = sqlx::query_as(

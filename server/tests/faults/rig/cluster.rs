@@ -36,8 +36,12 @@ pub struct Address {
 
 impl Address {
     pub fn url(&self) -> Url {
+        self.url_at(*self.port.borrow())
+    }
+
+    pub fn url_at(&self, port: u16) -> Url {
         let mut url = self.superuser.clone();
-        url.set_port(Some(*self.port.borrow())).unwrap();
+        url.set_port(Some(port)).unwrap();
         url
     }
 
@@ -97,22 +101,36 @@ impl Cluster {
         fs::remove_file(lock_file).unwrap();
     }
 
-    /// Returns once commits wait for it.
-    pub async fn add_synchronous_standby(&self) -> PrivatePostgres {
+    /// Its slot has `name`. Drop that once the standby is gone, unless it was promoted.
+    pub async fn add_standby(&self, name: &str) -> PrivatePostgres {
         let standby = PrivatePostgres::start().await.unwrap();
         assert!(pg_ctl(&standby, &["stop", "--mode=immediate"]).await);
         let data = standby.data_directory();
         fs::remove_dir_all(&data).unwrap();
         let backup = Command::from(standby.command("pg_basebackup"))
             .args(["--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest", "--create-slot"])
-            .args(["--slot=standby", "--dbname", self.address.url().as_str(), "--pgdata", data.to_str().unwrap()])
+            .args(["--slot", name, "--dbname", self.address.url().as_str(), "--pgdata", data.to_str().unwrap()])
             .output();
         let backup = backup.await.unwrap();
         assert!(backup.status.success(), "{backup:?}");
         let settings = data.join("postgresql.auto.conf");
         fs::write(&settings, format!("{}port = {}\n", fs::read_to_string(&settings).unwrap(), standby.port())).unwrap();
         start(&standby).await;
+        standby
+    }
 
+    pub async fn remove_standby(&self, standby: PrivatePostgres, name: &str) {
+        tokio::task::spawn_blocking(|| drop(standby)).await.unwrap();
+        let mut database = self.connect().await;
+        eventually("its slot is dropped", async || {
+            sqlx::query("select pg_drop_replication_slot($1)").bind(name).execute(&mut database).await.ok()
+        })
+        .await;
+    }
+
+    /// Returns once commits wait for it.
+    pub async fn add_synchronous_standby(&self) -> PrivatePostgres {
+        let standby = self.add_standby("successor").await;
         let mut database = self.connect().await;
         database.execute("alter system set synchronous_standby_names = '*'").await.unwrap();
         database.execute("select pg_reload_conf()").await.unwrap();

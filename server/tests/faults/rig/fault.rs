@@ -31,6 +31,10 @@ pub enum Fault {
     RestartDatabase,
     KillDatabase,
     Failover,
+    /// The database's address leads to a standby for two seconds, and the standby stays up afterwards.
+    VisitStandby,
+    /// Some tenants misbehave in every way, and go on doing so through the next few faults.
+    BadNeighbours,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -46,8 +50,8 @@ pub enum Point {
 
 impl Fault {
     /// Each kind, with how often it comes in 50 faults.
-    pub const MIX: [(Self, usize); 14] = [
-        (Self::Kill, 12),
+    pub const MIX: [(Self, usize); 16] = [
+        (Self::Kill, 10),
         (Self::KillAt(Point::BeforeAck), 2),
         (Self::KillAt(Point::AfterClaim), 2),
         (Self::KillAt(Point::BeforeCommit), 2),
@@ -61,6 +65,8 @@ impl Fault {
         (Self::RestartDatabase, 3),
         (Self::KillDatabase, 3),
         (Self::Failover, 1),
+        (Self::VisitStandby, 1),
+        (Self::BadNeighbours, 1),
     ];
 }
 
@@ -68,6 +74,7 @@ impl Rig {
     /// Returns once whatever was stopped has been started again. Recovering is left to the replicas.
     pub async fn suffer(&mut self, fault: Fault) {
         *self.faults.entry(format!("{fault:?}")).or_default() += 1;
+        self.tire_neighbours().await;
         let victim = self.random.random_range(0..REPLICAS);
         match fault {
             Fault::Kill => {
@@ -97,7 +104,33 @@ impl Rig {
                 self.until_work_goes_on().await;
                 self.cluster.fail_over(standby).await;
             }
+            Fault::VisitStandby => self.visit_standby().await,
+            Fault::BadNeighbours => self.let_neighbours_misbehave().await,
         }
+    }
+
+    /// A pooler keeps its own connections, so only the replicas that connect directly go there.
+    async fn visit_standby(&mut self) {
+        let standby = self.cluster.add_standby("visited").await;
+        for replica in (0..REPLICAS).filter(|&replica| !self.plan.is_pooled(replica)) {
+            let client = self.client(replica);
+            self.wires[replica].detour(Some(standby.port()));
+            self.wires[replica].suffer(Break::Cut);
+            eventually("it says that it cannot write", async || {
+                client.get("/readyz").await.text().contains("read-only").then_some(())
+            })
+            .await;
+            sleep(Duration::from_secs(2)).await;
+            self.wires[replica].detour(None);
+        }
+        let mut visited = PgConnection::connect(self.cluster.address.url_at(standby.port()).as_str()).await.unwrap();
+        let writers = "select from pg_stat_activity where application_name in ('postroom ingress', 'postroom worker')";
+        eventually("the replicas have left the standby", async || {
+            visited.fetch_optional(writers).await.unwrap().is_none().then_some(())
+        })
+        .await;
+        self.until_work_goes_on().await;
+        self.cluster.remove_standby(standby, "visited").await;
     }
 
     /// Takes a running handler's lease away, and lets it go on once its successor is running too.
@@ -140,7 +173,7 @@ impl Rig {
         };
         // A tenant of its own, so that it waits behind no backlog.
         let id = format!("held-{}", self.faults.values().sum::<usize>());
-        let (message, world) = (Message { tenant: "hooli", id, event_type, ordering_key: None }, self.world.clone());
+        let (message, world) = (Message::new("hooli", id, event_type), self.world.clone());
         let sending = AbortOnDropHandle::new(tokio::spawn(async move { message.send(&world, &mut 0).await }));
         until_waiting(&mut gate, 1).await;
         (gate, sending)

@@ -1,7 +1,11 @@
 //! What the world outside the database saw. It lives in the test's memory, where no fault reaches.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 use uuid::Uuid;
+
+use super::neighbours::Sign;
 
 #[derive(Default)]
 pub struct Ledger {
@@ -13,6 +17,12 @@ pub struct Ledger {
     pub actions: Vec<Action>,
     /// Answers that no fault excuses, such as a 500.
     pub surprises: Vec<String>,
+    /// What quiet tenants suffered while only their neighbours were in trouble.
+    pub disturbances: Vec<String>,
+    /// The events of the quiet tenant that have arrived.
+    pub probes: BTreeSet<Uuid>,
+    /// What shows that the neighbours were in trouble.
+    pub signs: BTreeSet<Sign>,
 }
 
 pub struct Ack {

@@ -9,12 +9,15 @@ mod checker;
 mod cluster;
 mod fault;
 mod ledger;
+mod neighbours;
 mod operator;
 mod plan;
+mod pooler;
 mod receiver;
 mod replicas;
 mod senders;
 mod setup;
+mod upgrade;
 mod wire;
 mod world;
 
@@ -39,7 +42,10 @@ use cluster::Address;
 pub use cluster::Cluster;
 pub use fault::{Fault, Point};
 use ledger::Ledger;
+use neighbours::Neighbours;
 pub use plan::{Plan, setting};
+use pooler::PgBouncer;
+pub use pooler::Pooling;
 pub use wire::Break;
 use wire::Wire;
 use world::World;
@@ -57,9 +63,11 @@ pub struct Rig {
     /// What makes new work, and what has to go on until that is done.
     load: Crew,
     requeuer: Crew,
+    neighbours: Neighbours,
     background: JoinSet<()>,
     replicas: [Option<Running>; REPLICAS],
     wires: Vec<Wire>,
+    _pooler: Option<PgBouncer>,
     pub cluster: Cluster,
 }
 
@@ -79,7 +87,7 @@ impl Crew {
 
 impl Rig {
     pub async fn start(plan: Plan) -> Self {
-        let mut rig = Self::prepare(plan, Cluster::start().await, None).await;
+        let mut rig = Self::prepare(plan, Cluster::start().await).await;
         rig.begin().await;
         rig
     }
@@ -101,7 +109,11 @@ impl Rig {
     }
 
     pub fn admin(&self) -> Client {
-        Client::new(&self.world.urls.lock().unwrap()[0], Some(&self.world.admin_key))
+        self.client(0)
+    }
+
+    fn client(&self, replica: usize) -> Client {
+        Client::new(&self.world.urls.lock().unwrap()[replica], Some(&self.world.admin_key))
     }
 
     pub fn acknowledged(&self) -> usize {
@@ -145,11 +157,12 @@ impl Rig {
     /// Ends the load, lets the backlog drain, and stops the replicas.
     pub async fn wind_down(&mut self) -> (PgConnection, Ledger) {
         self.until("select count(distinct action) = 2 from postroom.audit where action in ('requeue', 'replay')").await;
+        self.calm_neighbours().await;
         self.load.finish().await;
         self.until("select not exists (select from postroom.status where state <> 'COMPLETED')").await;
         self.requeuer.finish().await;
         for replica in 0..REPLICAS {
-            let client = Client::new(&self.world.urls.lock().unwrap()[replica], None);
+            let client = self.client(replica);
             eventually("it is ready", async || (client.get("/readyz").await.status == 200).then_some(())).await;
             self.stop_replica(replica, Signal::SIGTERM).await;
         }
@@ -160,10 +173,13 @@ impl Rig {
 }
 
 async fn watch_backlog(world: Arc<World>, database: Address, max: i64) {
-    let backlog = "select coalesce(sum(pending + processing + retryable), 0) > $1 from postroom.counts";
+    let backlog =
+        "select coalesce(sum(pending + processing + retryable), 0) > $1 from postroom.counts where tenant = any ($2)";
     loop {
         if let Ok(mut connection) = database.try_connect().await {
-            while let Ok(is_long) = sqlx::query_scalar(backlog).bind(max).fetch_one(&mut connection).await {
+            while let Ok(is_long) =
+                sqlx::query_scalar(backlog).bind(max).bind(senders::TENANTS).fetch_one(&mut connection).await
+            {
                 world.backlog_is_long.store(is_long, Ordering::Relaxed);
                 sleep(Duration::from_millis(250)).await;
             }

@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use super::Pooling;
+
 #[derive(Clone, Copy)]
 pub struct Plan {
     /// Decides the messages, the order of faults and their victims, but not where a signal lands.
@@ -17,6 +19,9 @@ pub struct Plan {
     pub concurrency: usize,
     /// At the default of 2 s, a lease lasts twice as long.
     pub deadline: Duration,
+    pub pooling: Option<Pooling>,
+    /// The binary of an earlier release, which installs the schema and runs until it is upgraded.
+    pub released: Option<&'static str>,
 }
 
 impl Default for Plan {
@@ -30,7 +35,15 @@ impl Default for Plan {
             trouble_one_in: 30,
             concurrency: 4,
             deadline: Duration::from_secs(2),
+            pooling: None,
+            released: None,
         }
+    }
+}
+
+impl Plan {
+    pub fn is_pooled(&self, replica: usize) -> bool {
+        self.pooling.is_some_and(|pooling| replica < pooling.replicas)
     }
 }
 

@@ -5,9 +5,10 @@ use std::net::SocketAddr;
 
 use nix::sys::signal::Signal;
 use tempfile::NamedTempFile;
+use tokio::process::Command;
 
 use super::{Plan, Rig};
-use crate::harness::{Running, eventually, postroom};
+use crate::harness::{Running, eventually, postroom, without_callers_settings};
 
 pub fn config(plan: &Plan, receiver: SocketAddr) -> NamedTempFile {
     let policy = format!(
@@ -23,10 +24,6 @@ pub fn config(plan: &Plan, receiver: SocketAddr) -> NamedTempFile {
     write!(
         file,
         r#"
-        [database]
-        ingress_connections = 4
-        console_connections = 2
-
         [[consumer]]
         name = "ledger"
         function = "app.record"
@@ -44,11 +41,16 @@ pub fn config(plan: &Plan, receiver: SocketAddr) -> NamedTempFile {
     file
 }
 
+/// This build, or else the release.
+pub fn command(released: Option<&str>, args: &[&str]) -> Command {
+    released.map_or_else(|| postroom(args), |program| without_callers_settings(program.into(), args))
+}
+
 impl Rig {
     pub async fn try_start_replica(&self, replica: usize) -> Result<Running, String> {
         let mut url = self.login.clone();
         url.set_port(Some(self.wires[replica].port)).unwrap();
-        let mut command = postroom(&["serve", "--config", self.config.path().to_str().unwrap()]);
+        let mut command = command(self.plan.released, &["serve", "--config", self.config.path().to_str().unwrap()]);
         Running::try_start(command.env("DATABASE_URL", url.as_str()).env("NO_PROXY", "127.0.0.1")).await
     }
 

@@ -20,6 +20,8 @@ pub struct Message {
     pub id: String,
     pub event_type: &'static str,
     pub ordering_key: Option<String>,
+    /// In place of the payload that the checker expects.
+    pub payload: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -45,7 +47,7 @@ pub async fn run(world: Arc<World>, number: usize, plan: Plan, mut random: StdRn
             _ => "plain",
         };
         let ordering_key = random.random_ratio(1, 10).then(|| name.to_string());
-        let message = Message { tenant, id: format!("{name}-{serial}"), event_type, ordering_key };
+        let message = Message { ordering_key, ..Message::new(tenant, format!("{name}-{serial}"), event_type) };
 
         message.send(&world, &mut replica).await;
         if random.random_ratio(1, 20) {
@@ -59,6 +61,10 @@ pub async fn run(world: Arc<World>, number: usize, plan: Plan, mut random: StdRn
 }
 
 impl Message {
+    pub fn new(tenant: &'static str, id: String, event_type: &'static str) -> Self {
+        Self { tenant, id, event_type, ordering_key: None, payload: None }
+    }
+
     /// Returns the status of the acknowledgement.
     pub async fn send(&self, world: &World, replica: &mut usize) -> u16 {
         let status = self.send_copy(world, replica).await;
@@ -66,12 +72,13 @@ impl Message {
         status
     }
 
-    async fn send_copy(&self, world: &World, replica: &mut usize) -> u16 {
-        let Self { tenant, id, event_type, ordering_key } = self;
+    pub async fn send_copy(&self, world: &World, replica: &mut usize) -> u16 {
+        let Self { tenant, id, event_type, ordering_key, payload } = self;
+        let payload = payload.clone().unwrap_or_else(|| format!(r#"{{"tenant":"{tenant}","id":"{id}","cents":1.10}}"#));
         let ordering_key = ordering_key.as_ref().map_or("null".into(), |key| format!("{key:?}"));
         let body = format!(
             r#"{{"source":"shop","consumer":"ledger","message_id":"{id}","event_type":"{event_type}",
-                "ordering_key":{ordering_key},"payload":{{"tenant":"{tenant}","id":"{id}","cents":1.10}}}}"#
+                "ordering_key":{ordering_key},"payload":{payload}}}"#
         );
         let path = format!("tenants/{tenant}/receipts");
         let (status, answer) = world.insist(replica, &world.sender_key, &path, Some(body)).await;

@@ -1,8 +1,5 @@
 use std::sync::Arc;
 
-use postroom::access::{ExposeSecret, NewKey};
-use postroom::admin::{Admin, Channel, Grant, Principal, Role, Scope};
-use postroom::{Migration, Postroom};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use sqlx::{AssertSqlSafe, Executor};
@@ -10,14 +7,16 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+use super::neighbours::Neighbours;
+use super::pooler::PgBouncer;
 use super::wire::Wire;
 use super::world::World;
 use super::{Cluster, Crew, Plan, REPLICAS, Rig, receiver, replicas};
+use crate::harness::run;
 
 impl Rig {
-    /// Installs the schema and the application, and starts no replica. The wires lead to the port of
-    /// `pooler`, if there is one.
-    pub async fn prepare(plan: Plan, cluster: Cluster, pooler: Option<u16>) -> Self {
+    /// Installs the schema and the application, and starts no replica.
+    pub async fn prepare(plan: Plan, cluster: Cluster) -> Self {
         println!("POSTROOM_TEST_SEED={}", plan.seed);
         let mut login = cluster.address.url();
         login.set_username("shop").unwrap();
@@ -31,12 +30,15 @@ impl Rig {
         );
         superuser.execute(AssertSqlSafe(owner)).await.unwrap();
 
-        let pool = Postroom::pool_options().connect(login.as_str()).await.unwrap();
-        Migration::default().run(&pool).await.unwrap();
+        let postroom = async |line: &str| {
+            let mut command = replicas::command(plan.released, &line.split(' ').collect::<Vec<_>>());
+            run(command.env("DATABASE_URL", login.as_str()), "").await.ok().trim_end().to_owned()
+        };
+        postroom("migrate").await;
         superuser.execute(include_str!("application.sql")).await.unwrap();
-        let admin = Postroom::new(pool.clone()).await.unwrap().admin(Principal::trusted("rig", Channel::Library));
-        let world = Arc::new(World::new(key(&admin, Role::Sender).await, key(&admin, Role::Admin).await));
-        pool.close().await;
+        postroom("backlog-cap --tenant capped --set 5").await;
+        let key = async |role| postroom(&format!("key add {role} --role {role} --all-tenants")).await;
+        let world = Arc::new(World::new(key("sender").await, key("admin").await));
         // All of this was committed lazily, and must not be what a crash loses.
         superuser.execute("checkpoint").await.unwrap();
 
@@ -46,10 +48,14 @@ impl Rig {
         let mut background = JoinSet::new();
         background.spawn(receiver::run(world.clone(), socket, plan.trouble_one_in, StdRng::from_rng(&mut random)));
 
-        let target = pooler.map_or(cluster.address.port.clone(), |port| watch::channel(port).1);
+        let pooler = match plan.pooling {
+            Some(pooling) => Some(PgBouncer::before(&cluster, pooling).await),
+            None => None,
+        };
         let mut wires = Vec::new();
-        for _ in 0..REPLICAS {
-            wires.push(Wire::to(target.clone()).await);
+        for replica in 0..REPLICAS {
+            let pooler = pooler.as_ref().filter(|_| plan.is_pooled(replica));
+            wires.push(Wire::to(pooler.map_or(cluster.address.port.clone(), |it| watch::channel(it.port).1)).await);
         }
         Self {
             plan,
@@ -60,16 +66,12 @@ impl Rig {
             faults: Default::default(),
             load: Crew::default(),
             requeuer: Crew::default(),
+            neighbours: Neighbours::default(),
             background,
             replicas: Default::default(),
             wires,
+            _pooler: pooler,
             cluster,
         }
     }
-}
-
-async fn key(admin: &Admin, role: Role) -> String {
-    let grant = Grant { scope: Scope::AllTenants, role };
-    let issued = admin.add_key(&NewKey::new(role.to_string(), grant)).await;
-    issued.unwrap().secret.expose_secret().into()
 }

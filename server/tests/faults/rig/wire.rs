@@ -22,6 +22,7 @@ pub enum Break {
 pub struct Wire {
     pub port: u16,
     breaks: broadcast::Sender<Break>,
+    detour: watch::Sender<Option<u16>>,
     _accepting: AbortOnDropHandle<()>,
 }
 
@@ -31,14 +32,21 @@ impl Wire {
         let port = socket.local_addr().unwrap().port();
         let breaks = broadcast::Sender::new(64);
         let subscriptions = breaks.clone();
+        let (detour, detoured) = watch::channel(None);
         let accepting = tokio::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((client, _)) = socket.accept().await {
-                connections.spawn(carry(client, *target.borrow(), subscriptions.subscribe()));
+                let port = detoured.borrow().unwrap_or(*target.borrow());
+                connections.spawn(carry(client, port, subscriptions.subscribe()));
                 while connections.try_join_next().is_some() {}
             }
         });
-        Self { port, breaks, _accepting: AbortOnDropHandle::new(accepting) }
+        Self { port, breaks, detour, _accepting: AbortOnDropHandle::new(accepting) }
+    }
+
+    /// New connections go to this port, or with `None` to the target again.
+    pub fn detour(&self, port: Option<u16>) {
+        self.detour.send_replace(port);
     }
 
     pub fn suffer(&self, how: Break) {

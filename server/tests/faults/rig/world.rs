@@ -1,15 +1,17 @@
 //! What the senders, the receiver and the operator share: the replicas' addresses and the ledger.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use bytes::Bytes;
 use reqwest::{Client, Method};
+use tokio::sync::watch;
 use tokio::time::sleep;
 
 use super::REPLICAS;
 use super::ledger::Ledger;
+use super::neighbours::{NEIGHBOURS, Sign};
 use crate::harness::http_client;
 
 pub struct World {
@@ -18,6 +20,12 @@ pub struct World {
     pub admin_key: String,
     /// Senders wait while it is set, so that faults meet handlers and relays that are still at work.
     pub backlog_is_long: AtomicBool,
+    /// While it is set, the receiver does not answer for the tenants that hang.
+    pub receiver_hangs: watch::Sender<bool>,
+    /// While it is set, no fault excuses a request of a quiet tenant that has to be repeated.
+    pub is_strict: AtomicBool,
+    /// While it is set, a replica may be of a release that does not fit the schema, and fail for that reason.
+    pub is_upgrading: AtomicBool,
     ledger: Mutex<Ledger>,
     http: Client,
 }
@@ -30,6 +38,9 @@ impl World {
             sender_key,
             admin_key,
             backlog_is_long: false.into(),
+            receiver_hangs: watch::Sender::new(false),
+            is_strict: false.into(),
+            is_upgrading: false.into(),
             ledger: Mutex::default(),
             http,
         }
@@ -43,7 +54,9 @@ impl World {
     pub async fn insist(&self, replica: &mut usize, key: &str, path: &str, body: Option<String>) -> (u16, Bytes) {
         let method = if body.is_some() { Method::POST } else { Method::GET };
         let body = Bytes::from(body.unwrap_or_default());
+        let neighbour = NEIGHBOURS.into_iter().find(|tenant| path.starts_with(&format!("tenants/{tenant}/")));
         loop {
+            let was_strict = self.is_strict.load(Ordering::SeqCst);
             let url = format!("{}/api/v1/{path}", self.urls.lock().unwrap()[*replica % REPLICAS]);
             let answer = async {
                 let response =
@@ -51,13 +64,21 @@ impl World {
                 let may_retry = response.headers().contains_key("retry-after");
                 reqwest::Result::Ok((response.status().as_u16(), may_retry, response.bytes().await?))
             };
-            match answer.await {
+            let setback = match answer.await {
                 Ok((status @ (200..300 | 409), _, body)) => return (status, body),
-                Ok((503, true, _)) | Err(_) => {}
+                Ok((status @ 429, true, _)) if neighbour == Some("capped") => status.to_string(),
+                Ok((status @ 503, true, _)) => status.to_string(),
+                Ok((status @ 500, _, _)) if self.is_upgrading.load(Ordering::SeqCst) => status.to_string(),
+                Err(error) => format!("{error:?}"),
                 Ok((status, _, body)) => {
                     self.ledger().surprises.push(format!("{status} for {path}: {body:?}"));
                     return (status, body);
                 }
+            };
+            if let Some(tenant) = neighbour {
+                self.ledger().signs.insert(Sign::Refused(tenant));
+            } else if was_strict && self.is_strict.load(Ordering::SeqCst) {
+                self.ledger().disturbances.push(format!("{setback} for {path}"));
             }
             *replica += 1;
             sleep(Duration::from_millis(100)).await;

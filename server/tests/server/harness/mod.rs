@@ -16,6 +16,8 @@ pub use client::{Client, Reply, http_client};
 pub use inputs::inputs;
 pub use managed::{Installation, Managed};
 pub use manual::{example, examples, swap};
+#[allow(unused_imports, reason = "the fault suite uses it")]
+pub use process::without_callers_settings;
 pub use process::{Finished, Running, postroom, run, shell};
 pub use proxy::Proxy;
 pub use site::{CONFIG, GITHUB_SECRET, Replica, Site, receipt};

@@ -28,7 +28,7 @@ pub fn shell(script: &str) -> Command {
     command
 }
 
-fn without_callers_settings(program: PathBuf, args: &[&str]) -> Command {
+pub fn without_callers_settings(program: PathBuf, args: &[&str]) -> Command {
     let mut command = Command::new(program);
     for name in [
         "DATABASE_URL",
