@@ -31,10 +31,10 @@ async fn stall_uploads(replica: &Replica, path: &str, header: &str) -> Vec<TcpSt
     uploads
 }
 
-async fn until_blocked(site: &Site, count: i64) {
+async fn until_blocked(site: &Site) {
     let waiting =
         "select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'relation'";
-    eventually("they wait for the lock", async || (site.count(waiting).await >= count).then_some(())).await;
+    eventually("they wait for the lock", async || (site.count(waiting).await > 0).then_some(())).await;
 }
 
 #[tokio::test]
@@ -112,7 +112,7 @@ async fn a_connection_whose_request_is_being_stored_keeps_its_place() {
     let mut blocker = site.superuser().await;
     blocker.execute("begin; lock table postroom.envelope").await.unwrap();
     let newcomer = async {
-        until_blocked(&site, 1).await;
+        until_blocked(&site).await;
         let refused = replica.stranger.get("/healthz").await;
         drop(blocker);
         refused
@@ -123,42 +123,53 @@ async fn a_connection_whose_request_is_being_stored_keeps_its_place() {
     assert_eq!((refused.status, refused.headers.contains_key("retry-after")), (503, true));
 }
 
+const SLEEPING: &str =
+    "select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'";
+
+/// Sends twenty copies of a request that reads the audit, which then takes an hour. Returns once two have started.
+async fn start_slow_reads(site: &Site, replica: &Replica, request: &str) -> Vec<TcpStream> {
+    let slow = "create policy slow on postroom.audit as restrictive using ((select pg_sleep(3600)) is null)";
+    site.superuser().await.execute(slow).await.unwrap();
+    let reads = join_all((0..20).map(|_| open(replica, request))).await;
+    eventually("two have started", async || (site.count(SLEEPING).await >= 2).then_some(())).await;
+    reads
+}
+
 #[tokio::test]
-async fn a_tenants_slow_reads_leave_a_connection_for_another_tenant() {
+async fn a_tenants_slow_reads_leave_a_connection_for_another_tenant_and_stop_when_it_hangs_up() {
     let site = Site::new().await;
-    let replica = site.serve("").await;
-    let (greedy, quiet) =
-        (site.client(&replica, "viewer", "greedy").await, site.client(&replica, "viewer", "quiet").await);
-    let mut blocker = site.superuser().await;
-    blocker.execute("begin; lock table postroom.audit").await.unwrap();
-    let reading = async {
-        until_blocked(&site, 2).await;
-        quiet.get("tenants/quiet/pauses").await.is(200);
-        drop(blocker);
-    };
+    let replica = site.serve("database.statement_timeout = '1h'").await;
+    let (greedy, quiet) = (site.key("viewer", Some("greedy")).await, site.client(&replica, "viewer", "quiet").await);
+    let request = format!("GET /api/v1/tenants/greedy/audit HTTP/1.1\r\nauthorization: Bearer {greedy}\r\n\r\n");
+    let reads = start_slow_reads(&site, &replica, &request).await;
 
-    let (slow, ()) = tokio::join!(join_all((0..20).map(|_| greedy.get("tenants/greedy/audit"))), reading);
+    quiet.get("tenants/quiet/pauses").await.is(200);
 
-    assert!(slow.iter().all(|reply| reply.status == 200));
+    assert_eq!(site.count(SLEEPING).await, 2);
+    drop(reads);
+    eventually("the statements are cancelled", async || (site.count(SLEEPING).await == 0).then_some(())).await;
 }
 
 #[cfg(feature = "console")]
 #[tokio::test]
 async fn a_browsers_slow_pages_leave_a_connection_for_the_api() {
     let site = Site::new().await;
-    let replica = site.serve("").await;
-    let mut blocker = site.superuser().await;
-    blocker.execute("begin; lock table postroom.session").await.unwrap();
-    let cookie = format!("postroom-session={}", "A".repeat(22));
-    let page =
-        || crate::harness::Reply::to(replica.stranger.request(reqwest::Method::GET, "/").header("cookie", &cookie));
-    let reading = async {
-        until_blocked(&site, 2).await;
-        replica.admin.get("pauses").await.is(200);
-        drop(blocker);
-    };
+    let replica = site.serve("database.statement_timeout = '1h'").await;
+    let password = "the-operators-password";
+    let account =
+        serde_json::json!({ "email": "op@acme.test", "password": password, "role": "viewer", "tenant": "acme" });
+    assert!(replica.admin.post("operators", account).await.status < 300);
+    let sign_in = (replica.stranger.request(reqwest::Method::POST, "/actions/sign-in"))
+        .header("sec-fetch-site", "same-origin")
+        .header("content-type", "application/x-www-form-urlencoded")
+        .body(format!("email=op%40acme.test&password={password}"));
+    let cookies = sign_in.send().await.unwrap().headers().clone();
+    let cookies =
+        cookies.get_all("set-cookie").iter().map(|cookie| cookie.to_str().unwrap().split(';').next().unwrap());
+    let request = format!("GET /audit HTTP/1.1\r\ncookie: {}\r\n\r\n", cookies.collect::<Vec<_>>().join("; "));
+    let _pages = start_slow_reads(&site, &replica, &request).await;
 
-    let (slow, ()) = tokio::join!(join_all((0..20).map(|_| page())), reading);
+    replica.admin.get("pauses").await.is(200);
 
-    assert!(slow.iter().all(|reply| reply.status == 200));
+    assert_eq!(site.count(SLEEPING).await, 2);
 }
