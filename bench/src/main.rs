@@ -46,6 +46,7 @@ enum Measure {
     Accepting,
     Webhooks,
     Latency,
+    Neighbours,
     Snapshot,
     Backlog,
     History,
@@ -71,8 +72,9 @@ async fn main() -> anyhow::Result<()> {
             Measure::Accepting => measures::accepting::single(&stage, &mut report).await?,
             Measure::Webhooks => measures::accepting::webhooks(&stage, &mut report).await?,
             Measure::Latency => measures::latency::idle(&stage, &mut report).await?,
+            Measure::Neighbours => measures::neighbours::quiet_tenant(&stage, &mut report).await?,
             Measure::Snapshot => measures::ageing::held_snapshot(&stage, &mut report).await?,
-            Measure::Backlog => measures::backlog::noisy_tenant(&stage, &mut report).await?,
+            Measure::Backlog => measures::backlog::drain(&stage, &mut report).await?,
             Measure::History => measures::ageing::long_history(&stage, &mut report).await?,
             Measure::Kafka => measures::relay::to_kafka(&stage, &mut report).await?,
         }

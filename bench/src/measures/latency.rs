@@ -49,7 +49,7 @@ pub async fn idle(stage: &Stage, report: &mut Report) -> Result<()> {
 }
 
 /// Sends one message at a time, with a pause after each. The first ones only warm the connections up.
-pub async fn sample(mut wait_of: impl AsyncFnMut(usize) -> Result<f64>) -> Result<Vec<f64>> {
+pub async fn sample<T>(mut wait_of: impl AsyncFnMut(usize) -> Result<T>) -> Result<Vec<T>> {
     let mut waits = Vec::new();
     for n in 0..WARM_UP + SAMPLES {
         waits.push(wait_of(n).await?);

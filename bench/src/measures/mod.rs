@@ -4,6 +4,7 @@ pub mod backlog;
 mod console;
 pub mod handling;
 pub mod latency;
+pub mod neighbours;
 pub mod relay;
 
 use anyhow::Result;
