@@ -81,6 +81,7 @@ pub(crate) mod code {
     pub const BACKLOG_FULL: &str = "PR006";
     pub const GIVE_UP: &str = "PR101";
     pub const RETRY_AFTER: &str = "PR102";
+    pub const SNOOZE: &str = "PR103";
 }
 
 pub(crate) fn server_error(error: &sqlx::Error) -> Option<&PgDatabaseError> {

@@ -48,7 +48,6 @@ mod metadata;
 mod names;
 mod outbox;
 mod payload;
-mod record;
 mod schema;
 mod state;
 #[cfg(feature = "testing")]

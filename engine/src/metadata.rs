@@ -2,16 +2,13 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Serialize;
-use sqlx::error::BoxDynError;
 use sqlx::postgres::PgRow;
-use sqlx::postgres::types::PgRecordEncoder;
 use sqlx::types::Json;
 use sqlx::{FromRow, Row};
 
 use crate::Result;
 use crate::columns::Columns;
 use crate::names::{check_name, check_text};
-use crate::record::Attributes;
 
 const TRACESTATE_BYTES: usize = 1024;
 
@@ -71,7 +68,7 @@ impl Metadata {
             .add("headers", |row| Some(&of(row).headers).filter(|headers| !headers.is_empty()).map(Json))
     }
 
-    /// Every field but the headers, with its limit in bytes, in the order that the SQL types have.
+    /// Every field but the headers, with its limit in bytes.
     fn texts(&self) -> [(&'static str, Option<&str>, usize); 4] {
         [
             ("correlation_id", self.correlation_id.as_deref(), 256),
@@ -108,15 +105,6 @@ impl FromRow<'_, PgRow> for Metadata {
             tracestate: row.try_get("tracestate")?,
             headers: row.try_get::<Option<Json<_>>, _>("headers")?.map(|headers| headers.0).unwrap_or_default(),
         })
-    }
-}
-
-impl Attributes for Metadata {
-    fn write_to(&self, record: &mut PgRecordEncoder) -> Result<(), BoxDynError> {
-        for (_, text, _) in self.texts() {
-            record.encode(text)?;
-        }
-        record.encode((!self.headers.is_empty()).then_some(Json(&self.headers))).map(drop)
     }
 }
 

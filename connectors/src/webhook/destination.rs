@@ -175,7 +175,7 @@ fn judge(response: &Response) -> Result<(), Failure> {
     let text = format!("the endpoint answered {status}");
     let failure = match (status, retry_after(response)) {
         (StatusCode::GONE, _) => Failure::permanent(text),
-        (_, Some(wait)) => Failure::retry(text).after(wait),
+        (_, Some(wait)) => Failure::retry(text).at_least(wait),
         (_, None) => Failure::retry(text),
     };
     Err(failure.cause(format!("HTTP {}", status.as_u16())))

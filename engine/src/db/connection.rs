@@ -28,6 +28,11 @@ impl Connection {
     pub fn note_written(&mut self) {
         self.written = true;
     }
+
+    /// Closes it in place of returning it. It must not be used afterwards.
+    pub fn close(&mut self) {
+        drop(Returning(self.pooled.take()));
+    }
 }
 
 impl Drop for Connection {

@@ -16,12 +16,14 @@ pub struct Tx {
     connection: Connection,
     /// Whether an event was emitted, so that relays can be woken after the commit.
     pub(crate) emitted: bool,
+    /// A handler may have changed the session, so the connection must not go back to the pool as it is.
+    pub(crate) needs_reset: bool,
 }
 
 impl Tx {
     /// `statements` start with `BEGIN`, and travel in one round trip.
     pub(crate) async fn begin(pool: &PgPool, statements: String) -> Result<Self> {
-        let mut tx = Self { connection: Connection::acquire(pool).await?, emitted: false };
+        let mut tx = Self { connection: Connection::acquire(pool).await?, emitted: false, needs_reset: false };
         // Through sqlx's manager, so that a handler's own `begin` makes a savepoint.
         PgTransactionManager::begin(&mut tx, Some(AssertSqlSafe(statements).into_sql_str())).await?;
         Ok(tx)
@@ -29,6 +31,10 @@ impl Tx {
 
     pub(crate) async fn commit(mut self) -> sqlx::Result<()> {
         PgTransactionManager::commit(&mut self).await
+    }
+
+    pub(crate) fn note_written(&mut self) {
+        self.connection.note_written();
     }
 
     /// Runs statements that take no parameters, in one round trip.
@@ -39,6 +45,9 @@ impl Tx {
 
 impl Drop for Tx {
     fn drop(&mut self) {
+        if self.needs_reset {
+            return self.connection.close();
+        }
         while PgTransactionManager::get_transaction_depth(self) > 0 {
             PgTransactionManager::start_rollback(self);
         }

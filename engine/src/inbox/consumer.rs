@@ -5,7 +5,6 @@ use futures_util::future::BoxFuture;
 use serde::de::DeserializeOwned;
 
 use super::{Envelope, Message};
-use crate::worker::Leased;
 use crate::{Failure, Policy, Tx};
 
 /// An async function or closure of a transaction and a message:
@@ -25,7 +24,7 @@ where
     type Future = Fut;
 }
 
-pub(super) type Call = Arc<dyn for<'tx> Fn(&'tx mut Tx, Leased) -> BoxFuture<'tx, Result<(), Failure>> + Send + Sync>;
+pub(crate) type Call = Arc<dyn for<'tx> Fn(&'tx mut Tx, Envelope) -> BoxFuture<'tx, Result<(), Failure>> + Send + Sync>;
 
 /// Handles the receipts addressed to one name.
 ///
@@ -59,15 +58,15 @@ pub struct Consumer {
     pub(crate) name: String,
     pub(crate) policy: Policy,
     pub(crate) per_transaction: usize,
-    pub(super) routes: Vec<Route>,
-    pub(super) otherwise: Option<Call>,
-    pub(super) function: Option<String>,
-    pub(super) role: Option<String>,
-    pub(super) cross_tenant: bool,
+    pub(crate) routes: Vec<Route>,
+    pub(crate) otherwise: Option<Call>,
+    pub(crate) function: Option<String>,
+    pub(crate) role: Option<String>,
+    pub(crate) cross_tenant: bool,
 }
 
 #[derive(Clone, serde::Serialize)]
-pub(super) struct Route {
+pub(crate) struct Route {
     #[serde(rename = "type")]
     pub event_type: String,
     pub version: i32,
@@ -113,7 +112,7 @@ impl Consumer {
     {
         let call: Call = Arc::new(move |tx, message| {
             let handler = handler.clone();
-            Box::pin(async move { handler(tx, Envelope::of(message).decode()?).await })
+            Box::pin(async move { handler(tx, message.decode()?).await })
         });
         self.routes.push(Route { event_type: event_type.into(), version, call });
         self
@@ -121,7 +120,7 @@ impl Consumer {
 
     /// Handles, as raw bytes, whatever has no handler of its own.
     pub fn on_any<H: for<'tx> Handler<'tx, Envelope>>(mut self, handler: H) -> Self {
-        self.otherwise = Some(Arc::new(move |tx, message| Box::pin(handler.clone()(tx, Envelope::of(message)))));
+        self.otherwise = Some(Arc::new(move |tx, message| Box::pin(handler.clone()(tx, message))));
         self
     }
 

@@ -5,7 +5,6 @@ use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use serde::de::DeserializeOwned;
 
-use crate::worker::Leased;
 use crate::{EventType, Failure, Id, MessageId, Metadata, OrderingKey, Source, Tenant};
 
 /// A receipt as its handler gets it, with the payload as raw bytes. It dereferences to its [`Metadata`].
@@ -49,24 +48,6 @@ pub struct Message<T> {
 }
 
 impl Envelope {
-    pub(super) fn of(message: Leased) -> Self {
-        Self {
-            id: message.id,
-            tenant: message.tenant,
-            source: message.source.expect("a receipt has a source"),
-            message_id: message.message_id.expect("a receipt has a message id"),
-            event_type: message.event_type,
-            schema_version: message.schema_version,
-            attempt: message.attempt,
-            body: message.body.into(),
-            content_type: message.content_type,
-            ordering_key: message.ordering_key,
-            metadata: message.metadata,
-            replay_of: message.replay_of,
-            created_at: message.created_at,
-        }
-    }
-
     pub(super) fn decode<T: DeserializeOwned>(self) -> Result<Message<T>, Failure> {
         // RFC 8259 lets a reader ignore the byte-order mark that some editors and libraries write.
         let json = self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body);

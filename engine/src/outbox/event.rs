@@ -5,7 +5,6 @@ use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use uuid::Uuid;
 
-use crate::worker::Leased;
 use crate::{DestinationName, EventType, Id, Metadata, Payload, Tenant};
 
 /// An event as a [`Destination`](crate::Destination) gets it. It dereferences to its [`Metadata`].
@@ -60,26 +59,6 @@ pub struct Event {
     /// When it was emitted.
     #[builder(default = Utc::now())]
     pub created_at: DateTime<Utc>,
-}
-
-impl Event {
-    pub(super) fn of(message: Leased) -> Self {
-        Self {
-            id: message.id,
-            tenant: message.tenant,
-            destination: message.queue.try_into().expect("a stored name is valid"),
-            aggregate_type: message.aggregate_type.expect("an event has an aggregate"),
-            aggregate_id: message.aggregate_id.expect("an event has an aggregate"),
-            event_type: message.event_type,
-            schema_version: message.schema_version,
-            attempt: message.attempt,
-            body: message.body.into(),
-            content_type: message.content_type,
-            metadata: message.metadata,
-            replay_of: message.replay_of,
-            created_at: message.created_at,
-        }
-    }
 }
 
 impl Deref for Event {

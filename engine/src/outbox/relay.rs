@@ -4,7 +4,6 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 
 use super::Event;
-use crate::worker::{Attempt, Ending, Leased};
 use crate::{Failure, Policy};
 
 /// Somewhere to send events.
@@ -36,7 +35,7 @@ pub trait Destination: Send + Sync + 'static {
 pub struct Relay {
     pub(crate) name: String,
     pub(crate) policy: Policy,
-    publish: Arc<dyn Fn(Event) -> BoxFuture<'static, Result<(), Failure>> + Send + Sync>,
+    pub(crate) publish: Arc<dyn Fn(Event) -> BoxFuture<'static, Result<(), Failure>> + Send + Sync>,
 }
 
 impl Relay {
@@ -57,17 +56,6 @@ impl Relay {
     pub fn policy(mut self, policy: Policy) -> Self {
         self.policy = policy;
         self
-    }
-
-    pub(crate) async fn run(&self, attempt: &Attempt<'_>, message: Leased) -> Ending {
-        if !attempt.has_time() {
-            return Ending::Unstarted;
-        }
-        match attempt.guard((self.publish)(Event::of(message))).await {
-            Ok(Ok(())) => Ending::Published,
-            Ok(Err(failure)) => Ending::Failed(failure),
-            Err(interrupted) => attempt.ending_of(interrupted),
-        }
     }
 }
 

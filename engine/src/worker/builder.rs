@@ -2,12 +2,19 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
+use super::connections::Connections;
+use super::handlers::{Handlers, reset_statements};
 use super::running::Prepared;
-use super::service::{Service, about};
+use super::scheduler::Limits;
+use super::service::{Service, Shared, Work};
 use super::upkeep::{Chore, Upkeep};
-use crate::{Consumer, DbRole, Error, Postroom, Relay, Result, Retention, RunningWorker};
+use crate::db::{CALL_LIMIT, Coalescer};
+use crate::{Consumer, DbRole, Error, Kind, Policy, Postroom, Queue, Relay, Result, Retention, RunningWorker};
 
 /// Runs consumers and relays. Any number of workers, in any number of processes, can share a database.
 ///
@@ -47,7 +54,8 @@ impl Postroom {
 }
 
 impl Worker {
-    /// Adds a consumer. Each of its running handlers takes one of the pool's connections.
+    /// Adds a consumer. Each of its running handlers takes one of the pool's connections, and all of a worker's
+    /// handlers together leave a few for its own use.
     pub fn consumer(mut self, consumer: Consumer) -> Self {
         self.consumers.push(consumer);
         self
@@ -105,30 +113,66 @@ impl Worker {
     async fn prepare(self) -> Result<Prepared> {
         // Fails if this login lacks the role.
         self.postroom.begin_as(DbRole::Worker).await?;
+        let host = gethostname::gethostname();
+        let name =
+            format!("{:.100}:{}:{:04x}", host.to_string_lossy(), std::process::id(), Uuid::new_v4().as_fields().1);
+        let shared = Arc::new(Shared {
+            connections: Connections::new(self.postroom.pool().options().get_max_connections() as usize),
+            postroom: self.postroom,
+            name,
+            build: self.build,
+            published: Coalescer::default(),
+            tasks: TaskTracker::new(),
+            stop: CancellationToken::new(),
+            abandon: CancellationToken::new(),
+            kill: CancellationToken::new(),
+        });
+
         let mut services = Vec::new();
-        for consumer in self.consumers {
-            services.push(Arc::new(Service::for_consumer(&self.postroom, consumer).await?));
+        if !self.consumers.is_empty() {
+            let reset: Arc<str> = timeout(CALL_LIMIT, reset_statements(&shared.postroom)).await??.into();
+            let connections = shared.connections.for_each_of(self.consumers.len());
+            for consumer in self.consumers {
+                let (queue, policy) = (checked(Kind::Receipt, &consumer.name, &consumer.policy)?, consumer.policy);
+                let limits = Limits::new(&policy, consumer.per_transaction, Some(connections));
+                let lease = policy.timing(Kind::Receipt).lease();
+                let handlers = Handlers::prepare(&shared.postroom, consumer, lease, reset.clone()).await;
+                let work = Work::Handle(handlers.map_err(|error| about(&queue, error))?);
+                services.push(Arc::new(Service::new(shared.clone(), services.len(), queue, policy, limits, work)));
+            }
         }
         for relay in self.relays {
-            services.push(Arc::new(Service::for_relay(&self.postroom, relay)?));
+            let (queue, policy) = (checked(Kind::Event, &relay.name, &relay.policy)?, relay.policy);
+            let (limits, work) = (Limits::new(&policy, 1, None), Work::Publish(relay));
+            services.push(Arc::new(Service::new(shared.clone(), services.len(), queue, policy, limits, work)));
         }
         let mut seen = HashSet::new();
         if let Some(twice) = services.iter().find(|service| !seen.insert(&service.queue)) {
             return Err(about(&twice.queue, Error::Setup("it is added twice; remove one".into())));
         }
 
-        let host = gethostname::gethostname();
-        let name =
-            format!("{:.100}:{}:{:04x}", host.to_string_lossy(), std::process::id(), Uuid::new_v4().as_fields().1);
-        let upkeep = Upkeep {
-            postroom: self.postroom,
-            name: name.into(),
-            build: self.build,
-            services,
-            retention: self.retention,
-        };
+        let upkeep = Upkeep { shared, services, retention: self.retention };
         // Registered before the first claim, so that an older worker knows to leave it its types.
         upkeep.step(Chore::Heartbeat).await?;
         Ok(Prepared { upkeep: Arc::new(upkeep), poll_interval: self.poll_interval, drain_limit: self.drain_limit })
+    }
+}
+
+fn checked(kind: Kind, name: &str, policy: &Policy) -> Result<Queue> {
+    let queue = Queue::new(kind, name)?;
+    policy.check().map_err(|error| about(&queue, error))?;
+    if (kind, name) == (Kind::Event, "cdc") {
+        let problem = "change data capture carries it, and no relay; choose another name";
+        return Err(about(&queue, Error::Setup(problem.into())));
+    }
+    Ok(queue)
+}
+
+/// Says which consumer or destination a start-up error is about.
+fn about(queue: &Queue, error: Error) -> Error {
+    let noun = if queue.kind() == Kind::Receipt { "consumer" } else { "destination" };
+    match error {
+        Error::Setup(_) | Error::Invalid { .. } => Error::Setup(format!("{noun} \"{queue}\": {error}")),
+        other => other,
     }
 }

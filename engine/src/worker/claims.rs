@@ -1,74 +1,95 @@
-//! What a dispatcher asks the database.
+//! What a dispatcher asks the database, in one transaction.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
+use sqlx::AssertSqlSafe;
 
-use super::Leased;
-use super::lanes::Share;
+use super::leased::{Job, Leased};
 use super::policy::interval;
+use super::scheduler::Batch;
 use super::service::Service;
 use crate::db::Mode;
 use crate::{DbRole, Result, Tenant, Tx};
 
-/// Tenants with something due, each with its oldest due time, oldest first.
-type Due = Vec<(Tenant, DateTime<Utc>)>;
-
-pub(super) struct Claims {
-    service: Arc<Service>,
-    worker: Arc<str>,
+pub(super) struct Claim<'a> {
+    service: &'a Service,
+    tx: Tx,
 }
 
-impl Claims {
-    pub fn new(service: Arc<Service>, worker: Arc<str>) -> Self {
-        Self { service, worker }
-    }
-
-    pub async fn begin(&self) -> Result<Tx> {
+impl<'a> Claim<'a> {
+    pub async fn begin(service: &'a Service) -> Result<Self> {
         // A lease that a database crash forgets is harmless: its token no longer completes anything.
-        self.service.postroom.begin_with(DbRole::Worker, Mode::Write, &[("synchronous_commit", "off")]).await
+        let settings = [("synchronous_commit", "off")];
+        Ok(Self { service, tx: service.shared.postroom.begin_with(DbRole::Worker, Mode::Write, &settings).await? })
     }
 
-    pub async fn all_due(&self, tx: &mut Tx) -> Result<Due> {
-        let walk =
-            "select * from postroom.walk_tenants($1, $2, '', 2147483647) where due_at is not null order by due_at";
-        let queue = &self.service.queue;
-        Ok(sqlx::query_as(walk).bind(queue.kind()).bind(queue.name()).fetch_all(&mut **tx).await?)
+    pub async fn commit(mut self) -> Result<()> {
+        self.tx.note_written();
+        Ok(self.tx.commit().await?)
     }
 
-    pub async fn newly_due(&self, tx: &mut Tx, within: Duration) -> Result<Due> {
-        Ok(sqlx::query_as("select * from postroom.newly_due($1, $2, $3) order by due_at")
+    /// The tenants with something due, each with its oldest due time, oldest first. With `within`, only what became
+    /// due that recently counts.
+    pub async fn due_tenants(&mut self, within: Option<Duration>) -> Result<Vec<(Tenant, DateTime<Utc>)>> {
+        Ok(sqlx::query_as("select tenant, due_at from postroom.due_tenants($1, $2, $3) order by due_at")
             .bind(self.service.queue.kind())
             .bind(self.service.queue.name())
-            .bind(interval(within))
-            .fetch_all(&mut **tx)
+            .bind(within.map(interval))
+            .fetch_all(&mut *self.tx)
             .await?)
     }
 
-    pub async fn lease_suspect(&self, tx: &mut Tx) -> Result<Option<Leased>> {
-        Ok(sqlx::query_as("select * from postroom.lease_suspect($1, $2, $3, $4)")
+    pub async fn suspected_tenants(&mut self) -> Result<Vec<Tenant>> {
+        Ok(sqlx::query_scalar("select tenant from postroom.due_suspects($1, $2, $3) group by 1 order by min(due_at)")
             .bind(self.service.queue.kind())
             .bind(self.service.queue.name())
-            .bind(&*self.worker)
+            .bind(&self.service.shared.name)
+            .fetch_all(&mut *self.tx)
+            .await?)
+    }
+
+    pub async fn lease(&mut self, batches: &[Batch], max_bytes: usize) -> Result<Vec<Job>> {
+        let leased_at = Instant::now();
+        let (suspects, due): (Vec<_>, Vec<_>) = batches.iter().partition(|batch| batch.cursor.is_none());
+        let mut jobs = Vec::new();
+        for batch in suspects {
+            jobs.extend(self.lease_suspect(&batch.tenant).await?.map(|message| Job::new(message, leased_at, true)));
+        }
+        if !due.is_empty() {
+            let messages = self.lease_batches(&due, max_bytes).await?;
+            jobs.extend(messages.into_iter().map(|message| Job::new(message, leased_at, false)));
+        }
+        Ok(jobs)
+    }
+
+    async fn lease_suspect(&mut self, tenant: &Tenant) -> Result<Option<Leased>> {
+        let lease = format!("select {} from postroom.lease_suspect($1, $2, $3, $4, $5)", Leased::COLUMNS);
+        Ok(sqlx::query_as(AssertSqlSafe(lease))
+            .bind(self.service.queue.kind())
+            .bind(self.service.queue.name())
+            .bind(tenant)
+            .bind(&self.service.shared.name)
             .bind(interval(self.service.timing.lease()))
-            .fetch_optional(&mut **tx)
+            .fetch_optional(&mut *self.tx)
             .await?)
     }
 
-    pub async fn lease_shares(&self, tx: &mut Tx, shares: &[Share], max_bytes: usize) -> Result<Vec<Leased>> {
-        let counts: Vec<_> = shares.iter().map(|share| share.count as i32).collect();
-        Ok(sqlx::query_as("select * from postroom.lease_shares($1, $2, $3, $4, $5, $6, $7, $8, $9)")
+    async fn lease_batches(&mut self, batches: &[&Batch], max_bytes: usize) -> Result<Vec<Leased>> {
+        let counts: Vec<_> = batches.iter().map(|batch| batch.count as i32).collect();
+        let lease =
+            format!("select {} from postroom.lease_batches($1, $2, $3, $4, $5, $6, $7, $8, $9)", Leased::COLUMNS);
+        Ok(sqlx::query_as(AssertSqlSafe(lease))
             .bind(self.service.queue.kind())
             .bind(self.service.queue.name())
-            .bind(shares.iter().map(|share| share.tenant.as_str()).collect::<Vec<_>>())
-            .bind(shares.iter().map(|share| share.mark).collect::<Vec<_>>())
+            .bind(batches.iter().map(|batch| batch.tenant.as_str()).collect::<Vec<_>>())
+            .bind(batches.iter().map(|batch| batch.cursor).collect::<Vec<_>>())
             .bind(&counts)
             .bind(counts.iter().sum::<i32>())
-            .bind(&*self.worker)
+            .bind(&self.service.shared.name)
             .bind(interval(self.service.timing.lease()))
             .bind(max_bytes as i64)
-            .fetch_all(&mut **tx)
+            .fetch_all(&mut *self.tx)
             .await?)
     }
 }

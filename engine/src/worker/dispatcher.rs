@@ -1,188 +1,206 @@
-//! Keeps one queue's slots supplied: it looks for tenants with something due, and claims their shares.
+//! Keeps one queue's slots supplied: it scans for tenants with something due, and claims what the scheduler asks for.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::watch;
 use tokio::time::{sleep, sleep_until, timeout};
 
-use super::claims::Claims;
-use super::lanes::Share;
+use super::claims::Claim;
 use super::leased::Job;
-use super::service::Service;
-use super::settle;
-use crate::handle::CALL_LIMIT;
+use super::scheduler::Batch;
+use super::service::{Service, Work};
+use super::{settle, slot};
+use crate::db::CALL_LIMIT;
 use crate::wake::Wake;
-use crate::{Result, Tx};
+use crate::{Error, Result};
 
-/// While there is work in hand, hints are heeded no more often than this.
-const BUSY_LOOK_GAP: Duration = Duration::from_millis(20);
-/// A walk over all tenants may take this fraction of the time. Between walks, the cheaper look serves.
-const WALK_COST_RATIO: u32 = 30;
-const MAX_WALK_GAP: Duration = Duration::from_secs(5);
-/// How far the cheaper look reaches back, for transactions that committed late.
+/// While there is work in hand, hints start a scan no more often than this.
+const BUSY_SCAN_GAP: Duration = Duration::from_millis(10);
+/// A scan of all tenants may take this fraction of the time. In between, a scan of the newest messages serves.
+const FULL_SCAN_COST_RATIO: u32 = 30;
+const MAX_FULL_SCAN_GAP: Duration = Duration::from_secs(5);
+/// How far the cheaper scan reaches back, for transactions that committed late.
 const OVERLAP: Duration = Duration::from_secs(1);
+/// How often the scheduler is asked again while tenants wait, since attempts stall without any signal.
+const TICK: Duration = Duration::from_millis(50);
 const MAX_READY_WAIT: Duration = Duration::from_millis(500);
+const MAX_RECHECK_GAP: Duration = Duration::from_secs(10);
 
 pub(super) struct Dispatcher {
     service: Arc<Service>,
-    claims: Claims,
     poll_interval: Duration,
-    /// One permit for the whole worker.
-    suspects: Arc<Semaphore>,
     hints: watch::Receiver<()>,
-    /// A look is due.
-    hinted: bool,
-    seek_suspect: bool,
-    looked_at: Instant,
+    wants_scan: bool,
+    wants_suspects: bool,
+    scanned_at: Instant,
     polled_at: Instant,
-    next_walk: Instant,
+    next_full_scan: Instant,
 }
 
 impl Dispatcher {
-    pub fn new(service: Arc<Service>, worker: Arc<str>, poll_interval: Duration, suspects: Arc<Semaphore>) -> Self {
-        let hints = service.postroom.waker().subscribe(Wake::channel(&service.queue));
+    pub fn new(service: Arc<Service>, poll_interval: Duration) -> Self {
+        let hints = service.shared.postroom.waker().subscribe(Wake::channel(&service.queue));
         let now = Instant::now();
         Self {
-            claims: Claims::new(service.clone(), worker),
             service,
             poll_interval,
-            suspects,
             hints,
-            hinted: true,
-            seek_suspect: true,
-            looked_at: now,
+            wants_scan: true,
+            wants_suspects: true,
+            scanned_at: now,
             polled_at: now,
-            next_walk: now,
+            next_full_scan: now,
         }
     }
 
-    /// One turn of the loop that runs for ever.
-    pub async fn turn(&mut self) {
-        if let Err(error) = self.step().await {
-            tracing::warn!(queue = %self.service.queue, %error, "could not claim; trying again");
-            sleep(self.poll_interval.min(Duration::from_secs(1))).await;
-        }
-    }
-
-    /// Returns once there is reason for another step. It is safe to cancel.
-    pub async fn wait(&mut self) {
-        while !self.has_work() {
-            let mut alarm = self.polled_at + self.poll_interval;
-            if self.hinted {
-                alarm = alarm.min(self.looked_at + BUSY_LOOK_GAP);
-            }
-            if self.service.lanes().has_ready() {
-                alarm = alarm.min(Instant::now() + MAX_READY_WAIT);
-            }
-            tokio::select! {
-                _ = self.hints.changed(), if !self.hinted => self.hinted = true,
-                () = self.service.freed.notified() => {}
-                () = sleep_until(alarm.into()) => return,
+    /// Works until the worker stops. Only waits are cancelled: a claim that is under way has to be given back.
+    pub async fn run(mut self) {
+        let stop = self.service.shared.stop.child_token();
+        while stop.run_until_cancelled(self.wait()).await.is_some() {
+            if self.service.problem().is_some() {
+                self.give_back(Duration::ZERO).await;
+                stop.run_until_cancelled(self.recover()).await;
+            } else if let Err(error) = self.step().await {
+                tracing::warn!(queue = %self.service.queue, %error, "could not claim; trying again");
+                sleep(self.poll_interval.min(Duration::from_secs(1))).await;
             }
         }
+        self.give_back(Duration::ZERO).await;
     }
 
-    /// Works until a full walk finds nothing due and nothing is running.
+    /// Works until a full scan finds nothing due and nothing is running.
     pub async fn drain(&mut self) -> Result<()> {
         loop {
-            let was_idle = self.service.lanes().is_idle();
-            if was_idle {
-                (self.hinted, self.seek_suspect, self.next_walk) = (true, true, Instant::now());
+            if let Some(problem) = self.service.problem() {
+                return Err(Error::Setup(problem));
             }
-            if self.step().await? == 0 && was_idle && self.service.lanes().is_idle() && !self.seek_suspect {
+            let was_idle = self.service.scheduler().is_idle();
+            if was_idle {
+                (self.wants_scan, self.wants_suspects, self.next_full_scan) = (true, true, Instant::now());
+            }
+            if self.step().await? == 0 && was_idle && self.service.scheduler().is_idle() {
                 return Ok(());
             }
-            while !self.has_work() && !self.service.lanes().is_idle() {
-                let _ = timeout(MAX_READY_WAIT, self.service.freed.notified()).await;
-                self.give_back(MAX_READY_WAIT).await;
+            if !self.has_work() && !self.service.scheduler().is_idle() {
+                let _ = timeout(TICK, self.service.freed.notified()).await;
             }
         }
     }
 
     /// Returns the messages that have waited this long for a slot, with no attempt spent.
     pub async fn give_back(&self, longer_than: Duration) {
-        let jobs = self.service.lanes().take_waiting(longer_than);
+        let jobs = self.service.scheduler().take_stale(longer_than, Instant::now());
         settle::release_all(&self.service, jobs).await;
     }
 
-    fn has_work(&mut self) -> bool {
-        self.hinted |= self.hints.has_changed().unwrap_or(false);
-        if self.polled_at.elapsed() >= self.poll_interval {
-            (self.hinted, self.seek_suspect, self.polled_at) = (true, true, Instant::now());
+    /// Returns once there is reason for another step. It is safe to cancel.
+    async fn wait(&mut self) {
+        let tick = Instant::now() + TICK;
+        while !self.has_work() && self.service.problem().is_none() {
+            let mut alarm = self.polled_at + self.poll_interval;
+            if self.wants_scan {
+                alarm = alarm.min(self.scanned_at + BUSY_SCAN_GAP);
+            }
+            if self.service.scheduler().has_waiting() {
+                alarm = alarm.min(tick);
+            }
+            tokio::select! {
+                _ = self.hints.changed(), if !self.wants_scan => self.wants_scan = true,
+                () = self.service.freed.notified() => slot::fill(&self.service),
+                () = sleep_until(alarm.into()) => return,
+            }
         }
-        self.should_look() || self.should_seek_suspect() || self.service.lanes().can_claim()
     }
 
-    fn should_look(&self) -> bool {
-        self.hinted && (self.looked_at.elapsed() >= BUSY_LOOK_GAP || self.service.lanes().is_idle())
+    /// Repeats the consumer's start-up checks, ever less often, until they pass.
+    async fn recover(&self) {
+        let Service { queue, work: Work::Handle(handlers), .. } = &*self.service else { return };
+        let mut gap = Duration::from_millis(500);
+        while let Some(problem) = self.service.problem() {
+            tracing::error!(%queue, problem, "the consumer cannot run, so its messages wait; checking again in {gap:?}");
+            // The heartbeat makes up for an error here.
+            let _ = timeout(CALL_LIMIT, self.service.register()).await;
+            sleep(gap).await;
+            gap = MAX_RECHECK_GAP.min(2 * gap);
+            match timeout(CALL_LIMIT, handlers.check_again()).await {
+                Ok(Ok(())) => self.service.unblock(),
+                Ok(Err(Error::Setup(problem))) => self.service.block(problem),
+                _ => {}
+            }
+        }
+        tracing::info!(%queue, "the consumer can run again");
+        let _ = timeout(CALL_LIMIT, self.service.register()).await;
     }
 
-    fn should_seek_suspect(&self) -> bool {
-        self.seek_suspect && self.suspects.available_permits() > 0 && self.service.lanes().wanted() > 0
+    fn has_work(&mut self) -> bool {
+        self.wants_scan |= self.hints.has_changed().unwrap_or(false);
+        self.wants_scan |= self.service.keys_passed.swap(false, Ordering::Relaxed);
+        self.wants_suspects |= self.service.suspect_ended.swap(false, Ordering::Relaxed);
+        if self.polled_at.elapsed() >= self.poll_interval {
+            (self.wants_scan, self.wants_suspects, self.polled_at) = (true, true, Instant::now());
+        }
+        self.should_scan() || self.wants_suspects || self.service.scheduler().can_claim(Instant::now())
+    }
+
+    fn should_scan(&self) -> bool {
+        self.wants_scan && (self.scanned_at.elapsed() >= BUSY_SCAN_GAP || self.service.scheduler().is_idle())
     }
 
     /// One transaction. Returns how many messages it claimed.
     async fn step(&mut self) -> Result<usize> {
+        slot::fill(&self.service);
         self.give_back(MAX_READY_WAIT).await;
         if !self.has_work() {
             return Ok(0);
         }
 
-        let mut shares = Vec::new();
-        let spare_bytes = self.service.lanes().spare_bytes();
-        let (jobs, error) = match timeout(CALL_LIMIT, self.claim(&mut shares, spare_bytes)).await {
+        let mut batches = Vec::new();
+        let max_bytes = self.service.scheduler().claim_bytes();
+        let (jobs, error) = match timeout(CALL_LIMIT, self.claim(&mut batches, max_bytes)).await {
             Ok(Ok(jobs)) => (jobs, None),
             Ok(Err(error)) => (Vec::new(), Some(error)),
             Err(elapsed) => (Vec::new(), Some(elapsed.into())),
         };
         let (count, bytes) = (jobs.len(), jobs.iter().map(|job| job.message.body.len()).sum::<usize>());
-        self.service.lanes().claimed(shares, jobs, error.is_some() || bytes >= spare_bytes);
-        self.service.ready.notify_waiters();
+        self.service.scheduler().claimed(&batches, jobs, error.is_some() || bytes >= max_bytes, Instant::now());
+        slot::fill(&self.service);
         error.map_or(Ok(count), Err)
     }
 
-    async fn claim(&mut self, shares: &mut Vec<Share>, max_bytes: usize) -> Result<Vec<Job>> {
-        let mut tx = self.claims.begin().await?;
-        if self.should_look() {
-            self.look(&mut tx).await?;
+    async fn claim(&mut self, batches: &mut Vec<Batch>, max_bytes: usize) -> Result<Vec<Job>> {
+        let service = self.service.clone();
+        let mut claim = Claim::begin(&service).await?;
+        // A hint may have come while it waited for a connection.
+        self.wants_scan |= self.hints.has_changed().unwrap_or(false);
+        if self.should_scan() {
+            self.scan(&mut claim).await?;
         }
-
-        let leased_at = Instant::now();
-        let mut jobs = Vec::new();
-        if self.should_seek_suspect()
-            && let Ok(permit) = self.suspects.clone().try_acquire_owned()
-        {
-            let suspect = self.claims.lease_suspect(&mut tx).await?;
-            self.seek_suspect = suspect.is_some();
-            jobs.extend(suspect.map(|message| Job::new(message, leased_at, Some(permit))));
+        if std::mem::take(&mut self.wants_suspects) {
+            for tenant in claim.suspected_tenants().await? {
+                service.scheduler().offer_suspect(&tenant, Instant::now());
+            }
         }
-        if jobs.is_empty() {
-            *shares = self.service.lanes().plan();
-        }
-        if !shares.is_empty() {
-            let messages = self.claims.lease_shares(&mut tx, shares, max_bytes).await?;
-            jobs.extend(messages.into_iter().map(|message| Job::new(message, leased_at, None)));
-        }
-        tx.commit().await?;
+        *batches = service.scheduler().plan(Instant::now());
+        let jobs = claim.lease(batches, max_bytes).await?;
+        claim.commit().await?;
         Ok(jobs)
     }
 
-    async fn look(&mut self, tx: &mut Tx) -> Result<()> {
+    async fn scan(&mut self, claim: &mut Claim<'_>) -> Result<()> {
         self.hints.mark_unchanged();
-        self.hinted = false;
+        self.wants_scan = false;
         let started = Instant::now();
-        let due = if started >= self.next_walk {
-            let due = self.claims.all_due(tx).await?;
-            self.next_walk = started + MAX_WALK_GAP.min(started.elapsed() * WALK_COST_RATIO);
-            due
-        } else {
-            self.claims.newly_due(tx, self.looked_at.elapsed() + OVERLAP).await?
-        };
-        self.looked_at = started;
+        let within = (started < self.next_full_scan).then(|| self.scanned_at.elapsed() + OVERLAP);
+        let due = claim.due_tenants(within).await?;
+        if within.is_none() {
+            self.next_full_scan = started + MAX_FULL_SCAN_GAP.min(started.elapsed() * FULL_SCAN_COST_RATIO);
+        }
+        self.scanned_at = started;
 
-        let mut lanes = self.service.lanes();
-        due.iter().for_each(|(tenant, mark)| lanes.offer(tenant, *mark));
+        let mut scheduler = self.service.scheduler();
+        due.iter().for_each(|(tenant, cursor)| scheduler.offer(tenant, *cursor, started));
         Ok(())
     }
 }

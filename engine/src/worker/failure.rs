@@ -4,6 +4,9 @@ use std::time::Duration;
 
 use crate::error::{code, server_error};
 
+/// The shortest snooze, so that a handler which always snoozes does not spin.
+const MIN_SNOOZE: Duration = Duration::from_millis(100);
+
 /// Why an attempt failed, and what should happen next. `?` turns any error into one that is retried.
 ///
 /// ```
@@ -11,31 +14,54 @@ use crate::error::{code, server_error};
 /// use postroom::Failure;
 ///
 /// let declined = Failure::permanent("the card was declined");
-/// let throttled = Failure::retry("the bank answered 429").after(Duration::from_secs(30)).cause("bank throttles");
+/// let throttled = Failure::retry("the bank answered 429").at_least(Duration::from_secs(30)).cause("bank throttles");
+/// let not_yet = Failure::snooze(Duration::from_secs(600));
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
     pub(super) error: String,
-    pub(super) permanent: bool,
-    pub(super) retry_after: Option<Duration>,
+    pub(super) next: Next,
     pub(super) cause: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Next {
+    Backoff,
+    /// A serialization failure or a deadlock, which PostgreSQL's manual says to retry at once.
+    Conflict,
+    After(Duration),
+    AtLeast(Duration),
+    Snooze(Duration),
+    Dead,
 }
 
 impl Failure {
     /// Try again after the backoff, while attempts remain.
     pub fn retry(error: impl fmt::Display) -> Self {
-        Self { error: storable(error), permanent: false, retry_after: None, cause: None }
+        Self { error: storable(error), next: Next::Backoff, cause: None }
     }
 
     /// No retry can help, so the message goes DEAD at once.
     pub fn permanent(error: impl fmt::Display) -> Self {
-        Self { permanent: true, ..Self::retry(error) }
+        Self::retry(error).then(Next::Dead)
     }
 
-    /// Waits this long, up to 30 days, in place of the backoff. The attempt still counts.
-    pub fn after(mut self, wait: Duration) -> Self {
-        self.retry_after = Some(wait);
-        self
+    /// Nothing is wrong, but it is too early. The transaction is rolled back, and the message runs again after this
+    /// wait, of 100 ms to 30 days. No attempt is spent or recorded, so it can snooze any number of times.
+    pub fn snooze(wait: Duration) -> Self {
+        Self::retry("snoozed").then(Next::Snooze(wait.max(MIN_SNOOZE)))
+    }
+
+    /// Waits for the backoff or for this long, up to 30 days, whichever is longer. Use it for a wait that the other
+    /// side asks for, such as a `Retry-After`. The attempt still counts.
+    pub fn at_least(self, wait: Duration) -> Self {
+        self.then(Next::AtLeast(wait))
+    }
+
+    /// Waits exactly this long, up to 30 days, in place of the backoff. The attempt still counts, so short waits use
+    /// the attempts up quickly.
+    pub fn after(self, wait: Duration) -> Self {
+        self.then(Next::After(wait))
     }
 
     /// The heading under which the console groups this failure. Viewers see it, so keep data out of it.
@@ -47,25 +73,42 @@ impl Failure {
 
     /// Whether the message goes DEAD at once.
     pub fn is_permanent(&self) -> bool {
-        self.permanent
+        self.next == Next::Dead
     }
 
-    /// The wait that was asked for with [`after`](Self::after).
+    /// The wait that was asked for with [`after`](Self::after), [`at_least`](Self::at_least) or
+    /// [`snooze`](Self::snooze).
     pub fn retry_after(&self) -> Option<Duration> {
-        self.retry_after
+        match self.next {
+            Next::After(wait) | Next::AtLeast(wait) | Next::Snooze(wait) => Some(wait),
+            Next::Backoff | Next::Conflict | Next::Dead => None,
+        }
     }
 
-    /// Keeps PostgreSQL's own words, and honours `postroom.give_up` and `postroom.retry_after`.
-    fn from_database(error: &sqlx::Error) -> Option<Self> {
-        let server = server_error(error)?;
+    pub(super) fn is_conflict(&self) -> bool {
+        self.next == Next::Conflict
+    }
+
+    /// A permanent failure stays permanent.
+    fn then(self, next: Next) -> Self {
+        if self.is_permanent() { self } else { Self { next, ..self } }
+    }
+
+    /// Keeps PostgreSQL's own words, and honours `postroom.give_up`, `postroom.retry_after` and `postroom.snooze`.
+    fn from_database(error: &(dyn StdError + 'static)) -> Option<Self> {
+        let server = server_error(match error.downcast_ref() {
+            Some(crate::Error::Database(error) | crate::Error::Unavailable(error)) => error,
+            _ => error.downcast_ref()?,
+        })?;
         let text = [Some(server.message()), server.detail(), server.r#where()].into_iter().flatten();
         let failure = Self::retry(text.collect::<Vec<_>>().join("\n"));
-        Some(match server.code() {
-            code::GIVE_UP => Self { permanent: true, ..failure },
-            code::RETRY_AFTER => {
-                let seconds = server.hint().and_then(|hint| hint.parse().ok());
-                Self { retry_after: seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()), ..failure }
-            }
+        let seconds = server.hint().and_then(|hint| hint.parse::<f64>().ok());
+        let wait = seconds.filter(|seconds| *seconds >= 0.0).map(|seconds| Duration::from_secs_f64(seconds.min(1e9)));
+        Some(match (server.code(), wait) {
+            (code::GIVE_UP, _) => failure.then(Next::Dead),
+            (code::RETRY_AFTER, Some(wait)) => failure.after(wait),
+            (code::SNOOZE, Some(wait)) => Self::snooze(wait),
+            ("40001" | "40P01", _) => failure.then(Next::Conflict),
             _ => failure,
         })
     }
@@ -79,23 +122,20 @@ fn storable(text: impl fmt::Display) -> String {
 impl<E: Into<Box<dyn StdError + Send + Sync>>> From<E> for Failure {
     fn from(error: E) -> Self {
         let error: Box<dyn StdError> = error.into();
-        let database = match error.downcast_ref() {
-            Some(crate::Error::Database(database)) => Some(database),
-            _ => error.downcast_ref::<sqlx::Error>(),
-        };
-        if let Some(failure) = database.and_then(Self::from_database) {
+        if let Some(failure) = Self::from_database(&*error) {
             return failure;
         }
 
-        let mut text = error.to_string();
+        let (mut text, mut conflict) = (error.to_string(), false);
         for source in std::iter::successors(error.source(), |&error| error.source()) {
+            conflict |= Self::from_database(source).is_some_and(|failure| failure.is_conflict());
             let source = source.to_string();
             // Many errors quote their source already.
             if !text.contains(&source) {
                 text = format!("{text}: {source}");
             }
         }
-        Self::retry(text)
+        Self::retry(text).then(if conflict { Next::Conflict } else { Next::Backoff })
     }
 }
 

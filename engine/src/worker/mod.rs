@@ -1,24 +1,29 @@
-//! The worker: a dispatcher and a set of slots for each queue, and the upkeep that all queues share.
+//! The worker. It depends on `inbox` and `outbox` for what users configure, and they know nothing of its insides.
+//!
+//! Each queue has a `service`. Its `dispatcher` claims what its `scheduler` asks for, and each `slot` takes one attempt
+//! after another from start to end. The `connections` for handlers, and the `upkeep`, are shared by all queues.
 
 mod attempt;
 mod builder;
+mod capacity;
 mod claims;
+mod connections;
 mod dispatcher;
 mod failure;
-mod lanes;
+mod handlers;
 mod leased;
 mod policy;
+mod recent;
 mod retention;
 mod running;
+mod scheduler;
 mod service;
 mod settle;
 mod slot;
 mod upkeep;
 
-pub(crate) use attempt::{Attempt, Ending, Interrupted};
 pub use builder::Worker;
 pub use failure::Failure;
-pub(crate) use leased::{Held, Leased};
 pub use policy::Policy;
 pub use retention::Retention;
 pub use running::RunningWorker;

@@ -3,9 +3,12 @@ use std::time::Duration;
 use crate::{Error, Kind, Result};
 
 /// How a consumer or relay works through its queue.
+///
+/// Write it as `Policy { concurrency: 16, ..Policy::default() }`. It will gain no fields, which would break
+/// a program that lists them all: later settings are methods of [`Consumer`](crate::Consumer) and [`Relay`](crate::Relay).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Policy {
-    /// The most messages that one worker has running at once. The default is 8.
+    /// The most messages that one worker has running at once. The default is [`AUTO`](Self::AUTO).
     pub concurrency: usize,
     /// The most of those that one tenant may have. The default is all but one, which keeps a slot free
     /// for a tenant that arrives while another's handlers are slow.
@@ -23,7 +26,7 @@ pub struct Policy {
 impl Default for Policy {
     fn default() -> Self {
         Self {
-            concurrency: 8,
+            concurrency: Self::AUTO,
             tenant_concurrency: None,
             deadline: None,
             max_attempts: 36,
@@ -36,11 +39,15 @@ impl Default for Policy {
 const DAY: Duration = Duration::from_secs(86_400);
 
 impl Policy {
+    /// The `concurrency` that gives a queue 8 slots, and more while attempts hang, so that other tenants need not wait
+    /// for those. It grows to at most 128, and one tenant never has more than 8.
+    pub const AUTO: usize = usize::MAX;
+
     pub(super) fn check(&self) -> Result<()> {
-        let problem = if !(1..=10_000).contains(&self.concurrency) {
+        let problem = if !(1..=10_000).contains(&self.usual_slots()) {
             "`concurrency` must be between 1 and 10000"
-        } else if !(1..=self.concurrency).contains(&self.tenant_limit()) {
-            "`tenant_concurrency` must be between 1 and `concurrency`"
+        } else if self.tenant_concurrency.is_some_and(|limit| !(1..=self.usual_slots()).contains(&limit)) {
+            "`tenant_concurrency` must be between 1 and `concurrency`, or 8 if that is not set"
         } else if self.deadline.is_some_and(|deadline| deadline.is_zero() || deadline > DAY) {
             "`deadline` must be more than zero and at most a day"
         } else if !(1..=1_000_000).contains(&self.max_attempts) {
@@ -53,8 +60,8 @@ impl Policy {
         Err(Error::Setup(problem.into()))
     }
 
-    pub(super) fn tenant_limit(&self) -> usize {
-        self.tenant_concurrency.unwrap_or(self.concurrency.saturating_sub(1).max(1))
+    pub(super) fn usual_slots(&self) -> usize {
+        if self.concurrency == Self::AUTO { 8 } else { self.concurrency }
     }
 
     pub(super) fn timing(&self, kind: Kind) -> Timing {

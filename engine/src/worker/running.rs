@@ -5,13 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::DropGuard;
 
 use super::dispatcher::Dispatcher;
-use super::slot::Slot;
 use super::upkeep::{Chore, Upkeep};
 use crate::Result;
 use crate::wake::Wake;
@@ -32,38 +30,29 @@ pub(super) struct Prepared {
 pub struct RunningWorker {
     upkeep: Arc<Upkeep>,
     drain_limit: Duration,
-    stop: CancellationToken,
-    abandon: CancellationToken,
-    /// Slots and dispatchers, which end by themselves on `stop`.
-    draining: JoinSet<()>,
+    /// The upkeep and the listener, which go on while the slots drain.
     background: JoinSet<()>,
+    _kill: DropGuard,
 }
 
 impl Prepared {
     pub fn start(self) -> RunningWorker {
-        let mut running = self.start_slots();
-        for mut dispatcher in self.dispatchers() {
-            let stop = running.stop.clone();
-            running.draining.spawn(async move {
-                // Only the wait is cancelled. A claim that is under way has to be given back.
-                while stop.run_until_cancelled(dispatcher.wait()).await.is_some() {
-                    dispatcher.turn().await;
-                }
-                dispatcher.give_back(Duration::ZERO).await;
-            });
+        let mut running = self.running();
+        for dispatcher in self.dispatchers() {
+            self.upkeep.shared.spawn(dispatcher.run());
         }
         for chore in Chore::ALL {
             running.background.spawn(self.upkeep.clone().repeat(chore));
         }
         let channels: Vec<_> = self.upkeep.services.iter().map(|service| Wake::channel(&service.queue)).collect();
         if !channels.is_empty() {
-            running.background.spawn(self.upkeep.postroom.waker().clone().listen(channels));
+            running.background.spawn(self.upkeep.shared.postroom.waker().clone().listen(channels));
         }
         running
     }
 
     pub async fn run_once(self) -> Result<usize> {
-        let mut running = self.start_slots();
+        let mut running = self.running();
         running.background.spawn(self.upkeep.clone().repeat(Chore::Heartbeat));
         let mut dispatchers = self.dispatchers();
         let result = self.drain_all(&mut dispatchers).await;
@@ -81,6 +70,7 @@ impl Prepared {
         // One queue's handlers can give another work, so go round until a round does nothing.
         loop {
             let before: usize = attempts();
+            while self.upkeep.step(Chore::FillVacancies).await? {}
             for dispatcher in &mut *dispatchers {
                 dispatcher.drain().await?;
             }
@@ -93,24 +83,17 @@ impl Prepared {
         Ok(attempts())
     }
 
-    fn start_slots(&self) -> RunningWorker {
-        let (stop, abandon) = (CancellationToken::new(), CancellationToken::new());
-        let mut draining = JoinSet::new();
-        for service in &self.upkeep.services {
-            for _ in 0..service.policy.concurrency {
-                draining.spawn(Slot::new(service.clone(), stop.child_token(), abandon.child_token()).run());
-            }
+    fn running(&self) -> RunningWorker {
+        RunningWorker {
+            upkeep: self.upkeep.clone(),
+            drain_limit: self.drain_limit,
+            background: JoinSet::new(),
+            _kill: self.upkeep.shared.kill.clone().drop_guard(),
         }
-        let upkeep = self.upkeep.clone();
-        RunningWorker { upkeep, drain_limit: self.drain_limit, stop, abandon, draining, background: JoinSet::new() }
     }
 
     fn dispatchers(&self) -> Vec<Dispatcher> {
-        let suspects = Arc::new(Semaphore::new(1));
-        let services = self.upkeep.services.iter().cloned();
-        services
-            .map(|service| Dispatcher::new(service, self.upkeep.name.clone(), self.poll_interval, suspects.clone()))
-            .collect()
+        self.upkeep.services.iter().map(|service| Dispatcher::new(service.clone(), self.poll_interval)).collect()
     }
 }
 
@@ -118,10 +101,12 @@ impl RunningWorker {
     /// Stops claiming, gives back what has not started, and lets running messages finish. Those that
     /// outlast the drain limit are rolled back and given back too, with no attempt spent.
     pub async fn shutdown(mut self) {
-        self.stop.cancel();
-        if timeout(self.drain_limit, join(&mut self.draining)).await.is_err() {
-            self.abandon.cancel();
-            if timeout(GIVE_BACK_LIMIT, join(&mut self.draining)).await.is_err() {
+        let shared = &self.upkeep.shared;
+        shared.stop.cancel();
+        shared.tasks.close();
+        if timeout(self.drain_limit, shared.tasks.wait()).await.is_err() {
+            shared.abandon.cancel();
+            if timeout(GIVE_BACK_LIMIT, shared.tasks.wait()).await.is_err() {
                 tracing::warn!("stopping with messages still leased; their leases will expire");
             }
         }
@@ -132,16 +117,8 @@ impl RunningWorker {
     }
 }
 
-async fn join(tasks: &mut JoinSet<()>) {
-    while let Some(result) = tasks.join_next().await {
-        if let Err(error) = result {
-            tracing::error!(%error, "a worker task ended abnormally");
-        }
-    }
-}
-
 impl fmt::Debug for RunningWorker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RunningWorker").field("name", &self.upkeep.name).finish_non_exhaustive()
+        f.debug_struct("RunningWorker").field("name", &self.upkeep.shared.name).finish_non_exhaustive()
     }
 }

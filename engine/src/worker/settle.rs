@@ -1,39 +1,43 @@
-//! Writing down how an attempt ended, where its own transaction could not.
+//! Writing down how an attempt ended, where its own transaction could not. None of this waits for a writer's locks.
 
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use tokio::time::{sleep, timeout};
 
-use super::leased::Job;
+use super::attempt::{Attempt, Ending};
+use super::failure::Next;
+use super::leased::{Held, Job};
 use super::policy::interval;
 use super::service::Service;
-use super::{Ending, Held};
-use crate::db::Batched;
-use crate::handle::CALL_LIMIT;
+use crate::db::{Batched, CALL_LIMIT};
 use crate::{DbRole, Error, Failure, Postroom, Result, State};
 
 const RELEASE: &str = "select postroom.release(id, lease) from unnest($1, $2) m (id, lease)";
 const DECLINE: &str = "select postroom.decline(id, lease) from unnest($1, $2) m (id, lease)";
 const COMPLETE: &str = "select postroom.complete_all($1, $2)";
-/// A writer's open transaction can hold one aggregate's key, and must not hold up the others.
-const COMPLETE_TOGETHER: &str = "select postroom.complete_all($1, $2) from set_config('lock_timeout', '100ms', true)";
 
 /// Keeps trying for as long as the lease lasts. After that, its expiry brings the message back.
-pub(super) async fn record(service: &Service, held: Held, leased_at: Instant, ending: &Ending) {
+pub(super) async fn record(service: &Service, attempt: &Attempt, ending: &Ending) {
+    let (postroom, held) = (&service.shared.postroom, attempt.held);
+    if !matches!(ending, Ending::Declined | Ending::Returned | Ending::Failed(Failure { next: Next::Snooze(_), .. })) {
+        service.attempts.fetch_add(attempt.count, Ordering::Relaxed);
+    }
     loop {
         let write = async {
             match ending {
                 Ending::Completed => Ok(()),
                 Ending::Published => complete(service, held).await,
-                Ending::Failed(failure) => fail(service, held, failure).await,
-                Ending::Declined => call(&service.postroom, DECLINE, &[held]).await,
-                Ending::Unstarted => call(&service.postroom, RELEASE, &[held]).await,
+                Ending::Failed(Failure { next: Next::Snooze(wait), .. }) => snooze(postroom, held, *wait).await,
+                Ending::Failed(failure) => fail(service, attempt, failure).await,
+                Ending::Declined => call(postroom, DECLINE, &[held]).await,
+                Ending::Returned => call(postroom, RELEASE, &[held]).await,
             }
         };
         let Err(error) = timeout(CALL_LIMIT, write).await.unwrap_or(Err(Error::Timeout)) else {
             return;
         };
-        if leased_at.elapsed() >= service.timing.lease() {
+        if Instant::now() >= attempt.lease_ends {
             tracing::warn!(%error, "could not record how the attempt ended; its lease will expire");
             return;
         }
@@ -46,19 +50,19 @@ pub(super) async fn release_all(service: &Service, jobs: Vec<Job>) {
         return;
     }
     let held: Vec<_> = jobs.iter().map(|job| job.message.held()).collect();
-    if let Err(error) =
-        timeout(CALL_LIMIT, call(&service.postroom, RELEASE, &held)).await.unwrap_or(Err(Error::Timeout))
-    {
+    let release = call(&service.shared.postroom, RELEASE, &held);
+    if let Err(error) = timeout(CALL_LIMIT, release).await.unwrap_or(Err(Error::Timeout)) {
         tracing::warn!(queue = %service.queue, %error, "could not give back unstarted messages; their leases will expire");
     }
-    let mut lanes = service.lanes();
-    jobs.iter().for_each(|job| lanes.offer(&job.message.tenant, job.message.due_at));
+    let (mut scheduler, now) = (service.scheduler(), Instant::now());
+    jobs.iter().for_each(|job| scheduler.offer_again(&job.message.tenant, job.message.due_at, now));
 }
 
 async fn call(postroom: &Postroom, statement: &'static str, held: &[Held]) -> Result<()> {
     let (ids, leases): (Vec<_>, Vec<_>) = held.iter().map(|held| (held.id, held.lease)).unzip();
     let mut tx = postroom.begin_as(DbRole::Worker).await?;
     sqlx::query(statement).bind(ids).bind(leases).execute(&mut *tx).await?;
+    tx.note_written();
     Ok(tx.commit().await?)
 }
 
@@ -66,33 +70,46 @@ impl Batched for Held {
     type Answer = ();
 
     async fn write(postroom: &Postroom, held: &[Self]) -> Result<Vec<()>> {
-        call(postroom, COMPLETE_TOGETHER, held).await.map(|()| vec![(); held.len()])
+        call(postroom, COMPLETE, held).await.map(|()| vec![(); held.len()])
     }
 }
 
 async fn complete(service: &Service, held: Held) -> Result<()> {
-    if service.published.submit(&service.postroom, held)?.await.is_ok() {
+    let postroom = &service.shared.postroom;
+    if service.shared.published.submit(postroom, held)?.await.is_ok() {
         return Ok(());
     }
-    match call(&service.postroom, COMPLETE, &[held]).await {
+    match call(postroom, COMPLETE, &[held]).await {
         // The lease is lost. Another relay has the event now, and sends it again under the same id.
         Err(Error::Refused(_)) => Ok(()),
         other => other,
     }
 }
 
-async fn fail(service: &Service, Held { id, lease }: Held, failure: &Failure) -> Result<()> {
-    let mut tx = service.postroom.begin_as(DbRole::Worker).await?;
-    let state: Option<State> = sqlx::query_scalar("select postroom.fail($1, $2, $3, $4, $5, $6, $7, $8, $9)")
-        .bind(id)
-        .bind(lease)
+async fn snooze(postroom: &Postroom, Held { id, lease }: Held, wait: Duration) -> Result<()> {
+    let mut tx = postroom.begin_as(DbRole::Worker).await?;
+    let release = sqlx::query("select postroom.release($1, $2, $3)");
+    release.bind(id).bind(lease).bind(interval(wait)).execute(&mut *tx).await?;
+    Ok(tx.commit().await?)
+}
+
+async fn fail(service: &Service, attempt: &Attempt, failure: &Failure) -> Result<()> {
+    let mut tx = service.shared.postroom.begin_as(DbRole::Worker).await?;
+    let fail = "select postroom.fail(
+                    $1, $2, $3, $4, greatest($5, case when $6 then postroom.backoff($7, $8, $9) end), $10, $11
+                )";
+    let state: Option<State> = sqlx::query_scalar(fail)
+        .bind(attempt.held.id)
+        .bind(attempt.held.lease)
         .bind(&failure.error)
-        .bind(failure.permanent)
-        .bind(failure.retry_after.map(interval))
-        .bind(&failure.cause)
-        .bind(service.policy.max_attempts as i32)
+        .bind(failure.is_permanent())
+        .bind(failure.retry_after().map(interval))
+        .bind(!matches!(failure.next, Next::After(_)))
+        .bind(attempt.number)
         .bind(interval(service.policy.first_backoff))
         .bind(interval(service.policy.max_backoff))
+        .bind(&failure.cause)
+        .bind(service.policy.max_attempts as i32)
         .fetch_one(&mut *tx)
         .await?;
     tx.commit().await?;

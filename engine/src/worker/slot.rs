@@ -1,141 +1,227 @@
-//! A slot runs one transaction or publish at a time, and takes the next the moment it is free.
+//! A slot is a task that takes attempts from start to end, one after another, until the scheduler has none for it.
+//!
+//! ```text
+//! assigned -> connecting -> running -> committing -> next assignment, or the task ends
+//!     |           |            |           |              ^
+//!     +-----------+------------+-----------+--> settling -+
+//! ```
+//!
+//! | State | The slot | Holds a connection |
+//! |---|---|---|
+//! | assigned | has leased messages from the scheduler, and looks for their handler | only one kept from the last commit |
+//! | connecting | waits for a permit, and begins a transaction with the message's context | from the permit on |
+//! | running | runs the handler or the destination, within the deadline | for a handler |
+//! | committing | completes the messages and commits; it may have its next assignment already | yes |
+//! | settling | records any other ending, in a transaction of the worker's own | for an instant |
+//!
+//! A relay's slot goes from assigned to running to settling.
 
-use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use tokio::time::{timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::leased::Job;
+use super::attempt::{Attempt, Ending};
+use super::capacity::Speed;
+use super::connections::Request;
+use super::handlers::{Handlers, Session};
+use super::leased::{Job, Leased};
+use super::scheduler::{Assignment, Ticket};
 use super::service::{Service, Work};
-use super::{Attempt, Ending, Leased, settle};
-use crate::Tenant;
-use crate::inbox::{Handling, Session};
-
-/// A shared transaction that takes longer breaks up, while its messages' leases still allow a start.
-const SHARED_DEADLINE: Duration = Duration::from_millis(400);
+use super::settle;
+use crate::db::CALL_LIMIT;
+use crate::wake::Wake;
+use crate::{Error, Relay, Tenant};
 
 pub(super) struct Slot {
     service: Arc<Service>,
-    /// Lets the running message finish.
+    /// Cancelled when the worker stops claiming, and when its drain limit is up. Each slot has tokens of its own, since
+    /// polling one takes its lock.
     stop: CancellationToken,
-    /// Does not.
     abandon: CancellationToken,
+    /// Taken just before the last commit, so that its context could travel with the commit.
+    next: Option<Assignment>,
+    /// The transaction that has that context.
     session: Option<Session>,
-    /// Taken just before the last commit, so that their context could travel with it.
-    next: Option<Vec<Job>>,
-}
-
-/// What a slot is busy with: some messages of one tenant.
-struct Turn {
-    tenant: Tenant,
-    count: usize,
-    started: Instant,
-}
-
-impl Turn {
-    fn took_each(&self) -> Duration {
-        self.started.elapsed() / self.count as u32
-    }
 }
 
 impl Slot {
-    pub fn new(service: Arc<Service>, stop: CancellationToken, abandon: CancellationToken) -> Self {
-        Self { service, stop, abandon, session: None, next: None }
+    pub fn new(service: Arc<Service>) -> Self {
+        let (stop, abandon) = (service.shared.stop.child_token(), service.shared.abandon.child_token());
+        Self { service, stop, abandon, next: None, session: None }
     }
 
-    pub async fn run(mut self) {
+    pub async fn run(mut self, first: Assignment) {
         let service = self.service.clone();
-        while !self.stop.is_cancelled() || self.next.is_some() {
-            // Listening before looking, so that no signal falls between the two.
-            let ready = pin!(service.ready.notified());
-            if let Some(jobs) = self.next.take().or_else(|| service.lanes().start()) {
-                let Leased { id, attempt, metadata, .. } = &jobs[0].message;
-                let traceparent = &metadata.traceparent;
-                let span = tracing::info_span!("attempt", queue = %service.queue, %id, attempt, traceparent);
-                self.take_turn(&service, jobs).instrument(span).await;
-            } else {
-                self.session = None;
-                service.freed.notify_one();
-                self.stop.run_until_cancelled(ready).await;
-            }
+        self.next = Some(first);
+        while let Some(assignment) = self.next.take().or_else(|| service.assign()) {
+            let Leased { id, attempt, metadata, .. } = &assignment.jobs[0].message;
+            let traceparent = &metadata.traceparent;
+            let span = tracing::info_span!("attempt", queue = %service.queue, %id, attempt, traceparent);
+            self.attempt(&service, assignment).instrument(span).await;
         }
+        service.freed.notify_one();
     }
 
-    async fn take_turn(&mut self, service: &Service, mut jobs: Vec<Job>) {
-        let turn = Turn { tenant: jobs[0].message.tenant.clone(), count: jobs.len(), started: Instant::now() };
-        let (held, leased_at) = (jobs[0].message.held(), jobs[0].leased_at);
-        let ordered_from =
-            jobs.iter().filter(|job| job.message.ordering_key.is_some()).map(|job| job.message.due_at).min();
-        let suspect = jobs[0].suspect.take();
+    async fn attempt(&mut self, service: &Arc<Service>, Assignment { ticket, speed, mut jobs }: Assignment) {
+        let mut attempt = Attempt::new(&jobs, service.timing);
+        let (due_at, suspect) = (jobs[0].message.due_at, jobs[0].suspect);
+        let keyed = jobs.iter().any(|job| job.message.ordering_key.is_some());
 
         // Those that share a transaction are kept, in case they have to run again alone.
-        let (messages, deadline) = match turn.count {
-            1 => (vec![jobs.remove(0).message], service.timing.deadline),
-            _ => (jobs.iter().map(|job| job.message.clone()).collect(), SHARED_DEADLINE.min(service.timing.deadline)),
+        let mut messages = match attempt.count {
+            1 => vec![jobs.remove(0).message],
+            _ => jobs.iter().map(|job| job.message.clone()).collect(),
         };
-        let abandon = self.abandon.clone();
-        let attempt =
-            Attempt { postroom: &service.postroom, timing: service.timing, leased_at, deadline, abandon: &abandon };
-        let ending = match &service.work {
-            Work::Handle(handling) => {
-                self.handle(handling, &attempt, messages, &turn).await.err().unwrap_or(Ending::Completed)
-            }
-            Work::Publish(relay) => {
-                relay.run(&attempt, messages.into_iter().next().expect("a turn has a message")).await
-            }
+        let ended = match &service.work {
+            Work::Handle(handlers) => self.handle(handlers, &mut attempt, messages, ticket, speed).await,
+            Work::Publish(relay) => self.publish(relay, &mut attempt, messages.remove(0)).await,
         };
+        let (Ok(mut ending) | Err(mut ending)) = ended;
+        let took = attempt.took_each();
 
-        if turn.count > 1 && !matches!(ending, Ending::Completed) {
+        if attempt.count > 1 && !matches!(ending, Ending::Completed) {
             self.break_up(jobs).await;
         } else {
-            if !matches!(ending, Ending::Unstarted | Ending::Declined) {
-                service.attempts.fetch_add(turn.count, Ordering::Relaxed);
+            if matches!(&ending, Ending::Failed(failure) if service.excuses(attempt.held.id, failure)) {
+                ending = Ending::Returned;
             }
-            settle::record(service, held, leased_at, &ending).await;
+            settle::record(service, &attempt, &ending).await;
         }
 
-        let mut lanes = service.lanes();
-        if let Some(due_at) = ordered_from {
-            // A successor, if there is one, has just become due.
-            lanes.offer(&turn.tenant, due_at);
+        let (mut scheduler, now) = (service.scheduler(), Instant::now());
+        // It is due again, or a successor may just have become due.
+        if keyed || matches!(ending, Ending::Returned) {
+            scheduler.offer(&attempt.tenant, due_at, now);
         }
         if self.next.is_none() {
-            lanes.finish(&turn.tenant, turn.took_each());
+            scheduler.finish(ticket, took, now);
         }
-        if suspect.map(drop).is_some() || lanes.runs_low() {
+        service.keys_passed.fetch_or(keyed, Ordering::Relaxed);
+        service.suspect_ended.fetch_or(suspect, Ordering::Relaxed);
+        if suspect || scheduler.runs_low(now) {
             service.freed.notify_one();
         }
     }
 
-    /// On an error the session is gone, which leaves its connection free for recording the error.
+    async fn publish(&self, relay: &Relay, attempt: &mut Attempt, message: Leased) -> Result<Ending, Ending> {
+        attempt.start()?;
+        let published = attempt.guard(&self.abandon, (relay.publish)(message.into_event())).await?;
+        Ok(published.map_or_else(Ending::Failed, |()| Ending::Published))
+    }
+
+    /// On an error the session is gone, which leaves its connection free for settling.
     async fn handle(
         &mut self,
-        handling: &Handling,
-        attempt: &Attempt<'_>,
+        handlers: &Handlers,
+        attempt: &mut Attempt,
         messages: Vec<Leased>,
-        turn: &Turn,
-    ) -> Result<(), Ending> {
-        let session = handling.handle(attempt, messages, self.session.take()).await?;
-        if !self.stop.is_cancelled() {
-            self.next = self.service.lanes().advance(&turn.tenant, turn.took_each());
+        ticket: Ticket,
+        speed: Speed,
+    ) -> Result<Ending, Ending> {
+        let kept = self.session.take();
+        if !messages.iter().all(|message| handlers.takes(message)) {
+            return Err(Ending::Declined);
         }
-        let next: Vec<_> = self.next.iter().flatten().map(|job| &job.message).collect();
-        self.session = handling.commit(attempt, session, &next).await?;
-        Ok(())
+        let mut session = match kept {
+            Some(session) => session,
+            None => self.connect(handlers, attempt, &messages, speed).await?,
+        };
+
+        attempt.start()?;
+        match attempt.guard(&self.abandon, handlers.call(session.lend(), messages)).await {
+            Ok(Ok(())) => self.commit(handlers, attempt, session, ticket).await,
+            Ok(Err(failure)) => {
+                session.roll_back(handlers).await;
+                Err(Ending::Failed(failure))
+            }
+            Err(interrupted) => {
+                session.terminate(handlers).await;
+                Err(interrupted)
+            }
+        }
+    }
+
+    async fn connect(
+        &self,
+        handlers: &Handlers,
+        attempt: &Attempt,
+        messages: &[Leased],
+        speed: Speed,
+    ) -> Result<Session, Ending> {
+        let permit = self.service.shared.connections.acquire(self.request(&attempt.tenant, speed));
+        let Some(Ok(permit)) = self.stop.run_until_cancelled(timeout_at(attempt.start_by.into(), permit)).await else {
+            return Err(Ending::Returned);
+        };
+        match timeout(CALL_LIMIT, Session::begin(handlers, permit, messages)).await.unwrap_or(Err(Error::Timeout)) {
+            Ok(session) => return Ok(session),
+            Err(Error::Setup(problem)) => self.service.block(problem),
+            Err(error) => tracing::warn!(%error, "could not begin the handler's transaction; giving the message back"),
+        }
+        Err(Ending::Returned)
+    }
+
+    async fn commit(
+        &mut self,
+        handlers: &Handlers,
+        attempt: &Attempt,
+        mut session: Session,
+        ticket: Ticket,
+    ) -> Result<Ending, Ending> {
+        let began = Instant::now();
+        if !self.stop.is_cancelled() {
+            self.next = self.service.scheduler().advance(ticket, attempt.took_each().unwrap_or_default(), began);
+        }
+        let kept_for = (self.next.as_ref())
+            .filter(|next| session.keep_for(self.request(&next.jobs[0].message.tenant, next.speed)))
+            .map_or(&[][..], |next| &next.jobs);
+
+        let committed = timeout(CALL_LIMIT, session.commit(handlers, kept_for)).await;
+        if self.next.is_some() {
+            self.service.scheduler().committed(&attempt.tenant, began.elapsed(), Instant::now());
+        }
+        match committed {
+            Ok(Ok(emitted)) => {
+                if emitted {
+                    self.service.shared.postroom.waker().ring(Wake::EVENTS.into());
+                }
+                self.session = (!kept_for.is_empty()).then_some(session);
+                Ok(Ending::Completed)
+            }
+            Ok(Err(failure)) => {
+                session.roll_back(handlers).await;
+                Err(Ending::Failed(failure))
+            }
+            Err(_) => {
+                session.terminate(handlers).await;
+                Err(attempt.overdue())
+            }
+        }
+    }
+
+    fn request(&self, tenant: &Tenant, speed: Speed) -> Request {
+        Request { consumer: self.service.number, tenant: tenant.clone(), speed }
     }
 
     async fn break_up(&self, mut jobs: Vec<Job>) {
         {
             // Checked under the lock: once stopped, the dispatcher gives back what is ready only once.
-            let mut lanes = self.service.lanes();
-            if !self.stop.is_cancelled() {
-                lanes.break_up(std::mem::take(&mut jobs));
+            let mut scheduler = self.service.scheduler();
+            if !self.service.shared.stop.is_cancelled() {
+                scheduler.break_up(std::mem::take(&mut jobs), Instant::now());
             }
         }
-        self.service.ready.notify_waiters();
+        fill(&self.service);
         settle::release_all(&self.service, jobs).await;
+    }
+}
+
+/// Starts a slot for each ready message that may have one.
+pub(super) fn fill(service: &Arc<Service>) {
+    while let Some(assignment) = service.assign() {
+        service.shared.spawn(Slot::new(service.clone()).run(assignment));
     }
 }

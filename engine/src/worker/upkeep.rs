@@ -5,37 +5,41 @@ use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
 
-use super::service::Service;
-use crate::db::Mode;
-use crate::handle::CALL_LIMIT;
-use crate::{DbRole, Error, Postroom, Result, Retention, RunId, Tenant};
+use super::service::{Service, Shared};
+use crate::db::{CALL_LIMIT, Mode};
+use crate::{DbRole, Error, Result, Retention, RunId, Tenant};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Chore {
     Heartbeat,
     ExpireLeases,
+    FillVacancies,
     FoldCounts,
     AdvanceRuns,
     Retention,
 }
 
 pub(super) struct Upkeep {
-    pub postroom: Postroom,
-    pub name: Arc<str>,
-    pub build: Option<String>,
+    pub shared: Arc<Shared>,
     pub services: Vec<Arc<Service>>,
     pub retention: Retention,
 }
 
 impl Chore {
-    pub const ALL: [Self; 5] =
-        [Self::Heartbeat, Self::ExpireLeases, Self::FoldCounts, Self::AdvanceRuns, Self::Retention];
+    pub const ALL: [Self; 6] = [
+        Self::Heartbeat,
+        Self::ExpireLeases,
+        Self::FillVacancies,
+        Self::FoldCounts,
+        Self::AdvanceRuns,
+        Self::Retention,
+    ];
 
     /// The pause after a step that left nothing to do, and after one that did.
     fn pauses(self) -> (Duration, Duration) {
         let (idle, busy) = match self {
             Self::Heartbeat => (5000, 5000),
-            Self::ExpireLeases | Self::FoldCounts => (1000, 0),
+            Self::ExpireLeases | Self::FillVacancies | Self::FoldCounts => (1000, 0),
             Self::AdvanceRuns => (1000, 100),
             Self::Retention => (10_000, 20),
         };
@@ -45,7 +49,7 @@ impl Chore {
     /// Long enough for a slow step, and short enough that a silent connection is soon given up.
     fn limit(self) -> Duration {
         match self {
-            Self::Heartbeat | Self::ExpireLeases | Self::FoldCounts => CALL_LIMIT,
+            Self::Heartbeat | Self::ExpireLeases | Self::FillVacancies | Self::FoldCounts => CALL_LIMIT,
             Self::AdvanceRuns | Self::Retention => 4 * CALL_LIMIT,
         }
     }
@@ -69,39 +73,31 @@ impl Upkeep {
             match chore {
                 Chore::Heartbeat => self.register().await.map(|()| false),
                 Chore::ExpireLeases => Ok(self.count("select postroom.expire_leases()").await? > 0),
+                Chore::FillVacancies => Ok(self.count("select postroom.fill_vacancies(false)").await? == 1000),
                 Chore::FoldCounts => Ok(self.count("select postroom.fold_counts(50000)").await? == 50_000),
                 Chore::AdvanceRuns => self.advance_runs().await,
-                Chore::Retention => self.retention.step(&self.postroom).await,
+                Chore::Retention => self.retention.step(&self.shared.postroom).await,
             }
         };
         timeout(chore.limit(), step).await?
     }
 
     pub async fn deregister(&self) -> Result<()> {
-        let mut tx = self.postroom.begin_as(DbRole::Worker).await?;
-        sqlx::query("select postroom.deregister($1)").bind(&*self.name).execute(&mut *tx).await?;
+        let mut tx = self.shared.begin_chore().await?;
+        sqlx::query("select postroom.deregister($1)").bind(&self.shared.name).execute(&mut *tx).await?;
         Ok(tx.commit().await?)
     }
 
     async fn register(&self) -> Result<()> {
         // A transaction each, so that workers that list their queues in other orders cannot deadlock.
         for service in &self.services {
-            let mut tx = self.postroom.begin_as(DbRole::Worker).await?;
-            sqlx::query("select postroom.register($1, $2, $3, $4, $5)")
-                .bind(service.queue.name())
-                .bind(&*self.name)
-                .bind(&self.build)
-                .bind(service.handles())
-                .bind(service.queue.kind())
-                .execute(&mut *tx)
-                .await?;
-            tx.commit().await?;
+            service.register().await?;
         }
         Ok(())
     }
 
     async fn count(&self, statement: &'static str) -> Result<i32> {
-        let mut tx = self.postroom.begin_as(DbRole::Worker).await?;
+        let mut tx = self.shared.begin_chore().await?;
         let count = sqlx::query_scalar(statement).fetch_one(&mut *tx).await?;
         tx.commit().await?;
         Ok(count)
@@ -109,11 +105,11 @@ impl Upkeep {
 
     /// Returns whether any run is under way.
     async fn advance_runs(&self) -> Result<bool> {
-        let mut tx = self.postroom.begin_as(DbRole::Worker).await?;
+        let mut tx = self.shared.postroom.begin_as(DbRole::Worker).await?;
         // A login that cannot operate leaves the acting to the workers whose login can.
         let due: Vec<(RunId, Option<Tenant>)> =
             sqlx::query_as("select run, case when pg_has_role(session_user, $1, 'member') then tenant end from postroom.advance_runs()")
-                .bind(DbRole::Console.name(self.postroom.role_prefix()))
+                .bind(DbRole::Console.name(self.shared.postroom.role_prefix()))
                 .fetch_all(&mut *tx)
                 .await?;
         tx.commit().await?;
@@ -131,13 +127,13 @@ impl Upkeep {
     /// One tenant per transaction, as the console's role, so the tenant policy binds a run too.
     async fn act(&self, run: RunId, tenant: &Tenant) -> Result<()> {
         let context = [("postroom.tenant", tenant.as_str())];
-        let mut tx = self.postroom.begin_with(DbRole::Console, Mode::Write, &context).await?;
+        let mut tx = self.shared.postroom.begin_with(DbRole::Console, Mode::Write, &context).await?;
         sqlx::query("select postroom.act_on_run($1)").bind(run).execute(&mut *tx).await?;
         Ok(tx.commit().await?)
     }
 
     async fn stop(&self, run: RunId, why: &str) -> Result<()> {
-        let mut tx = self.postroom.begin_as(DbRole::Worker).await?;
+        let mut tx = self.shared.postroom.begin_as(DbRole::Worker).await?;
         sqlx::query("select postroom.stop_run($1, $2)").bind(run).bind(why).execute(&mut *tx).await?;
         Ok(tx.commit().await?)
     }

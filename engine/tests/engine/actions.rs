@@ -197,6 +197,8 @@ async fn an_action_that_meets_an_open_transaction_says_so_and_frees_its_connecti
     let world = World::new().await?;
     let id = world.accept_keyed("first", "k").await?;
     world.kill_all().await?;
+    // Once it is discarded, it has to join its key again.
+    world.tenant("acme").discard(id, world.get(id).await?.version, "poison").await?;
     let (dead, other) = (world.get(id).await?, world.dead("globex", "m1").await?);
     let mut holder = world.pool().begin().await?;
     postroom::accept(&mut holder, receipt!("acme", "second").ordering_key("k").build()?).await?;

@@ -71,3 +71,43 @@ async fn a_function_beside_another_handler_is_refused() -> Result<()> {
     assert_says(refusal(world.worker(both).start().await), "app.record handles everything");
     Ok(())
 }
+
+#[tokio::test]
+async fn a_function_gets_every_field_also_after_the_tables_and_the_type_have_grown() -> Result<()> {
+    let world = World::new().await?;
+    world
+        .sql(
+            "create table seen (fields jsonb);
+             create function keep(m postroom.message) returns void language plpgsql as $$
+             begin
+                 insert into seen values (to_jsonb(m) - '{id,message_id,created_at,due_at,lease}'::text[]);
+                 perform postroom.emit(null, 'order', '7', 'shipped', '{}', destination => 'cdc');
+             end $$",
+        )
+        .await?;
+    // One connection, so that the second round meets the plans of the first.
+    let postroom = world.with_connections(1).await?;
+    let accept = "select postroom.accept('acme', 'shop', 'billing', gen_random_uuid()::text, 'paid', body => '\\x00ff',
+                      ordering_key => 'k', correlation_id => 'c\"1', headers => '{\"a\": \"b\"}') from generate_series(1, 8)";
+    let grow = "alter type postroom.message add attribute later text; alter table postroom.work add later text;
+                alter table postroom.key_head add later text; alter table postroom.ordering add later text;
+                alter table postroom.attempt add later text; alter table postroom.worker add later text;
+                alter table postroom.queue add later text; alter table postroom.turn add later text";
+    let by_sql = "select postroom.fail(id, lease, 'no', retry_after => '0') from postroom.claim('billing')";
+
+    for change in ["", grow] {
+        world.sql(format!("{change}; {accept}")).await?;
+        sqlx::query(by_sql).fetch_one(postroom.pool()).await?;
+        assert_eq!(postroom.worker().consumer(Consumer::function("billing", "keep")).run_once().await?, 8);
+    }
+
+    let expected = serde_json::json!({
+        "tenant": "acme", "queue": "billing", "source": "shop", "event_type": "paid", "schema_version": 1, "attempt": 1,
+        "body": "\\x00ff", "content_type": "application/octet-stream", "ordering_key": "k", "correlation_id": "c\"1",
+        "headers": {"a": "b"},
+    });
+    let distinct = "select distinct jsonb_strip_nulls(fields) from seen where fields ->> 'attempt' = '1'";
+    assert_eq!(world.column::<serde_json::Value>(distinct).await?, [expected]);
+    assert_eq!(world.count("postroom.event where correlation_id = 'c\"1'").await?, 16);
+    Ok(())
+}

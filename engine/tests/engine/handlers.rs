@@ -258,3 +258,25 @@ async fn a_worker_with_bad_settings_says_what_to_change() -> Result<()> {
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn a_snooze_rolls_back_and_waits_with_no_attempt_spent() -> Result<()> {
+    let in_rust = Consumer::new("billing").on_any(async |tx: &mut Tx, message: Envelope| {
+        record(tx, message).await?;
+        Err(Failure::snooze(Duration::from_secs(3600)))
+    });
+    for consumer in [in_rust, Consumer::function("billing", "not_yet")] {
+        let world = World::new().await?;
+        let body = "insert into effects default values; select postroom.snooze('1 hour')";
+        world.sql(format!("create function not_yet(postroom.message) returns void language sql as $${body}$$")).await?;
+        let id = world.accept("acme", "m1").await?;
+
+        assert_eq!(world.worker(consumer.policy(one_attempt())).run_once().await?, 0);
+
+        let snoozed = world.get(id).await?;
+        assert_eq!((snoozed.state, snoozed.attempts), (State::Pending, 0));
+        assert!(snoozed.due_at > Some(snoozed.changed_at + TimeDelta::minutes(59)));
+        assert_eq!((world.count("effects").await?, world.count("postroom.attempt").await?), (0, 0));
+    }
+    Ok(())
+}

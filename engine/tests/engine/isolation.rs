@@ -17,6 +17,9 @@ async fn fill(world: &World, name: &str) -> Result<Rows> {
     let done = world.completed(name, "done").await?;
     let dead = world.postroom.accept(receipt!(name, "dead").ordering_key("k").build()?).await?.id;
     world.kill_all().await?;
+    world
+        .sql(format!("insert into postroom.key_head values ('{name}', 'receipt', 'billing', 'k', '{dead}', 0)"))
+        .await?;
     let run =
         world.admin().preview_run(&RunRequest::new(RunAction::Requeue, Kind::Receipt).tenant(tenant(name))).await?.id;
     world.tenant(name).pause(None, "to keep rows live", None).await?;
@@ -34,6 +37,7 @@ async fn two_tenants() -> Result<(World, Rows)> {
     let globex = fill(&world, "globex").await?;
     world.admin().start_run(globex.run, "go").await?;
     world.sql("select postroom.advance_runs(), postroom.register('billing', 'w'); select postroom.accept('acme', 's', 'c', 'm', 't', '1')").await?;
+    world.sql("select postroom.register('c', 'w'), postroom.report_problem('receipt', 'c', 'w', 'no role')").await?;
     let unrouted = r#"select postroom.count_refusals('{globex}', '{signature}', '{1}'), postroom.set_aside(
         '{"source": "globex", "reason": "no_tenant", "detail": "", "schema_version": 1, "consumers": [], "event_type": "t", "content_type": "t"}',
         '{}', null

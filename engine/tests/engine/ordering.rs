@@ -95,23 +95,50 @@ async fn a_batch_keeps_the_order_of_each_key() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_successor_that_commits_while_its_head_finishes_is_never_stranded() -> Result<()> {
+async fn a_head_finishes_without_waiting_for_a_writer_and_the_successor_is_never_stranded() -> Result<()> {
     for level in ["read committed", "repeatable read", "serializable"] {
         let world = World::new().await?;
         world.sql(format!("alter role current_user set default_transaction_isolation = '{level}'")).await?;
         let postroom = world.other_process().await?;
-        world.accept_keyed("head", "k").await?;
+        let head = world.accept_keyed("head", "k").await?;
         let mut writer = world.pool().begin().await?;
         let successor =
             postroom::accept(&mut writer, receipt!("acme", "successor").ordering_key("k").build()?).await?.id;
 
-        let _worker = postroom.worker().consumer(billing().policy(eager())).start().await?;
-        let blocked = "pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";
-        until("the head waits for the writer", async || Ok(world.count(blocked).await? > 0)).await?;
+        let _worker = postroom.worker().consumer(billing().policy(one_attempt())).start().await?;
+        world.wait_for(head, State::Completed).await?;
         writer.commit().await?;
 
         world.wait_for(successor, State::Completed).await?;
         assert_eq!(world.effects().await?, ["head", "successor"], "{level}");
     }
     Ok(())
+}
+
+#[tokio::test]
+async fn a_line_moves_on_and_shows_its_real_head_while_a_writer_holds_its_key() -> Result<()> {
+    let world = World::new().await?;
+    let mut ids = Vec::new();
+    for name in ["1", "2", "3", "4"] {
+        ids.push(world.accept_keyed(name, "k").await?);
+    }
+    let mut writer = world.pool().begin().await?;
+    postroom::accept(&mut writer, receipt!("acme", "rolled back").ordering_key("k").build()?).await?;
+    let second_fails = async |tx: &mut Tx, message: Envelope| match message.message_id.as_str() {
+        "2" => refuse(tx, message).await,
+        _ => record(tx, message).await,
+    };
+
+    world.worker(Consumer::new("billing").on_any(second_fails)).run_once().await?;
+    let dead = world.get(ids[1]).await?;
+    assert_eq!(dead.held_behind, 2);
+    assert!(matches!(world.get(ids[3]).await?.waiting, Some(Waiting::Behind { id, .. }) if id == ids[1]));
+    world.tenant("acme").requeue(ids[1], dead.version, None).await?;
+    world.work().await?;
+    assert_eq!(world.effects().await?, ["1", "2", "3", "4"]);
+
+    writer.rollback().await?;
+    world.work().await?;
+    assert_eq!((world.count("postroom.ordering").await?, world.count("postroom.key_head").await?), (0, 0));
+    world.assert_counts_are_exact().await
 }

@@ -207,3 +207,87 @@ async fn the_event_table_is_never_updated_and_cdc_sees_only_its_own_events() -> 
     assert_eq!(world.count("postroom.event").await?, 0);
     world.assert_counts_are_exact().await
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_open_transaction_that_emits_for_the_same_aggregates_holds_up_no_delivery() -> Result<()> {
+    let (world, sink) = (World::new().await?, Sink::new());
+    let emit = "select postroom.emit('batch', 'order', n::text, 'shipped', '{}') from generate_series(1, 100) n";
+    world.sql(emit).await?;
+    let mut open = world.pool().begin().await?;
+    sqlx::raw_sql(emit).execute(&mut *open).await?;
+
+    let _relay = world.postroom.worker().relay(Relay::new("default", sink.clone())).start().await?;
+    world.wait_for(world.emit(event!("7").tenant("acme").build()?).await?, State::Completed).await?;
+    world.wait_until_drained().await?;
+    assert_eq!(sink.ids().len(), 101);
+
+    open.commit().await?;
+    world.wait_until_drained().await?;
+    assert_eq!((sink.ids().len(), world.count("postroom.attempt").await?), (201, 0));
+    world.assert_counts_are_exact().await
+}
+
+#[tokio::test]
+async fn a_wait_that_the_receiver_asks_for_only_lengthens_the_backoff() -> Result<()> {
+    let world = World::new().await?;
+    let sink =
+        Sink::judging(|event| Err(Failure::retry("503").at_least(Duration::from_secs(event.aggregate_id.parse()?))));
+    let relay =
+        Relay::new("default", sink).policy(Policy { first_backoff: Duration::from_secs(1000), ..Policy::default() });
+
+    for (asked, expected) in [("1", 800..=1200), ("5000", 5000..=5000)] {
+        let id = world.emit(event!(asked).tenant("acme").build()?).await?;
+        world.postroom.worker().relay(relay.clone()).run_once().await?;
+        let waiting = world.get(id).await?;
+        assert!(expected.contains(&(waiting.due_at.unwrap() - waiting.changed_at).num_seconds()), "{waiting:?}");
+    }
+    Ok(())
+}
+
+/// Hangs for every tenant but acme.
+struct OnlyAcme;
+
+impl Destination for OnlyAcme {
+    async fn publish(&self, event: &Event) -> Result<(), Failure> {
+        if event.tenant.as_str() == "acme" { Ok(()) } else { std::future::pending().await }
+    }
+}
+
+fn only_acme(destination: &str) -> Relay {
+    Relay::new(destination, OnlyAcme).policy(Policy { deadline: Some(10 * PATIENCE), ..Policy::default() })
+}
+
+#[tokio::test]
+async fn thirty_tenants_whose_receivers_hang_delay_no_other() -> Result<()> {
+    let world = World::new().await?;
+    world
+        .sql("select postroom.emit('t' || n % 30, 'order', n::text, 'shipped', '{}') from generate_series(1, 300) n")
+        .await?;
+    let _relay = world.postroom.worker().relay(only_acme("default")).start().await?;
+    let hanging = "(select distinct tenant from postroom.work where state = 'PROCESSING') hanging";
+    until("all of them hang", async || Ok(world.count(hanging).await? == 30)).await?;
+
+    world.wait_for(world.emit(event!("7").tenant("acme").build()?).await?, State::Completed).await
+}
+
+#[tokio::test]
+async fn after_a_crash_a_hanging_retry_holds_up_no_other_destination_or_tenant() -> Result<()> {
+    let world = World::new().await?;
+    let mut ids = Vec::new();
+    for (order, (tenant, destination)) in
+        [("down", "a"), ("down", "a"), ("down", "b"), ("acme", "a"), ("acme", "b"), ("acme", "b")].iter().enumerate()
+    {
+        ids.push(world.emit(event!(order.to_string()).tenant(*tenant).destination(*destination).build()?).await?);
+    }
+    world.sql("select postroom.claim('a', 9, kind => 'event'); select postroom.claim('b', 9, kind => 'event')").await?;
+    world.end_leases().await?;
+
+    let _worker = world.postroom.worker().relay(only_acme("a")).relay(only_acme("b")).start().await?;
+
+    for id in &ids[3..] {
+        world.wait_for(*id, State::Completed).await?;
+    }
+    assert_eq!(world.count("postroom.attempt where crashed").await?, 6);
+    assert_eq!(world.count("postroom.work where state = 'PROCESSING'").await?, 2);
+    Ok(())
+}

@@ -148,3 +148,47 @@ async fn plans_made_on_empty_tables_stay_cheap_on_full_ones() -> Result<()> {
     assert_eq!(claimed.len(), 5);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_crashed_message_that_is_released_for_an_hour_waits_for_both_kinds_of_worker() -> Result<()> {
+    let world = World::new().await?;
+    let crashed = world.accept("acme", "crashed").await?;
+    claim(&world, "1").await?;
+    world.end_leases().await?;
+    world.sql("select postroom.release(id, lease, '1 hour') from postroom.claim('billing')").await?;
+    let due = world.accept("acme", "due").await?;
+
+    assert_eq!(claim(&world, "5").await?.into_iter().map(|(id, ..)| id.into()).collect::<Vec<postroom::Id>>(), [due]);
+    assert_eq!((claim(&world, "5").await?.len(), world.work().await?), (0, 0));
+    assert_eq!(world.get(crashed).await?.state, State::Retryable);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_worker_holds_only_one_message_that_another_crash_would_make_dead() -> Result<()> {
+    let world = World::new().await?;
+    world.accept_many(&["acme", "globex"], 2).await?;
+    assert_eq!(claim(&world, "2").await?.len(), 2);
+
+    for at_once in [2, 1] {
+        world.end_leases().await?;
+        assert_eq!(claim(&world, "2").await?.len() + claim(&world, "2").await?.len(), at_once);
+    }
+    assert_eq!(claim(&world, "2, worker => 'another'").await?.len(), 1);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_sql_worker_alone_passes_on_a_key_that_a_writer_held() -> Result<()> {
+    let world = World::new().await?;
+    world.accept_keyed("head", "k").await?;
+    let mut writer = world.pool().begin().await?;
+    postroom::accept(&mut writer, receipt!("acme", "successor").ordering_key("k").build()?).await?;
+    let work = "select message_id from postroom.claim('billing') m, postroom.complete(m.id, m.lease)";
+
+    assert_eq!(world.column::<String>(work).await?, ["head"]);
+    assert_eq!(world.column::<String>(work).await?, [""; 0]);
+    writer.commit().await?;
+    assert_eq!(world.column::<String>(work).await?, ["successor"]);
+    Ok(())
+}

@@ -40,7 +40,7 @@ create or replace view postroom.summary with (security_invoker) as
         select s.state, s.version, s.changed_at, s.due_at, s.attempts, s.parked, s.purged from postroom.status s where s.id = e.id limit 1
     ) s
     left join lateral (
-        select o.head, o.head_place, o.last_place from postroom.ordering o
+        select o.head, o.head_place, o.last_place from postroom.line o
         where (o.key, o.tenant, o.kind, o.queue) = (e.ordering_key, e.tenant, e.kind, e.queue)
         limit 1
     ) line on true;

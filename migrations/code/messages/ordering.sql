@@ -1,52 +1,150 @@
--- Joining a queue, in order where there is a key. Only a key's head can be claimed; the others are
--- parked at numbered places. The key's row is the lock between writers and the finishing head, which
--- holds at every isolation level, and makes a key's order the order of commits.
+-- Joining a queue, in order where there is a key. Only a key's head can be claimed; the others are parked at
+-- numbered places. Writers lock the key's row in `ordering`, which makes a key's order the order of commits at every
+-- isolation level. Nothing else ever waits for that row, since a writer may hold it for as long as it likes.
+
+-- Each key that has live messages. `head` is null while the key is vacant.
+create or replace view postroom.line with (security_invoker) as
+    select o.tenant, o.kind, o.queue, o.key,
+           case when h.key is null then o.head else h.head end as head,
+           coalesce(h.head_place, o.head_place) as head_place,
+           o.last_place
+    from postroom.ordering o
+    left join postroom.key_head h on (h.tenant, h.key, h.kind, h.queue) = (o.tenant, o.key, o.kind, o.queue);
+
+grant select on postroom.line to postroom_console, postroom_overview;
 
 -- Makes a message PENDING, at the tail of its key unless it is the head already.
 create or replace function postroom.enqueue(e postroom.envelope, version bigint, not_before timestamptz) returns void
 language plpgsql as $$
 declare
     now constant timestamptz := clock_timestamp();
+    joins_line boolean := e.ordering_key is not null;
     place bigint;
 begin
-    if e.ordering_key is not null then
+    -- A DEAD head that is requeued has kept its key.
+    if joins_line and version > 1 then
+        joins_line := not exists (
+            select from postroom.line l
+            where (l.key, l.tenant, l.kind, l.queue, l.head) = (e.ordering_key, e.tenant, e.kind, e.queue, e.id)
+        );
+    end if;
+    if joins_line then
         insert into postroom.ordering as o (tenant, kind, queue, key, head)
         values (e.tenant, e.kind, e.queue, e.ordering_key, e.id)
-        on conflict (key, tenant, kind, queue) do update
-            set last_place = o.last_place + (o.head <> e.id)::integer
-        returning case when o.head <> e.id then o.last_place end into place;
+        on conflict (key, tenant, kind, queue) do update set last_place = o.last_place + 1
+        returning nullif(o.last_place, 0) into place;
     end if;
 
     insert into postroom.work (id, version, changed_at, due_at, size, tenant, kind, queue, state, ordering_key, place)
     values (e.id, version, now, greatest(now, not_before), e.size, e.tenant, e.kind, e.queue, 'PENDING', e.ordering_key, place);
 end $$;
 
--- Called when a key's head is completed or discarded: the next in line becomes the head.
+-- Forgets a key whose head has ended, if nothing is behind it and no writer holds it. Returns whether it did.
+create or replace function postroom.close_line(tenant text, kind text, queue text, key text) returns boolean
+language plpgsql as $$
+begin
+    with empty as materialized (
+        select from postroom.ordering o
+        where (o.key, o.tenant, o.kind, o.queue) = (close_line.key, close_line.tenant, close_line.kind, close_line.queue)
+          and o.last_place = coalesce((
+              select h.head_place from postroom.key_head h
+              where (h.key, h.tenant, h.kind, h.queue) = (close_line.key, close_line.tenant, close_line.kind, close_line.queue)
+          ), o.head_place)
+        for update skip locked
+    ), headless as (
+        delete from postroom.key_head h
+        where (h.key, h.tenant, h.kind, h.queue) = (close_line.key, close_line.tenant, close_line.kind, close_line.queue)
+          and exists (select from empty)
+    )
+    delete from postroom.ordering o
+    where (o.key, o.tenant, o.kind, o.queue) = (close_line.key, close_line.tenant, close_line.kind, close_line.queue)
+      and exists (select from empty);
+    return found;
+end $$;
+
+-- Makes the next in line the head. If there is none to be seen, the key is vacant.
+create or replace function postroom.promote_next(tenant text, kind text, queue text, key text) returns void
+language plpgsql as $$
+begin
+    with ended as materialized (
+        select l.head_place from postroom.line l
+        where (l.key, l.tenant, l.kind, l.queue) = (promote_next.key, promote_next.tenant, promote_next.kind, promote_next.queue)
+    ), next as (
+        update postroom.work w
+        set place = null, due_at = greatest(w.due_at, clock_timestamp())
+        where (w.ordering_key, w.tenant, w.kind, w.queue) = (promote_next.key, promote_next.tenant, promote_next.kind, promote_next.queue)
+          and w.place = (select ended.head_place + 1 from ended)
+        returning w.id
+    )
+    insert into postroom.key_head (tenant, kind, queue, key, head, head_place, vacant_since)
+    select promote_next.tenant, promote_next.kind, promote_next.queue, promote_next.key, next.id,
+           ended.head_place + (next.id is not null)::integer, case when next.id is null then clock_timestamp() end
+    from ended
+    left join next on true
+    on conflict on constraint key_head_pkey do update
+        set head = excluded.head, head_place = excluded.head_place, vacant_since = excluded.vacant_since;
+end $$;
+
+-- Called when a key's head is completed or discarded.
 create or replace function postroom.pass_key(tenant text, kind text, queue text, key text) returns void
 language plpgsql strict as $$
 begin
-    -- This waits for a writer that is adding a successor, and then finds that the line is not empty.
-    delete from postroom.ordering o
-    where (o.key, o.tenant, o.kind, o.queue) = (pass_key.key, pass_key.tenant, pass_key.kind, pass_key.queue)
-      and o.head_place = o.last_place;
-    if found then
-        return;
+    -- At a stricter level, locking a row that a writer has changed since the snapshot would fail the transaction.
+    if current_setting('transaction_isolation') = 'read committed' then
+        if postroom.close_line(tenant, kind, queue, key) then
+            return;
+        end if;
     end if;
-
-    with next as (
-        update postroom.work w
-        set place = null, due_at = greatest(w.due_at, clock_timestamp())
-        where (w.ordering_key, w.tenant, w.kind, w.queue) = (pass_key.key, pass_key.tenant, pass_key.kind, pass_key.queue)
-          and w.place = (
-              select o.head_place + 1 from postroom.ordering o
-              where (o.key, o.tenant, o.kind, o.queue) = (pass_key.key, pass_key.tenant, pass_key.kind, pass_key.queue)
-          )
-        returning w.id
-    )
-    update postroom.ordering o
-    set head = next.id, head_place = o.head_place + 1
-    from next
-    where (o.key, o.tenant, o.kind, o.queue) = (pass_key.key, pass_key.tenant, pass_key.kind, pass_key.queue);
+    perform postroom.promote_next(tenant, kind, queue, key);
 end $$;
 
-grant execute on function postroom.enqueue, postroom.pass_key to postroom_console;
+grant execute on function postroom.enqueue, postroom.close_line, postroom.promote_next, postroom.pass_key to postroom_console;
+
+-- Gives vacant keys the head that has committed since, or forgets them. Returns how many it settled.
+-- Each claim looks at the newest few, so that one transaction that holds thousands slows no claim. Upkeep looks at all.
+create or replace function postroom.fill_vacancies(newest_only boolean) returns integer
+language plpgsql security definer
+set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set jit = off
+set enable_seqscan = off set enable_bitmapscan = off as $$
+declare
+    since constant timestamptz := case when newest_only then clock_timestamp() - interval '1 minute' else '-infinity' end;
+    v record;
+    settled integer := 0;
+begin
+    for v in
+        select vacant.tenant, vacant.kind, vacant.queue, vacant.key
+        from (
+            select h.tenant, h.kind, h.queue, h.key, h.head_place
+            from postroom.key_head h
+            where h.vacant_since > since
+            order by h.vacant_since desc
+            limit case when newest_only then 32 end
+        ) vacant
+        -- This only reads while a writer still holds the key.
+        where (
+            select o.last_place > vacant.head_place from postroom.ordering o
+            where (o.key, o.tenant, o.kind, o.queue) = (vacant.key, vacant.tenant, vacant.kind, vacant.queue)
+        ) or exists (
+            select from postroom.ordering o
+            where (o.key, o.tenant, o.kind, o.queue) = (vacant.key, vacant.tenant, vacant.kind, vacant.queue)
+            for update skip locked
+        )
+        limit 1000
+    loop
+        perform from postroom.key_head h
+        where (h.key, h.tenant, h.kind, h.queue) = (v.key, v.tenant, v.kind, v.queue) and h.head is null
+        for update skip locked;
+        continue when not found;
+
+        if not postroom.close_line(v.tenant, v.kind, v.queue, v.key) then
+            perform postroom.promote_next(v.tenant, v.kind, v.queue, v.key);
+        end if;
+        settled := settled + 1;
+    end loop;
+    return settled;
+exception when serialization_failure then
+    -- A claim at a stricter level has raced with a writer. The next claim sees what it wrote.
+    return 0;
+end $$;
+
+grant execute on function postroom.fill_vacancies to postroom_worker;

@@ -4,17 +4,22 @@
 create or replace function postroom.inherit(e postroom.envelope) returns postroom.envelope
 language plpgsql stable as $$
 declare
-    cause record;
+    handled constant text := postroom.setting('handling');
+    -- The library passes this along. At SERIALIZABLE, reading it from the table makes handlers that emit fail each other.
+    cause json := postroom.setting('cause');
 begin
-    select h.id::text, h.correlation_id, h.traceparent, h.tracestate into cause
-    from postroom.envelope h
-    where h.id = postroom.setting('handling')::uuid;
+    if cause is null then
+        select json_build_object('correlation_id', h.correlation_id, 'traceparent', h.traceparent, 'tracestate', h.tracestate)
+        into cause
+        from postroom.envelope h
+        where h.id = handled::uuid;
+    end if;
 
-    e.causation_id := coalesce(e.causation_id, cause.id);
-    e.correlation_id := coalesce(e.correlation_id, cause.correlation_id, cause.id);
+    e.causation_id := coalesce(e.causation_id, handled);
+    e.correlation_id := coalesce(e.correlation_id, cause ->> 'correlation_id', handled);
     if e.traceparent is null then
-        e.traceparent := cause.traceparent;
-        e.tracestate := cause.tracestate;
+        e.traceparent := cause ->> 'traceparent';
+        e.tracestate := cause ->> 'tracestate';
     end if;
     return e;
 end $$;

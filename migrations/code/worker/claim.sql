@@ -1,7 +1,7 @@
 -- `claim` is the whole dispatcher in one call, for workers that keep no state of their own.
 
 -- Up to `wanted` tenants with something due, from `after` onwards and round again, within a bounded
--- walk. `reached` is where the walk ended.
+-- scan. `reached` is where the scan ended.
 create or replace function postroom.next_tenants(kind text, queue text, after text, wanted integer, out tenants text[], out reached text)
 language plpgsql as $$
 declare
@@ -15,7 +15,7 @@ begin
     reached := after;
     while visited < 1000 loop
         stepped := 0;
-        for step in select * from postroom.walk_tenants(kind, queue, reached, stride) loop
+        for step in select s.tenant, s.due_at from postroom.scan_tenants(kind, queue, reached, stride) s loop
             if step.tenant = any (tenants) then
                 return;
             end if;
@@ -51,9 +51,11 @@ set enable_seqscan = off set enable_bitmapscan = off as $$
 declare
     -- Claims never wait for each other: one of those that overlap does the bookkeeping.
     keeps_books constant boolean := pg_try_advisory_xact_lock(hashtextextended('postroom.claim ' || kind || queue, 0));
-    registered postroom.worker;
-    walk record;
+    registered record;
+    heartbeat boolean := false;
+    scan record;
     chosen text[];
+    leased record;
 begin
     perform postroom.check_input(coalesce(
         case when kind is null or kind not in ('receipt', 'event') then 'kind must be receipt or event' end,
@@ -65,33 +67,32 @@ begin
     worker := coalesce(worker, session_user);
 
     if keeps_books then
-        select * into registered from postroom.worker w where (w.kind, w.queue, w.name) = (claim.kind, claim.queue, claim.worker);
-        if not found or registered.seen_at < clock_timestamp() - interval '5 seconds' then
+        select w.build, w.handles, w.seen_at into registered
+        from postroom.worker w
+        where (w.kind, w.queue, w.name) = (claim.kind, claim.queue, claim.worker);
+        heartbeat := not found or registered.seen_at < clock_timestamp() - interval '5 seconds';
+        if heartbeat then
             perform postroom.register(queue, worker, registered.build, registered.handles, kind);
         end if;
     end if;
-    perform postroom.expire_leases();
+    perform postroom.expire_leases(), postroom.fill_vacancies(newest_only => not heartbeat);
 
-    -- A suspect comes alone, and only while this worker holds no other.
-    if not exists (
-        select from postroom.work w where w.leased_until is not null and w.crashes > 0 and w.worker = claim.worker
-    ) then
-        return query select * from postroom.lease_suspect(kind, queue, worker, lease);
-        if found then
-            return;
-        end if;
-    end if;
+    -- A suspect is returned with no other message, so that a crash does not involve a whole batch again.
+    for leased in select postroom.lease_suspect(kind, queue, null, worker, lease) as message loop
+        return next leased.message;
+        return;
+    end loop;
 
     -- Looks at a few more tenants than it needs, and takes those with the fewest messages in hand, so
     -- that a tenant with slow handlers does not come to hold every worker.
-    walk := postroom.next_tenants(
+    scan := postroom.next_tenants(
         kind, queue,
         coalesce((select t.after from postroom.turn t where (t.kind, t.queue) = (claim.kind, claim.queue)), ''),
         max_count + 4
     );
     chosen := array(
         select t.tenant
-        from unnest(walk.tenants) with ordinality t (tenant, n)
+        from unnest(scan.tenants) with ordinality t (tenant, n)
         order by (
             select count(*) from postroom.work w
             where (w.tenant, w.kind, w.queue, w.state) = (t.tenant, claim.kind, claim.queue, 'PROCESSING') and w.queue <> ''
@@ -99,16 +100,16 @@ begin
         limit max_count
     );
 
-    if keeps_books and walk.reached <> '' then
-        insert into postroom.turn
+    if keeps_books and scan.reached <> '' then
+        insert into postroom.turn (kind, queue, after)
         values (kind, queue, coalesce(
-            (select t.tenant from unnest(walk.tenants) with ordinality t (tenant, n) where t.tenant = any (chosen) order by t.n desc limit 1),
-            walk.reached
+            (select t.tenant from unnest(scan.tenants) with ordinality t (tenant, n) where t.tenant = any (chosen) order by t.n desc limit 1),
+            scan.reached
         ))
         on conflict on constraint turn_pkey do update set after = excluded.after where turn.after <> excluded.after;
     end if;
 
-    -- The walk met only tenants whose messages are for later. Ask the other index.
+    -- The scan met only tenants whose messages are for later. Ask the other index.
     if chosen = '{}' then
         chosen := array(select n.tenant from postroom.newly_due(kind, queue, '100 years') n order by n.due_at limit max_count);
     end if;
@@ -116,12 +117,16 @@ begin
         return;
     end if;
 
-    return query select * from postroom.lease_shares(
-        kind, queue, chosen, '{}',
-        -- Twice an even share, to make up for tenants that have less.
-        array_fill(least(max_count - cardinality(chosen) + 1, 2 * max_count / cardinality(chosen)), array[cardinality(chosen)]),
-        max_count, worker, lease, max_bytes
-    );
+    for leased in
+        select postroom.lease_batches(
+            kind, queue, chosen, '{}',
+            -- Twice an even part, to make up for tenants that have less.
+            array_fill(least(max_count - cardinality(chosen) + 1, 2 * max_count / cardinality(chosen)), array[cardinality(chosen)]),
+            max_count, worker, lease, max_bytes
+        ) as message
+    loop
+        return next leased.message;
+    end loop;
 end $$;
 
 grant execute on function postroom.claim to postroom_worker;

@@ -23,6 +23,7 @@ language plpgsql security definer
 set search_path = pg_catalog, pg_temp set enable_seqscan = off set plan_cache_mode = force_generic_plan as $$
 declare
     done record;
+    key text[];
 begin
     with finished as (
         delete from postroom.work w
@@ -38,18 +39,16 @@ begin
         from finished f
         group by f.tenant, f.kind, f.queue
     )
-    select count(*),
-           array_agg(row(f.tenant, f.kind, f.queue, f.ordering_key, f.id, 0, 0)::postroom.ordering)
-               filter (where f.ordering_key is not null) as lines
+    select count(*), array_agg(array[f.tenant, f.kind, f.queue, f.ordering_key]) filter (where f.ordering_key is not null) as keys
     into done
     from finished f;
 
     if done.count is distinct from cardinality(ids) then
         perform postroom.lease_lost();
-    elsif done.lines is not null then
-        -- In the order in which a batch of new messages locks its keys.
-        perform postroom.pass_key(o.tenant, o.kind, o.queue, o.key)
-        from (select * from unnest(done.lines) line order by line.key, line.tenant) o;
+    elsif done.keys is not null then
+        foreach key slice 1 in array done.keys loop
+            perform postroom.pass_key(key[1], key[2], key[3], key[4]);
+        end loop;
     end if;
 end $$;
 

@@ -10,7 +10,7 @@ declare
     next_state constant text := case when wait is null then 'DEAD' else 'RETRYABLE' end;
     build constant text := (select r.build from postroom.worker r where (r.kind, r.queue, r.name) = (w.kind, w.queue, w.worker));
 begin
-    insert into postroom.attempt
+    insert into postroom.attempt (id, version, ended_at, number, crashed, tenant, cause, error, worker, build)
     values (w.id, w.version, now, w.failures + crashed::integer, crashed, w.tenant, cause, left(error, 8000), w.worker, build);
 
     if wait is null then
@@ -27,6 +27,15 @@ begin
     perform postroom.recount(w.tenant, w.kind, w.queue, 'PROCESSING', next_state, failed => true);
     return next_state;
 end $$;
+
+-- The wait after a failed attempt. It doubles each time up to `max_backoff`, give or take a fifth.
+create or replace function postroom.backoff(
+    attempt integer, first_backoff interval default '1 second', max_backoff interval default '1 hour'
+) returns interval
+language sql volatile
+return make_interval(secs => (0.8 + 0.4 * random()) * least(
+    extract(epoch from first_backoff) * 2 ^ least(attempt - 1, 60), extract(epoch from max_backoff)
+));
 
 -- Returns the new state, or null if the lease is lost. That is no error here: a commit whose reply
 -- went missing ends in this call too, and must stay COMPLETED.
@@ -49,34 +58,33 @@ begin
     perform postroom.check_input(case
         when num_nulls(max_attempts, first_backoff, max_backoff) > 0 then 'max_attempts and the backoffs must not be null'
     end);
-    select * into w from postroom.work held where held.id = fail.id and held.lease = fail.lease for update;
-    if not found then
+    w := (select held from postroom.work held where held.id = fail.id and held.lease = fail.lease for update);
+    if w.id is null then
         return null;
     end if;
 
     w.failures := w.failures + 1;
     w.crashes := 0;   -- It ran and the worker lived, so it is no longer a suspect.
     if permanent is not true and w.failures < max_attempts then
-        wait := coalesce(retry_after, make_interval(secs => (0.8 + 0.4 * random()) * least(
-            extract(epoch from first_backoff) * 2 ^ least(w.failures - 1, 60), extract(epoch from max_backoff)
-        )));
+        wait := coalesce(retry_after, postroom.backoff(w.failures, first_backoff, max_backoff));
         wait := least(greatest(wait, '0'), '30 days');
     end if;
     return postroom.end_attempt(w, error, coalesce(nullif(left(cause, 200), ''), postroom.cause_of(error)), wait);
 end $$;
 
--- Gives a message back with no attempt spent. Returns whether the lease was still held.
+-- Gives a message back with no attempt spent, to run again after `wait`. Returns whether the lease was still held.
 create or replace function postroom.release(id uuid, lease uuid, wait interval default null) returns boolean
 language plpgsql security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off as $$
 declare
-    freed postroom.work;
+    freed record;
 begin
     update postroom.work w
     set state = case when w.failures + w.crashes = 0 then 'PENDING' else 'RETRYABLE' end,
         version = w.version + 1, changed_at = clock_timestamp(),
-        due_at = coalesce(clock_timestamp() + wait, w.due_at), lease = null, leased_until = null, worker = null
+        due_at = case when wait is null then w.due_at else clock_timestamp() + least(greatest(wait, '0'), '30 days') end,
+        lease = null, leased_until = null, worker = null
     where w.id = release.id and w.lease = release.lease
-    returning * into freed;
+    returning w.tenant, w.kind, w.queue, w.state into freed;
     if not found then
         return false;
     end if;
@@ -129,7 +137,7 @@ declare
     w postroom.work;
     expired integer := 0;
 begin
-    for w in select * from postroom.work where leased_until < now limit 1000 for update skip locked loop
+    foreach w in array array(select held from postroom.work held where held.leased_until < now limit 1000 for update skip locked) loop
         w.crashes := w.crashes + 1;
         perform postroom.end_attempt(
             w, format('the worker "%s" stopped, stalled or lost the database while it held the lease', w.worker),
@@ -140,4 +148,5 @@ begin
     return expired;
 end $$;
 
-grant execute on function postroom.fail, postroom.release, postroom.decline, postroom.expire_leases to postroom_worker;
+grant execute on function postroom.backoff, postroom.fail, postroom.release, postroom.decline, postroom.expire_leases
+to postroom_worker;

@@ -3,9 +3,18 @@
 -- stands for all of that type's versions, and null for every type.
 
 create or replace view postroom.live_worker with (security_invoker) as
-    select * from postroom.worker where seen_at > now() - interval '30 seconds';
+    select kind, queue, name, build, handles, started_at, seen_at
+    from postroom.worker
+    where seen_at > now() - interval '30 seconds' and problem is null;
+
+-- The workers that are alive, but cannot run a queue's handlers.
+create or replace view postroom.blocked_worker with (security_invoker) as
+    select kind, queue, name, problem
+    from postroom.worker
+    where seen_at > now() - interval '30 seconds' and problem is not null;
 
 grant select on postroom.live_worker to postroom_console, postroom_overview;
+grant select on postroom.blocked_worker to postroom_overview;
 
 create or replace function postroom.handles(handles jsonb, event_type text, schema_version integer) returns boolean
 language sql stable
@@ -41,12 +50,23 @@ begin
         return;
     end if;
 
-    insert into postroom.queue values (kind, queue, handles)
+    insert into postroom.queue (kind, name, handles) values (kind, queue, handles)
     on conflict on constraint queue_pkey do update set handles = excluded.handles;
-    insert into postroom.worker values (kind, queue, worker, build, handles, clock_timestamp(), clock_timestamp())
+    insert into postroom.worker (kind, queue, name, build, handles, started_at, seen_at)
+    values (kind, queue, worker, build, handles, clock_timestamp(), clock_timestamp())
     on conflict on constraint worker_pkey do update
         set build = excluded.build, handles = excluded.handles, started_at = excluded.started_at, seen_at = excluded.seen_at;
 end $$;
+
+-- Says why a registered worker cannot run the queue's handlers. Null says that it can again.
+create or replace function postroom.report_problem(kind text, queue text, worker text, problem text) returns void
+language sql security definer set search_path = pg_catalog, pg_temp
+begin atomic
+    update postroom.worker w
+    set problem = left(report_problem.problem, 1000)
+    where (w.kind, w.queue, w.name) = (report_problem.kind, report_problem.queue, report_problem.worker)
+      and w.problem is distinct from left(report_problem.problem, 1000);
+end;
 
 -- Also clears out the entries of workers that died a day ago without a word.
 create or replace function postroom.deregister(worker text) returns void
@@ -55,4 +75,4 @@ begin atomic
     delete from postroom.worker w where w.name = deregister.worker or w.seen_at < now() - interval '1 day';
 end;
 
-grant execute on function postroom.register, postroom.deregister to postroom_worker;
+grant execute on function postroom.register, postroom.report_problem, postroom.deregister to postroom_worker;

@@ -2,19 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::Consumer;
 use super::function::Function;
-use crate::{Error, EventType, Postroom, Result, Tx};
+use crate::{Consumer, Error, EventType, Postroom, Result, Tx};
 
 /// `settings` are those of its handlers' transactions, role included. Returns its function, if it has one.
 pub(super) async fn check(postroom: &Postroom, consumer: &Consumer, settings: &str) -> Result<Option<Function>> {
     check_routes(consumer)?;
-    let mut tx = Tx::begin(postroom.pool(), format!("begin; {settings}")).await.map_err(|error| match error {
-        Error::Database(_) => {
-            Error::Setup(format!("cannot become its role ({error}); create the role, and GRANT it to the login"))
-        }
-        other => other,
-    })?;
+    let mut tx = begin(postroom, settings).await?;
     if !consumer.cross_tenant {
         check_confined(&mut tx).await?;
     }
@@ -22,6 +16,16 @@ pub(super) async fn check(postroom: &Postroom, consumer: &Consumer, settings: &s
         Some(name) => Function::resolve(&mut tx, name).await.map(Some),
         None => Ok(None),
     }
+}
+
+/// Begins a transaction with these settings, of which only the role can be refused.
+pub(super) async fn begin(postroom: &Postroom, settings: &str) -> Result<Tx> {
+    Tx::begin(postroom.pool(), format!("begin; {settings}")).await.map_err(|error| match error {
+        Error::Database(_) => {
+            Error::Setup(format!("cannot become its role ({error}); create the role, and GRANT it to the login"))
+        }
+        other => other,
+    })
 }
 
 fn check_routes(consumer: &Consumer) -> Result<()> {

@@ -1,0 +1,94 @@
+//! How slow tenants leave room for the others. One rule divides a queue's slots and a worker's connections.
+//!
+//! An attempt cannot be interrupted without repeating its effects, so the room has to be kept free in advance.
+
+use std::time::{Duration, Instant};
+
+/// A tenant whose attempts take this long is slow.
+pub(super) const SLOW: Duration = Duration::from_secs(1);
+
+/// What a worker knows of a tenant's attempts in one queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Speed {
+    Normal,
+    /// None has ended yet.
+    Unknown {
+        arrived: Instant,
+    },
+    Slow,
+}
+
+/// A slot or a connection that is in use.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Grant {
+    speed: Speed,
+    since: Instant,
+    from_reserve: bool,
+}
+
+impl Grant {
+    pub fn age(self, now: Instant) -> Duration {
+        now.saturating_duration_since(self.since)
+    }
+}
+
+/// The sum of some grants.
+#[derive(Default)]
+pub(super) struct Load {
+    pub used: usize,
+    /// Those that are slow, or may turn out to be.
+    slow: usize,
+    /// When the unknown tenants that are in the reserve arrived.
+    on_trial: Vec<Instant>,
+}
+
+impl Load {
+    pub fn add(&mut self, grant: Grant, now: Instant) {
+        self.used += 1;
+        self.slow += usize::from(grant.speed != Speed::Normal || grant.age(now) >= SLOW);
+        if let (Speed::Unknown { arrived }, true) = (grant.speed, grant.from_reserve) {
+            self.on_trial.push(arrived);
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Capacity {
+    pub size: usize,
+    /// How many of them slow tenants, taken together, leave to the others.
+    reserve: usize,
+}
+
+impl Capacity {
+    /// The reserve is a quarter.
+    pub fn new(size: usize) -> Self {
+        Self { size, reserve: (size / 4).clamp(1, 16).min(size - 1) }
+    }
+
+    pub fn reserving_at_most(self, reserve: usize) -> Self {
+        Self { reserve: self.reserve.min(reserve), ..self }
+    }
+
+    /// Grants one more to a tenant that holds `held` of the `load`, if it may have it.
+    pub fn admit(self, load: &Load, speed: Speed, held: usize, now: Instant) -> Option<Grant> {
+        // The last one is for a tenant that has none.
+        let kept_free = usize::from(held > 0).min(self.reserve);
+        if load.used + kept_free >= self.size {
+            return None;
+        }
+        let from_reserve = load.slow + self.reserve >= self.size && held < load.used;
+        let admitted = match speed {
+            _ if !from_reserve => true,
+            Speed::Normal => true,
+            // Unknown tenants that arrive together often share a fault, such as an endpoint that hangs. So they try
+            // the reserve one at a time, and leave the rest to whoever comes later, and some of it to known tenants.
+            Speed::Unknown { arrived } => {
+                let together = |other: &Instant| arrived.max(*other) - arrived.min(*other) < SLOW;
+                let most = self.reserve.min((self.reserve * 3 / 4).max(2));
+                held == 0 && load.on_trial.len() < most && !load.on_trial.iter().any(together)
+            }
+            Speed::Slow => false,
+        };
+        admitted.then_some(Grant { speed, since: now, from_reserve })
+    }
+}

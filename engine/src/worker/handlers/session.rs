@@ -1,0 +1,141 @@
+//! A handler's transaction, from its context to its commit.
+//!
+//! Each commit travels with the session's reset, and with the next transaction's BEGIN and context. So a message costs
+//! one round trip more than its handler's own, and a transaction pooler cannot lend the session out in between.
+
+use std::time::{Duration, Instant};
+
+use tokio::time::timeout;
+
+use super::{Handlers, checks};
+use crate::db::{CALL_LIMIT, literal};
+use crate::error::{code, has_code};
+use crate::worker::connections::{Permit, Request};
+use crate::worker::leased::{Held, Job, Leased};
+use crate::{Failure, Result, Tx};
+
+/// A busy slot keeps its connection this long, then queues for it again like everybody else.
+const KEEP_CONNECTION: Duration = Duration::from_millis(200);
+/// A rollback takes longer only behind a statement that the handler has left running.
+const ROLLBACK_LIMIT: Duration = Duration::from_secs(1);
+/// A shared transaction holds many messages' locks, so it must not wait for more: on hot rows that
+/// deadlocks. The cursor runs at COMMIT unless it is closed first, and so fails a handler's own COMMIT,
+/// which would commit its companions' writes without their completions.
+const SHARED: &str = "set local lock_timeout = 10; declare postroom_guard no scroll cursor with hold for \
+                      select postroom.refuse('refused', 'a handler cannot commit its transaction'); ";
+
+/// A slot's connection, in a transaction that has the context of some messages.
+pub(in crate::worker) struct Session {
+    tx: Tx,
+    permit: Permit,
+    acquired_at: Instant,
+    held: Vec<Held>,
+}
+
+impl Session {
+    /// A `Setup` error means that no message of this consumer can run.
+    pub async fn begin(handlers: &Handlers, permit: Permit, messages: &[Leased]) -> Result<Self> {
+        let tx = checks::begin(&handlers.postroom, &context(handlers, &messages[0], messages.len())).await?;
+        Ok(Self { tx, permit, acquired_at: Instant::now(), held: messages.iter().map(Leased::held).collect() })
+    }
+
+    /// Hands the transaction to a handler. From here the connection returns to the pool only after a reset.
+    pub fn lend(&mut self) -> &mut Tx {
+        self.tx.needs_reset = true;
+        &mut self.tx
+    }
+
+    /// Whether the connection may go on to serve this request after the commit.
+    pub fn keep_for(&self, request: Request) -> bool {
+        self.acquired_at.elapsed() < KEEP_CONNECTION && self.permit.pass_to(request)
+    }
+
+    /// Completes the messages, commits, and begins the transaction of the `next` ones, if there are any.
+    /// Returns whether an event may have been emitted.
+    pub async fn commit(&mut self, handlers: &Handlers, next: &[Job]) -> Result<bool, Failure> {
+        // The reset commits by itself, or the next transaction's rollback would undo it.
+        let mut statements =
+            format!("{}; commit and chain; {}; commit; begin; ", self.completion(handlers), handlers.reset);
+        if let Some(first) = next.first() {
+            statements += &context(handlers, &first.message, next.len());
+        }
+        self.tx.run(statements).await.map_err(explain)?;
+        self.tx.needs_reset = false;
+        self.tx.note_written();
+        self.held = next.iter().map(|job| job.message.held()).collect();
+        Ok(std::mem::take(&mut self.tx.emitted))
+    }
+
+    /// A rollback alone would leave advisory locks, and whatever a handler committed itself.
+    pub async fn roll_back(mut self, handlers: &Handlers) {
+        let statements = format!("rollback; begin; {}; commit; begin", handlers.reset);
+        match timeout(ROLLBACK_LIMIT, self.tx.run(statements)).await {
+            Ok(result) => self.tx.needs_reset = result.is_err(),
+            Err(_) => self.terminate(handlers).await,
+        }
+    }
+
+    /// Dropping a future does not stop its query, which would keep its locks until the statement time-out.
+    pub async fn terminate(self, handlers: &Handlers) {
+        let name = application_name(self.held[0]);
+        drop(self);
+        let terminate = async {
+            let query =
+                sqlx::query("select pg_terminate_backend(pid, 1000) from pg_stat_activity where application_name = $1");
+            Result::<_>::Ok(query.bind(name).execute(&mut *handlers.postroom.connection().await?).await?)
+        };
+        if !matches!(timeout(CALL_LIMIT, terminate).await, Ok(Ok(_))) {
+            tracing::warn!("could not end an overdue handler's transaction; its time-out will");
+        }
+    }
+
+    /// It completes only while the transaction has its context, which is gone if a handler ended the
+    /// transaction itself. And if one swallowed an error, the first statement fails and COMMIT is skipped.
+    fn completion(&self, handlers: &Handlers) -> String {
+        // Deferred triggers fire while the handler's role is still in force.
+        let leave_role = match handlers.consumer.role {
+            Some(_) => "set constraints all immediate; set local role to default; ",
+            None => "",
+        };
+        match &self.held[..] {
+            [only] => format!("{leave_role}call postroom.complete_handled('{}')", only.lease),
+            many => {
+                let (ids, leases): (Vec<_>, Vec<_>) =
+                    many.iter().map(|held| (held.id.to_string(), held.lease.to_string())).unzip();
+                let (ids, leases) = (ids.join(","), leases.join(","));
+                format!("{leave_role}close postroom_guard; select postroom.complete_all('{{{ids}}}', '{{{leases}}}')")
+            }
+        }
+    }
+}
+
+fn context(handlers: &Handlers, first: &Leased, count: usize) -> String {
+    format!(
+        "set local postroom.tenant = {}; set local postroom.handling = '{}'; set local postroom.cause = {}; \
+         set local application_name = '{}'; {}{}",
+        literal(first.tenant.as_str()),
+        first.id,
+        literal(&first.as_cause()),
+        application_name(first.held()),
+        if count > 1 { SHARED } else { "" },
+        handlers.settings,
+    )
+}
+
+/// Names the attempt in `pg_stat_activity`, for an operator who looks at locks, and to end it by.
+fn application_name(Held { id, lease }: Held) -> String {
+    format!("postroom {id} {:08x}", lease.as_fields().0)
+}
+
+fn explain(error: sqlx::Error) -> Failure {
+    if has_code(&error, "25P02") {
+        Failure::retry("the handler returned success after one of its SQL statements had failed")
+            .cause("swallowed SQL error")
+    } else if has_code(&error, code::LEASE_LOST) {
+        // If the lease really is lost, this is never recorded.
+        Failure::permanent("the handler ended its transaction itself, so its writes are not atomic with the message")
+            .cause("handler ended its transaction")
+    } else {
+        error.into()
+    }
+}

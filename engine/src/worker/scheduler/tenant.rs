@@ -1,0 +1,110 @@
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use chrono::{DateTime, Utc};
+
+use super::{QUICK, STALLED};
+use crate::worker::capacity::{SLOW, Speed};
+use crate::worker::leased::Job;
+
+/// What a shared transaction is sized to take, well inside the time at which it breaks up.
+const SHARED_TIME: Duration = Duration::from_millis(60);
+
+/// What the scheduler knows of a tenant that is waiting, or has messages ready or running.
+pub(super) struct TenantState {
+    /// Set while it is waiting: it has nothing due before this.
+    pub cursor: Option<DateTime<Utc>>,
+    pub suspected: bool,
+    pub ready: VecDeque<Job>,
+    pub ready_bytes: usize,
+    /// When each of its running attempts started.
+    pub running: Vec<Instant>,
+    /// How long its messages take. It rises at once and falls by halves, so one quick message excuses no slow tenant.
+    pub took: Option<Duration>,
+    arrived: Instant,
+}
+
+impl TenantState {
+    pub fn new(took: Option<Duration>, arrived: Instant) -> Self {
+        Self {
+            cursor: None,
+            suspected: false,
+            ready: VecDeque::new(),
+            ready_bytes: 0,
+            running: Vec::new(),
+            took,
+            arrived,
+        }
+    }
+
+    /// Returns whether it has only now begun to wait.
+    pub fn wait_from(&mut self, cursor: DateTime<Utc>) -> bool {
+        self.cursor.replace(self.cursor.map_or(cursor, |known| known.min(cursor))).is_none()
+    }
+
+    pub fn measure(&mut self, took: Duration) {
+        self.took = Some(took.max(self.took.unwrap_or_default() / 2));
+    }
+
+    pub fn speed(&self, now: Instant) -> Speed {
+        match self.took {
+            _ if self.has_run_for(SLOW, now) => Speed::Slow,
+            None => Speed::Unknown { arrived: self.arrived },
+            Some(took) if took >= SLOW => Speed::Slow,
+            Some(_) => Speed::Normal,
+        }
+    }
+
+    pub fn is_quick(&self) -> bool {
+        self.took.is_some_and(|took| took < QUICK)
+    }
+
+    pub fn is_stalled(&self, now: Instant) -> bool {
+        self.has_run_for(STALLED, now)
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.cursor.is_none() && !self.suspected && self.ready.is_empty() && self.running.is_empty()
+    }
+
+    /// How many of its messages one slot gets through in this time. It is at least one.
+    pub fn messages_in(&self, time: Duration) -> usize {
+        self.took.map_or(1, |took| (time.as_micros() / took.as_micros().max(1)).max(1) as usize)
+    }
+
+    /// A message that must run alone has been tried before, and goes first. Returns whether none was ready.
+    pub fn push_ready(&mut self, job: Job) -> bool {
+        self.ready_bytes += job.message.body.len();
+        if job.alone {
+            self.ready.push_front(job);
+        } else {
+            self.ready.push_back(job);
+        }
+        self.ready.len() == 1
+    }
+
+    /// Its next message, and up to `most` in all that may share a transaction.
+    pub fn take_group(&mut self, most: usize) -> Vec<Job> {
+        let sharing = self.ready.iter().take(most.min(self.messages_in(SHARED_TIME))).take_while(|job| !job.alone);
+        let jobs: Vec<_> = self.ready.drain(..sharing.count().max(1)).collect();
+        self.ready_bytes -= jobs.iter().map(|job| job.message.body.len()).sum::<usize>();
+        jobs
+    }
+
+    pub fn take_stale(&mut self, longer_than: Duration, now: Instant) -> VecDeque<Job> {
+        let is_stale = |job: &Job| now >= job.ready_at + longer_than;
+        if !self.ready.iter().any(is_stale) {
+            return VecDeque::new();
+        }
+        let stale: VecDeque<_>;
+        (stale, self.ready) = std::mem::take(&mut self.ready).into_iter().partition(is_stale);
+        self.ready_bytes -= stale.iter().map(|job| job.message.body.len()).sum::<usize>();
+        // It did not keep up with its prefetch, so it gets none until it is quick again.
+        self.took = self.took.map(|took| took.max(QUICK));
+        stale
+    }
+
+    fn has_run_for(&self, time: Duration, now: Instant) -> bool {
+        self.running.iter().any(|started| now >= *started + time)
+    }
+}

@@ -1,0 +1,279 @@
+//! The scheduler beside a simulated database, dispatcher and slots, on a clock that the test moves.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use chrono::DateTime;
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+use uuid::Uuid;
+
+use super::{Assignment, Limits, Scheduler};
+use crate::Policy;
+use crate::worker::leased::{Job, Leased};
+
+const fn ms(count: u64) -> Duration {
+    Duration::from_millis(count)
+}
+
+struct SimulatedTenant {
+    takes: Duration,
+    /// The numbers of its messages that are not leased, in order.
+    due: VecDeque<i64>,
+    sent: i64,
+    done: Vec<i64>,
+}
+
+struct Simulation {
+    policy: Policy,
+    per_transaction: usize,
+    scheduler: Scheduler,
+    now: Instant,
+    tenants: Vec<SimulatedTenant>,
+    /// Each busy slot, with its tenant and the time at which it ends.
+    slots: Vec<(usize, Instant, Assignment)>,
+    most_slots: usize,
+}
+
+impl Simulation {
+    fn new(policy: Policy, per_transaction: usize, connections: Option<usize>) -> Self {
+        let scheduler = Scheduler::new(Limits::new(&policy, per_transaction, connections));
+        let (tenants, slots) = (Vec::new(), Vec::new());
+        Self { policy, per_transaction, scheduler, now: Instant::now(), tenants, slots, most_slots: 0 }
+    }
+
+    fn add_tenant(&mut self, takes: Duration, backlog: i64) -> usize {
+        self.tenants.push(SimulatedTenant { takes, due: VecDeque::new(), sent: 0, done: Vec::new() });
+        self.send(self.tenants.len() - 1, backlog);
+        self.tenants.len() - 1
+    }
+
+    fn send(&mut self, number: usize, count: i64) {
+        let tenant = &mut self.tenants[number];
+        tenant.due.extend(tenant.sent..tenant.sent + count);
+        tenant.sent += count;
+        if let Some(oldest) = tenant.due.front() {
+            let Leased { tenant, due_at, .. } = message(number, *oldest);
+            self.scheduler.offer(&tenant, due_at, self.now);
+        }
+    }
+
+    /// One millisecond, with at most one claim.
+    fn step(&mut self) {
+        self.now += ms(1);
+        let now = self.now;
+        for (number, _, Assignment { ticket, jobs, .. }) in
+            self.slots.extract_if(.., |(_, ends, _)| *ends <= now).collect::<Vec<_>>()
+        {
+            let tenant = &mut self.tenants[number];
+            tenant.done.extend(jobs.iter().map(|job| job.message.due_at.timestamp()));
+            let takes = tenant.takes;
+            match self.scheduler.advance(ticket, takes, now) {
+                Some(next) => self.occupy(next),
+                None => self.scheduler.finish(ticket, Some(takes), now),
+            }
+            self.fill();
+        }
+
+        for Job { message, .. } in self.scheduler.take_stale(ms(500), now) {
+            let due = &mut self.tenants[number_of(&message)].due;
+            due.insert(due.partition_point(|n| *n < message.due_at.timestamp()), message.due_at.timestamp());
+            self.scheduler.offer_again(&message.tenant, message.due_at, now);
+        }
+
+        let expected = self.scheduler.can_claim(now);
+        let batches = self.scheduler.plan(now);
+        assert_eq!(expected, !batches.is_empty());
+        let mut jobs = Vec::new();
+        for batch in &batches {
+            let number: usize = batch.tenant.as_str().parse().unwrap();
+            let due = &mut self.tenants[number].due;
+            assert!(batch.count > 0, "{batch:?}");
+            assert!(due.front().is_none_or(|n| batch.cursor.unwrap().timestamp() <= *n), "a cursor skips a message");
+            jobs.extend(due.drain(..batch.count.min(due.len())).map(|n| Job::new(message(number, n), now, false)));
+        }
+        self.scheduler.claimed(&batches, jobs, false, now);
+        self.fill();
+    }
+
+    fn fill(&mut self) {
+        while let Some(assignment) = self.scheduler.start(self.now) {
+            self.occupy(assignment);
+        }
+    }
+
+    fn occupy(&mut self, assignment: Assignment) {
+        let number = number_of(&assignment.jobs[0].message);
+        assert!(assignment.jobs.len() <= self.per_transaction);
+        assert!(assignment.jobs.iter().all(|job| number_of(&job.message) == number));
+        self.slots.push((number, self.now + self.tenants[number].takes * assignment.jobs.len() as u32, assignment));
+
+        let own = self.slots.iter().filter(|(other, ..)| *other == number).count();
+        assert!(own <= self.policy.tenant_concurrency.unwrap_or((self.policy.usual_slots() - 1).max(1)));
+        assert!(self.slots.len() <= self.policy.concurrency.min(128));
+        self.most_slots = self.most_slots.max(self.slots.len());
+    }
+
+    fn run(&mut self, time: Duration) {
+        (0..time.as_millis()).for_each(|_| self.step());
+    }
+
+    /// Sends one message, and returns how long it took to complete.
+    fn round_trip(&mut self, number: usize) -> Duration {
+        let sent_at = self.now;
+        self.send(number, 1);
+        while (self.tenants[number].done.len() as i64) < self.tenants[number].sent {
+            assert!(self.now < sent_at + ms(60_000), "it starves");
+            self.step();
+        }
+        self.now - sent_at
+    }
+}
+
+fn message(tenant: usize, n: i64) -> Leased {
+    let due_at = DateTime::from_timestamp(n, 0).unwrap();
+    Leased {
+        id: Uuid::nil().into(),
+        tenant: tenant.to_string().parse().unwrap(),
+        queue: String::new(),
+        source: None,
+        message_id: None,
+        event_type: "paid".parse().unwrap(),
+        schema_version: 1,
+        attempt: 1,
+        body: Default::default(),
+        content_type: String::new(),
+        aggregate_type: None,
+        aggregate_id: None,
+        ordering_key: None,
+        metadata: Default::default(),
+        replay_of: None,
+        created_at: due_at,
+        due_at,
+        lease: Uuid::nil(),
+    }
+}
+
+fn number_of(message: &Leased) -> usize {
+    message.tenant.as_str().parse().unwrap()
+}
+
+fn fixed(concurrency: usize) -> Policy {
+    Policy { concurrency, ..Policy::default() }
+}
+
+#[test]
+fn any_mix_of_tenants_and_limits_runs_each_message_once_within_the_limits() {
+    for seed in 0..40 {
+        let mut rng = StdRng::seed_from_u64(seed);
+        let mut policy = fixed(*[1, 2, 3, 8, 40, Policy::AUTO, Policy::AUTO].choose(&mut rng).unwrap());
+        policy.tenant_concurrency = rng.random_ratio(1, 3).then(|| rng.random_range(1..=policy.usual_slots()));
+        let connections = *[None, Some(1), Some(3), Some(16)].choose(&mut rng).unwrap();
+        let mut world = Simulation::new(policy, *[1, 1, 32].choose(&mut rng).unwrap(), connections);
+        let speeds = [1, 1, 1, 1, 3, 15, 40, 150, 1200].map(ms);
+        for _ in 0..rng.random_range(1..12) {
+            world.add_tenant(ms(1), 0);
+        }
+
+        for _ in 0..25 {
+            let (number, takes) = (rng.random_range(0..world.tenants.len()), *speeds.choose(&mut rng).unwrap());
+            if world.tenants[number].done.len() as i64 + 10 > world.tenants[number].sent {
+                world.tenants[number].takes = takes;
+            }
+            let most = (200 / world.tenants[number].takes.as_millis() as i64).max(2);
+            world.send(number, rng.random_range(1..=most));
+            world.run(ms(rng.random_range(0..100)));
+        }
+        let gives_up = world.now + ms(300_000);
+        while !world.scheduler.is_idle() {
+            assert!(world.now < gives_up, "seed {seed} never drains");
+            world.step();
+        }
+
+        assert!(world.most_slots <= connections.unwrap_or(128), "seed {seed}");
+        for tenant in &mut world.tenants {
+            tenant.done.sort_unstable();
+            assert_eq!(tenant.done, (0..tenant.sent).collect::<Vec<_>>(), "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn by_default_any_number_of_slow_tenants_leave_room_for_known_and_new_ones() {
+    for (connections, slow_tenants) in [(Some(16), 1), (Some(16), 2), (Some(16), 40), (None, 9), (None, 150)] {
+        let mut world = Simulation::new(Policy::default(), 1, connections);
+        let known = world.add_tenant(ms(2), 0);
+        world.round_trip(known);
+        for _ in 0..slow_tenants {
+            world.add_tenant(ms(5000), 100);
+        }
+        world.run(ms(2000));
+
+        for _ in 0..8 {
+            let new = world.add_tenant(ms(2), 0);
+            let waits = (world.round_trip(known), world.round_trip(new));
+            assert!(waits.0 <= ms(3) && waits.1 <= ms(3), "{waits:?} beside {slow_tenants}");
+            world.run(ms(590));
+        }
+    }
+}
+
+#[test]
+fn within_a_fixed_concurrency_slow_tenants_together_leave_a_quarter() {
+    let mut world = Simulation::new(fixed(8), 1, None);
+    let slow: Vec<_> = (0..10).map(|_| world.add_tenant(ms(2000), 100)).collect();
+    world.run(ms(9000));
+
+    assert_eq!(world.slots.len(), 6);
+    assert!(slow.iter().all(|number| world.tenants[*number].done.len() >= 2));
+    let quiet = world.add_tenant(ms(2), 0);
+    assert_eq!(world.round_trip(quiet), ms(3));
+}
+
+#[test]
+fn a_tenant_alone_has_all_slots_but_one_unless_it_is_given_that_too() {
+    let all = Policy { tenant_concurrency: Some(8), ..Policy::default() };
+    for (policy, expected) in [(Policy::default(), 7), (fixed(16), 15), (fixed(1), 1), (all, 8)] {
+        for takes in [ms(1), ms(300), ms(1500)] {
+            let mut world = Simulation::new(policy, 1, Some(16));
+            world.add_tenant(takes, 20_000);
+            world.run(takes * 2 + ms(50));
+            assert_eq!((world.slots.len(), world.most_slots), (expected, expected), "{policy:?} at {takes:?}");
+        }
+    }
+}
+
+#[test]
+fn a_quiet_tenant_waits_for_no_prefetch_and_no_round_of_backlogs() {
+    for (flooding, limit) in [(1, ms(5)), (3, ms(5)), (300, ms(12))] {
+        let mut world = Simulation::new(fixed(16), 1, Some(16));
+        for _ in 0..flooding {
+            world.add_tenant(ms(3), 6000 / flooding);
+        }
+        let quiet = world.add_tenant(ms(1), 0);
+        world.run(ms(300));
+
+        for _ in 0..20 {
+            let wait = world.round_trip(quiet);
+            assert!(wait <= limit, "{wait:?} beside {flooding}");
+            world.run(ms(7));
+        }
+        assert!(world.slots.len() >= 15, "the flood is over");
+    }
+}
+
+#[test]
+fn a_flood_of_quick_messages_starves_no_slower_tenant() {
+    for policy in [fixed(8), Policy::default()] {
+        let mut world = Simulation::new(policy, 1, Some(16));
+        for _ in 0..30 {
+            world.add_tenant(ms(4), 1000);
+        }
+        let (medium, slow) = (world.add_tenant(ms(200), 100), world.add_tenant(ms(1100), 100));
+        world.run(ms(3600));
+
+        assert!(world.tenants[medium].done.len() >= 15 && world.tenants[slow].done.len() >= 3);
+        assert!(world.tenants[0].done.len() >= 100);
+    }
+}

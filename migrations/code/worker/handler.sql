@@ -1,0 +1,23 @@
+-- What the library calls around a handler. These run as their caller, and give nobody a right that they did not have.
+
+-- Builds a function consumer's argument, by name, and makes it the cause of whatever is emitted or accepted next.
+create or replace function postroom.next_message(fields text, body bytea) returns postroom.message
+language plpgsql as $$
+declare
+    m postroom.message := pg_catalog.json_populate_record(null::postroom.message, fields::json);
+    ignored text;
+begin
+    m.body := body;
+    ignored := pg_catalog.set_config('postroom.handling', m.id::text, true) || pg_catalog.set_config('postroom.cause', fields, true);
+    return m;
+end $$;
+
+-- For consumers written as functions: ends the attempt, and runs the message again after `wait` with no attempt spent.
+create or replace function postroom.snooze(wait interval) returns void
+language plpgsql as $$
+begin
+    perform postroom.check_input(case when wait is null then 'wait is required' end);
+    raise using errcode = 'PR103', message = 'snoozed', hint = greatest(extract(epoch from wait), 0)::text;
+end $$;
+
+grant execute on function postroom.next_message, postroom.snooze to public;
