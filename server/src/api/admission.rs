@@ -9,10 +9,13 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use uuid::Uuid;
 
 use super::Problem;
+use super::parameters::maybe_from_path;
 
 const MAX_WAITING: usize = 256;
+/// This many connections, and half of the rest, are only for tenants' first requests.
+const RESERVED: u32 = 2;
 
-/// Each tenant can have one request under way, and all of them together one more.
+/// Each tenant can have one request under way. A larger pool has spare permits, which any of them can take.
 #[derive(Clone)]
 pub struct Admission {
     own: KeyedSemaphore<Client>,
@@ -23,7 +26,8 @@ pub struct Admission {
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Client {
     Tenant(Tenant),
-    KeyOfAllTenants(Option<Uuid>),
+    /// With the tenant in the path, whose slow request must not delay the key's requests for others.
+    KeyOfAllTenants(Option<Uuid>, Option<Tenant>),
 }
 
 /// Holds a request's permit. The middleware keeps a clone until the request is answered.
@@ -36,14 +40,15 @@ enum Permit {
 }
 
 impl Admission {
-    pub fn new() -> Self {
-        Self { own: KeyedSemaphore::new(1, MAX_WAITING), spare: Arc::new(Semaphore::new(1)) }
+    pub fn new(connections: u32) -> Self {
+        let spare = connections.saturating_sub(RESERVED) as usize / 2;
+        Self { own: KeyedSemaphore::new(1, MAX_WAITING), spare: Arc::new(Semaphore::new(spare)) }
     }
 
-    pub async fn admit(&self, principal: &Principal, request: &Parts) -> Result<(), Problem> {
+    pub async fn admit(&self, principal: &Principal, request: &mut Parts) -> Result<(), Problem> {
         let client = match principal.grants.first().map(|grant| &grant.scope) {
             Some(Scope::Tenant(tenant)) => Client::Tenant(tenant.clone()),
-            _ => Client::KeyOfAllTenants(principal.credential),
+            _ => Client::KeyOfAllTenants(principal.credential, maybe_from_path(request, "tenant").await?),
         };
         let permit = tokio::select! {
             biased;

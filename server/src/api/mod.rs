@@ -66,10 +66,10 @@ impl Api {
         Self {
             senders: KeyChecks::new(&ingress),
             callers: KeyChecks::new(&operations),
+            admission: Admission::new(operations.pool().options().get_max_connections()),
             ingress,
             operations,
             scrapers: Scrapers::default(),
-            admission: Admission::new(),
             bodies: BodyLimits::new(http),
             patience: http.body_timeout.get() + database.acquire_timeout.get() + database.statement_timeout.get(),
         }

@@ -54,9 +54,12 @@ impl<T: FromStr<Err: Display>> FromRequestParts<Api> for Last<T> {
 }
 
 pub async fn from_path<T: FromStr<Err: Display>>(parts: &mut Parts, name: &str) -> Result<T, Problem> {
+    Ok(maybe_from_path(parts, name).await?.expect("the route has this parameter"))
+}
+
+pub async fn maybe_from_path<T: FromStr<Err: Display>>(parts: &mut Parts, name: &str) -> Result<Option<T>, Problem> {
     let parameters = path_parameters(parts).await?;
-    let (_, value) = parameters.iter().find(|(found, _)| found == name).expect("the route has this parameter");
-    parse(name, value)
+    parameters.iter().find(|(found, _)| found == name).map(|(_, value)| parse(name, value)).transpose()
 }
 
 async fn path_parameters(parts: &mut Parts) -> Result<Vec<(String, String)>, Problem> {

@@ -148,6 +148,7 @@ async fn with_the_pool_used_up_posts_fail_in_time_and_the_retry_works() {
 #[tokio::test]
 async fn stuck_reads_hold_up_neither_ingress_nor_workers() {
     let (site, replica) = Site::serving().await;
+    let other = site.client(&replica, "admin", "acme").await;
     let mut blocker = site.superuser().await;
     blocker.execute("begin; lock table postroom.account").await.unwrap();
 
@@ -157,7 +158,8 @@ async fn stuck_reads_hold_up_neither_ingress_nor_workers() {
         eventually("it is handled", async || (site.effects().await == 1).then_some(())).await;
         drop(blocker);
     };
-    let (reads, ()) = tokio::join!(join_all((0..10).map(|_| replica.admin.get("operators"))), working);
+    let admins = [&replica.admin, &other].into_iter().cycle().take(10);
+    let (reads, ()) = tokio::join!(join_all(admins.map(|admin| admin.get("operators"))), working);
 
     assert!(reads.iter().all(|reply| reply.status == 200));
 }

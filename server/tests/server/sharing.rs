@@ -126,22 +126,26 @@ async fn a_connection_whose_request_is_being_stored_keeps_its_place() {
 const SLEEPING: &str =
     "select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'";
 
-/// Sends twenty copies of a request that reads the audit, which then takes an hour. Returns once two have started.
-async fn start_slow_reads(site: &Site, replica: &Replica, request: &str) -> Vec<TcpStream> {
+/// Makes each read of the audit take an hour. Sends twenty copies of each request, and returns once two reads run.
+async fn start_slow_reads(site: &Site, replica: &Replica, requests: &[String]) -> Vec<TcpStream> {
     let slow = "create policy slow on postroom.audit as restrictive using ((select pg_sleep(3600)) is null)";
     site.superuser().await.execute(slow).await.unwrap();
-    let reads = join_all((0..20).map(|_| open(replica, request))).await;
+    let reads = join_all(requests.iter().flat_map(|request| (0..20).map(|_| open(replica, request)))).await;
     eventually("two have started", async || (site.count(SLEEPING).await >= 2).then_some(())).await;
     reads
 }
 
 #[tokio::test]
-async fn a_tenants_slow_reads_leave_a_connection_for_another_tenant_and_stop_when_it_hangs_up() {
+async fn two_tenants_slow_reads_leave_a_connection_for_a_third_and_stop_when_they_hang_up() {
     let site = Site::new().await;
-    let replica = site.serve("database.statement_timeout = '1h'").await;
-    let (greedy, quiet) = (site.key("viewer", Some("greedy")).await, site.client(&replica, "viewer", "quiet").await);
-    let request = format!("GET /api/v1/tenants/greedy/audit HTTP/1.1\r\nauthorization: Bearer {greedy}\r\n\r\n");
-    let reads = start_slow_reads(&site, &replica, &request).await;
+    // As many connections as a stock PostgreSQL gives by default.
+    let replica = site.serve("[database]\nconsole_connections = 3\nstatement_timeout = '1h'").await;
+    let quiet = site.client(&replica, "viewer", "quiet").await;
+    let request = async |tenant| {
+        let key = site.key("viewer", Some(tenant)).await;
+        format!("GET /api/v1/tenants/{tenant}/audit HTTP/1.1\r\nauthorization: Bearer {key}\r\n\r\n")
+    };
+    let reads = start_slow_reads(&site, &replica, &[request("greedy").await, request("grasping").await]).await;
 
     quiet.get("tenants/quiet/pauses").await.is(200);
 
@@ -167,7 +171,7 @@ async fn a_browsers_slow_pages_leave_a_connection_for_the_api() {
     let cookies =
         cookies.get_all("set-cookie").iter().map(|cookie| cookie.to_str().unwrap().split(';').next().unwrap());
     let request = format!("GET /audit HTTP/1.1\r\ncookie: {}\r\n\r\n", cookies.collect::<Vec<_>>().join("; "));
-    let _pages = start_slow_reads(&site, &replica, &request).await;
+    let _pages = start_slow_reads(&site, &replica, &[request]).await;
 
     replica.admin.get("pauses").await.is(200);
 
