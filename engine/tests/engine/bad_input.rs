@@ -69,6 +69,7 @@ async fn a_bad_event_is_refused_with_its_field() -> Result<()> {
         ("aggregate_id", "'acme', 'order', null, 't', '1'"),
         ("destination", "'acme', 'order', '7', 't', '1', destination => ''"),
         ("payload", "'acme', 'order', '7', 't', body => 'x', destination => 'cdc'"),
+        ("aggregate_type", "'acme', 'order line', '7', 't', '1', destination => 'cdc'"),
         ("not_before", "'acme', 'order', '7', 't', '1', destination => 'cdc', not_before => now()"),
     ] {
         assert_eq!(field_of(world.sql(format!("select postroom.emit({arguments})")).await.map_err(Into::into)), field);

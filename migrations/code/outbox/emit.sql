@@ -36,6 +36,9 @@ begin
         case
             when e.queue <> 'cdc' then null
             when e.content_type <> 'application/json' then 'payload must be application/json for the destination cdc'
+            -- It becomes part of a topic's name, and Debezium stops for every tenant at a name that Kafka refuses.
+            when n.aggregate_type collate "C" ~ '[^A-Za-z0-9._-]' then
+                'aggregate_type must have only letters, digits, dots, dashes and underscores for the destination cdc'
             when n.not_before is not null then 'not_before cannot delay the destination cdc'
             when n.headers is not null then 'headers do not travel to the destination cdc'
         end

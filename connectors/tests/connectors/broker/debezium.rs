@@ -5,9 +5,10 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use postroom::admin::Replay;
 use postroom::testing::PrivatePostgres;
-use postroom::{Id, Migration, NewEvent, State};
+use postroom::{Id, Migration, NewEvent, Payload, State};
 use rdkafka::Message;
 use rdkafka::consumer::{Consumer, StreamConsumer};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::OwnedMessage;
 use serde_json::Value;
 use sqlx::{AssertSqlSafe, Row};
@@ -58,13 +59,20 @@ fn connect(postgres: &PrivatePostgres, kafka: &Server) -> Result<Server> {
 fn reader(kafka: &Server, topic: &str) -> Result<StreamConsumer> {
     let mut config = client(kafka);
     config.set("group.id", format!("reader of {topic}")).set("auto.offset.reset", "earliest");
+    config.set("topic.metadata.refresh.interval.ms", "500");
     let consumer: StreamConsumer = config.create()?;
     consumer.subscribe(&[topic])?;
     Ok(consumer)
 }
 
 async fn next(consumer: &StreamConsumer) -> Result<OwnedMessage> {
-    Ok(tokio::time::timeout(Duration::from_secs(120), consumer.recv()).await??.detach())
+    loop {
+        match tokio::time::timeout(Duration::from_secs(120), consumer.recv()).await? {
+            // Connect makes a topic when it has the first record for it.
+            Err(KafkaError::MessageConsumption(RDKafkaErrorCode::UnknownTopicOrPartition)) => {}
+            received => return Ok(received?.detach()),
+        }
+    }
 }
 
 fn captured(aggregate: &str, payload: &str) -> Result<NewEvent> {
@@ -116,7 +124,33 @@ async fn the_shipped_connector_sends_committed_cdc_events_and_nothing_else() -> 
     assert_eq!(receipts[2].traceparent.as_deref(), Some(TRACEPARENT));
 
     keys_land_where_java_puts_them(&shop, &records, &pipe).await?;
-    the_slot_moves_on_without_events(&shop).await
+    the_slot_moves_on_without_events(&shop).await?;
+    the_largest_default_payload_reaches_a_new_topic(&shop, &pipe.server).await.with_context(|| debezium.log())?;
+    events_that_a_lost_slot_missed_are_sent(&shop, &receiver).await.with_context(|| debezium.log())
+}
+
+async fn the_largest_default_payload_reaches_a_new_topic(shop: &Stage, kafka: &Server) -> Result<()> {
+    let payload = format!("\"{}\"", "x".repeat(Payload::DEFAULT_MAX_BYTES - 2));
+    let event = NewEvent::builder().tenant("acme").aggregate_type("scan").aggregate_id("1").event_type("scanned");
+    shop.emit(vec![event.destination("cdc").payload(json(&payload)).build()?]).await?;
+
+    let records = reader(kafka, "outbox.event.scan")?;
+    assert!(next(&records).await?.payload() == Some(payload.as_bytes()));
+    Ok(())
+}
+
+/// As after a failover to a standby that has no copy of the slot.
+async fn events_that_a_lost_slot_missed_are_sent(shop: &Stage, receiver: &Stage) -> Result<()> {
+    let before = receiver.wait_for_receipts(24).await?.len();
+    let run = async |sql| sqlx::raw_sql(sql).execute(&shop.observer).await;
+    run("alter role debezium nologin").await?;
+    run("select pg_terminate_backend(active_pid, 30000) from pg_replication_slots").await?;
+    run("select pg_drop_replication_slot('postroom_cdc')").await?;
+    let missed = shop.emit(vec![captured("42", "\"missed\"")?]).await?[0];
+    run("alter role debezium login").await?;
+
+    assert_eq!(receiver.wait_for_receipts(before + 1).await?[before].message_id, missed.to_string());
+    Ok(())
 }
 
 async fn keys_land_where_java_puts_them(shop: &Stage, java: &StreamConsumer, pipe: &super::Pipe) -> Result<()> {
