@@ -1,16 +1,21 @@
-//! What reached a source and did not become a receipt: deliveries that were set aside, and counts of
-//! refused requests. Operators read and resolve them through [`Admin`].
+//! What reached a source and did not become a receipt: deliveries that are held or were set aside, and
+//! counts of refused requests. Operators read and resolve them through [`Admin`].
 //!
 //! The hidden items are for `postroom-connectors` alone, and can change in any release.
 
 mod delivery;
+mod held;
+mod positions;
 mod refusals;
 mod set_aside;
+mod source_lock;
 mod tenant_function;
 mod unrouted;
 
 #[doc(hidden)]
 pub use delivery::{Content, Delivery};
+#[doc(hidden)]
+pub use positions::Position;
 #[doc(hidden)]
 pub use refusals::RefusalCounter;
 pub use refusals::Refusals;

@@ -35,6 +35,7 @@ pub(super) const VERSIONS: &[Version] = &[
             "constraints",
             "key_heads",
             "worker_problems",
+            "held",
             "replica_identity",
             "retention",
             "run_parts",
@@ -84,6 +85,8 @@ pub(super) const CODE: &[&str] = files!("code":
     "tenancy/protect",
     "inbox/unrouted",
     "inbox/refusals",
+    "brokers/held",
+    "brokers/positions",
 );
 
 #[cfg(test)]

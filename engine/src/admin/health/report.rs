@@ -1,6 +1,6 @@
 use chrono::{DateTime, Utc};
 
-use crate::admin::overview::counts;
+use crate::admin::overview::{counts, held};
 use crate::admin::{Admin, Check, QueueCounts, Role, Topic, model};
 use crate::{Queue, Result, schema};
 
@@ -81,6 +81,7 @@ impl Admin {
         )
         .fetch_all(&mut *tx)
         .await?;
+        let held = held::check(&mut tx).await?;
         drop(tx);
 
         // The catalog is read as the login, since PostgreSQL shows a role only its own sessions' details.
@@ -109,6 +110,7 @@ impl Admin {
         drop(connection);
 
         checks.extend(service_checks(&unserved, &unfolded));
+        checks.push(held);
         self.add_acceptances(&mut checks).await?;
         Ok(Health { checks, workers, unserved, tables, oldest_transaction })
     }

@@ -2,10 +2,12 @@
 
 pub(super) mod counts;
 mod failures;
+pub(super) mod held;
 mod history;
 mod tenants;
 
 pub use counts::{Counts, QueueCounts};
 pub use failures::FailureGroup;
+pub use held::HeldCount;
 pub use history::{Point, Series, Window};
 pub use tenants::{TenantQuery, TenantRow, Tenants};
