@@ -2,8 +2,10 @@ use std::time::Duration;
 
 use aws_sdk_sqs::config::retry::RetryConfig;
 use aws_sdk_sqs::config::timeout::TimeoutConfig;
-use aws_sdk_sqs::config::{self, BehaviorVersion, Region};
+use aws_sdk_sqs::config::{self, BehaviorVersion, Region, RuntimeComponents, SharedHttpClient};
 use aws_sdk_sqs::error::{ProvideErrorMetadata, SdkError};
+use aws_smithy_http_client::Connector;
+use aws_smithy_http_client::proxy::ProxyConfig;
 use aws_smithy_http_client::tls::Provider;
 use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 use secrecy::{ExposeSecret, SecretString};
@@ -40,10 +42,9 @@ impl Account<'_> {
             return Err(Error::setting("endpoint", "must be an http or https URL"));
         }
         let region = Region::new(self.region.to_owned());
-        let http =
-            aws_smithy_http_client::Builder::new().tls_provider(Provider::Rustls(CryptoMode::Ring)).build_https();
+        let http = http_client();
 
-        // With a fixed key, nothing is asked of the environment or the instance metadata service.
+        // With a fixed key, no profile is read, and nothing is asked of the instance metadata service.
         let mut builder = match self.credentials {
             Some(key) => config::Builder::new()
                 .behavior_version(BehaviorVersion::latest())
@@ -66,6 +67,16 @@ impl Account<'_> {
             .retry_config(RetryConfig::disabled());
         Ok(aws_sdk_sqs::Client::from_conf(builder.build()))
     }
+}
+
+/// The SDK's default client, which obeys `HTTPS_PROXY` and `NO_PROXY`, but with ring for its cryptography.
+fn http_client() -> SharedHttpClient {
+    aws_smithy_http_client::Builder::new().build_with_connector_fn(|settings, components| {
+        let mut connector = Connector::builder().proxy_config(ProxyConfig::from_env());
+        connector.set_connector_settings(settings.cloned());
+        connector.set_sleep_impl(components.and_then(RuntimeComponents::sleep_impl));
+        connector.tls_provider(Provider::Rustls(CryptoMode::Ring)).build()
+    })
 }
 
 impl Credentials {

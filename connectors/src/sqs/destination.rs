@@ -12,6 +12,7 @@ use crate::broker::Template;
 
 /// What SQS takes in a body and its attributes together.
 const LARGEST_MESSAGE: usize = 1 << 20;
+const TOO_LARGE: &str = "too large for SQS";
 
 /// Queues to send to. One whose name ends in `.fifo` keeps each aggregate in order.
 #[derive(Clone, Debug, Deserialize, bon::Builder)]
@@ -27,7 +28,7 @@ pub struct SqsDestination {
     /// In place of AWS's own, for a private endpoint or an emulator.
     pub endpoint: Option<String>,
 
-    /// Without them, the AWS SDK's usual chain: environment, profile, web identity, instance role.
+    /// Without them, the AWS SDK's usual chain: environment, profile, SSO, web identity, instance role.
     pub credentials: Option<Credentials>,
 }
 
@@ -83,13 +84,21 @@ impl Destination for SqsPublisher {
         let size = size(&message);
         if size > LARGEST_MESSAGE {
             let text = format!("the message is {size} bytes, and SQS takes {LARGEST_MESSAGE}");
-            return Err(Failure::permanent(text).cause("too large for SQS"));
+            return Err(Failure::permanent(text).cause(TOO_LARGE));
         }
-        self.send(&queue, event, message).await.map_err(|problem| {
-            let cause = problem.code.map(|code| format!("SQS: {code}"));
-            Failure::retry(format!("queue {queue}: {}", problem.text))
-                .cause(cause.unwrap_or_else(|| "SQS is unreachable".to_owned()))
-        })
+        self.send(&queue, event, message).await.map_err(|problem| failure(&queue, problem))
+    }
+}
+
+fn failure(queue: &str, problem: Problem) -> Failure {
+    let text = format!("queue {queue}: {}", problem.text);
+    match problem.code.as_deref() {
+        // Over the queue's own MaximumMessageSize. SQS has no code for that alone.
+        Some("InvalidParameterValue") if text.contains("must be shorter than") => {
+            Failure::permanent(text).cause(TOO_LARGE)
+        }
+        Some(code) => Failure::retry(text).cause(format!("SQS: {code}")),
+        None => Failure::retry(text).cause("SQS is unreachable"),
     }
 }
 

@@ -1,7 +1,9 @@
 //! Amazon SQS, with standard and FIFO queues. Postroom creates no queue.
 
+mod batch;
 mod client;
 mod destination;
+mod sns;
 mod source;
 mod wire;
 

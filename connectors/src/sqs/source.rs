@@ -1,14 +1,14 @@
-use std::convert::Infallible;
 use std::num::NonZeroU8;
 
 use aws_sdk_sqs::Client;
-use aws_sdk_sqs::types::{DeleteMessageBatchRequestEntry, MessageSystemAttributeName};
-use futures_util::future::try_join_all;
+use aws_sdk_sqs::types::{Message, MessageSystemAttributeName};
+use futures_util::future::join_all;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
+use super::batch::Batch;
 use super::client::{Account, Problem, queue_url};
-use super::{Credentials, wire};
+use super::{Credentials, sns, wire};
 use crate::Error;
 use crate::broker::{Intake, Interruption};
 
@@ -28,11 +28,14 @@ pub struct SqsSource {
     /// In place of AWS's own, for a private endpoint or an emulator.
     pub endpoint: Option<String>,
 
-    /// Without them, the AWS SDK's usual chain: environment, profile, web identity, instance role.
+    /// Without them, the AWS SDK's usual chain: environment, profile, SSO, web identity, instance role.
     pub credentials: Option<Credentials>,
 
     /// How many requests for ten messages run at once: 2 by default.
     pub receivers: Option<NonZeroU8>,
+
+    /// With `false`, a notification from SNS is accepted whole, with its envelope as the payload.
+    pub unwrap_sns: Option<bool>,
 }
 
 impl SqsSource {
@@ -49,6 +52,7 @@ impl SqsSource {
             client: account.client().await?,
             queue: self.queue.clone(),
             receivers: self.receivers.map_or(DEFAULT_RECEIVERS, NonZeroU8::get),
+            unwrap_sns: self.unwrap_sns.unwrap_or(true),
         })
     }
 }
@@ -57,51 +61,69 @@ pub(crate) struct Reader {
     client: Client,
     queue: String,
     receivers: u8,
+    unwrap_sns: bool,
 }
 
 impl Reader {
     pub async fn consume(&self, intake: &Intake, shutdown: &CancellationToken) -> Option<Interruption> {
-        let pumping = async {
-            let url = queue_url(&self.client, &self.queue).await?;
-            tracing::info!(source = %intake.source(), queue = self.queue, "consuming from SQS");
-            // A FIFO queue gives out no more of a group until what it gave is deleted, so
-            // receivers cannot overtake each other.
-            try_join_all((0..self.receivers).map(|_| self.pump(&url, intake))).await
+        let url = match shutdown.run_until_cancelled(queue_url(&self.client, &self.queue)).await? {
+            Ok(url) => url,
+            Err(problem) => return Some(problem.text),
         };
-        let ended = shutdown.run_until_cancelled(pumping).await?;
-        ended.err().map(|problem| problem.text)
-    }
-
-    async fn pump(&self, url: &str, intake: &Intake) -> Result<Infallible, Problem> {
-        let queue = url.rsplit('/').next().unwrap_or(url);
-        loop {
-            let request = (self.client.receive_message().queue_url(url))
-                .max_number_of_messages(10)
-                .wait_time_seconds(20)
-                .message_attribute_names("All")
-                .message_system_attribute_names(MessageSystemAttributeName::MessageGroupId);
-            let mut received = request.send().await?.messages.unwrap_or_default();
-            if received.is_empty() {
-                continue;
+        tracing::info!(source = %intake.source(), queue = self.queue, "consuming from SQS");
+        // When one receiver fails, the others finish with what they have in hand.
+        let stop = shutdown.child_token();
+        let receiver = async |_| {
+            let _stop_the_others = stop.drop_guard_ref();
+            while let Some(received) = stop.run_until_cancelled(self.receive(&url)).await {
+                self.store(&url, received?, intake, shutdown).await?;
             }
-            let handles: Vec<_> = received.iter_mut().filter_map(|it| it.receipt_handle.take()).collect();
-            let messages: Vec<_> = received.into_iter().map(|it| wire::decode(queue, it)).collect();
-            intake.store(messages).await;
-            self.delete(url, handles, intake).await?;
-        }
+            Ok::<_, Problem>(())
+        };
+        // A FIFO queue gives out no more of a group until what it gave is deleted, so
+        // receivers cannot overtake each other.
+        let ended = join_all((0..self.receivers).map(receiver)).await;
+        ended.into_iter().find_map(Result::err).map(|problem| problem.text)
     }
 
-    async fn delete(&self, url: &str, handles: Vec<String>, intake: &Intake) -> Result<(), Problem> {
-        let mut request = self.client.delete_message_batch().queue_url(url);
-        for (index, handle) in handles.into_iter().enumerate() {
-            let entry = DeleteMessageBatchRequestEntry::builder().id(index.to_string()).receipt_handle(handle);
-            request = request.entries(entry.build().expect("the id and the handle are set"));
+    async fn receive(&self, url: &str) -> Result<Vec<Message>, Problem> {
+        let request = (self.client.receive_message().queue_url(url))
+            .max_number_of_messages(10)
+            .wait_time_seconds(20)
+            .message_attribute_names("All")
+            .message_system_attribute_names(MessageSystemAttributeName::MessageGroupId);
+        Ok(request.send().await?.messages.unwrap_or_default())
+    }
+
+    async fn store(
+        &self,
+        url: &str,
+        mut received: Vec<Message>,
+        intake: &Intake,
+        shutdown: &CancellationToken,
+    ) -> Result<(), Problem> {
+        if received.is_empty() {
+            return Ok(());
         }
-        // A batch succeeds even when its entries fail. Those come again, as duplicates.
-        for failed in request.send().await?.failed {
-            let (source, code) = (intake.source(), failed.code);
-            tracing::warn!(%source, code, "SQS did not delete a stored message");
+        let handles = received.iter_mut().filter_map(|it| it.receipt_handle.take()).collect();
+        let batch = Batch { client: &self.client, url, source: intake.source(), handles };
+        let queue = url.rsplit('/').next().unwrap_or(url);
+        let decode = |it: Message| wire::decode(queue, if self.unwrap_sns { sns::open(it.into()) } else { it.into() });
+        let messages: Vec<_> = received.into_iter().map(decode).collect();
+
+        let storing = async {
+            tokio::select! {
+                () = intake.store(messages) => batch.delete().await,
+                never = batch.keep_hidden() => match never {},
+            }
+        };
+        match shutdown.run_until_cancelled(storing).await {
+            Some(Ok(())) => Ok(()),
+            // Hidden, they would hold up their FIFO groups for the rest of the queue's time-out.
+            undeleted => {
+                batch.release().await;
+                undeleted.unwrap_or(Ok(()))
+            }
         }
-        Ok(())
     }
 }

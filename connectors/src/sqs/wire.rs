@@ -59,38 +59,55 @@ pub(super) fn group(event: &Event) -> String {
     if group.len() <= 128 && group.bytes().all(|byte| byte.is_ascii_graphic()) { group } else { name::hashed(group) }
 }
 
-pub(super) fn decode(queue: &str, received: types::Message) -> Message {
-    let mut system = received.attributes.unwrap_or_default();
+/// A message as its sender gave it to SQS, or to SNS.
+pub(super) struct Incoming {
+    pub id: Option<String>,
+    pub group: Option<String>,
+    pub body: String,
+    pub attributes: BTreeMap<String, Vec<u8>>,
+}
+
+impl From<types::Message> for Incoming {
+    fn from(received: types::Message) -> Self {
+        let attributes = received.message_attributes.into_iter().flatten().map(|(name, attribute)| {
+            let binary = attribute.binary_value.map(|bytes| bytes.into_inner());
+            (name, attribute.string_value.map(String::into_bytes).or(binary).unwrap_or_default())
+        });
+        Self {
+            id: received.message_id,
+            group: received.attributes.and_then(|mut it| it.remove(&MessageSystemAttributeName::MessageGroupId)),
+            body: received.body.unwrap_or_default(),
+            attributes: attributes.collect(),
+        }
+    }
+}
+
+pub(super) fn decode(queue: &str, received: Incoming) -> Message {
     let mut message = Message {
-        origin: format!("{queue}/{}", received.message_id.as_deref().unwrap_or_default()),
-        body: received.body.unwrap_or_default().into(),
-        fallback_id: received.message_id,
+        origin: format!("{queue}/{}", received.id.as_deref().unwrap_or_default()),
+        body: received.body.into(),
+        fallback_id: received.id,
         fallback_type: queue.to_owned(),
         // On a standard queue a group is a share of the throughput, and implies no order.
-        fallback_key: (system.remove(&MessageSystemAttributeName::MessageGroupId)).filter(|_| queue.ends_with(".fifo")),
+        fallback_key: received.group.filter(|_| queue.ends_with(".fifo")),
         ..Message::default()
     };
 
-    let mut attributes = received.message_attributes.unwrap_or_default();
-    let mut take = |name| attributes.remove(name)?.string_value;
-    match take(OTHERS).map(|json| serde_json::from_str::<BTreeMap<String, String>>(&json)) {
+    let mut attributes = received.attributes;
+    match attributes.remove(OTHERS).map(|json| serde_json::from_slice::<BTreeMap<String, String>>(&json)) {
         Some(Ok(others)) => others.iter().for_each(|(name, value)| message.add_header(name, value.as_bytes())),
         Some(Err(_)) => message.defect = Some("Its postroom-headers is not an object of strings."),
         None => {}
     }
-    match take(ENCODING).as_deref() {
+    match attributes.remove(ENCODING).as_deref() {
         None => {}
-        Some("empty") => message.body.clear(),
-        Some("base64") if let Ok(bytes) = BASE64_STANDARD.decode(&message.body) => {
+        Some(b"empty") => message.body.clear(),
+        Some(b"base64") if let Ok(bytes) = BASE64_STANDARD.decode(&message.body) => {
             message.body = bytes.into();
         }
         Some(_) => message.defect = Some("Its body does not match its postroom-encoding."),
     }
-    for (name, attribute) in &attributes {
-        let text = attribute.string_value().map(str::as_bytes);
-        let value = text.or(attribute.binary_value().map(AsRef::as_ref));
-        message.add_header(name, value.unwrap_or_default());
-    }
+    attributes.iter().for_each(|(name, value)| message.add_header(name, value));
     message
 }
 
