@@ -1,5 +1,7 @@
 use std::collections::BTreeSet;
 
+#[cfg(feature = "broker")]
+use futures_util::FutureExt;
 use postroom::ingress::RefusalCounter;
 use postroom::{Payload, Postroom};
 use tokio_util::sync::CancellationToken;
@@ -13,6 +15,8 @@ pub struct Sources {
     refusals: RefusalCounter,
     #[cfg(feature = "broker")]
     subscribers: Vec<crate::broker::Subscriber>,
+    #[cfg(feature = "broker")]
+    postroom: Postroom,
 }
 
 impl Sources {
@@ -48,6 +52,8 @@ impl Sources {
             refusals,
             #[cfg(feature = "broker")]
             subscribers,
+            #[cfg(feature = "broker")]
+            postroom: postroom.clone(),
         })
     }
 
@@ -62,6 +68,8 @@ impl Sources {
         #[cfg(feature = "broker")]
         {
             let mut tasks = tokio::task::JoinSet::new();
+            let held = crate::broker::accept_held(self.postroom, !self.subscribers.is_empty());
+            tasks.spawn(shutdown.clone().run_until_cancelled_owned(held).map(drop));
             for subscriber in self.subscribers {
                 tasks.spawn(subscriber.run(shutdown.clone()));
             }

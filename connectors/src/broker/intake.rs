@@ -1,8 +1,8 @@
-use postroom::ingress::Delivery;
-use postroom::{Error as EngineError, NewReceipt, Payload, Postroom, Source};
+use postroom::ingress::Ingress;
+use postroom::{Payload, Postroom, Source};
 
 use super::backoff::Backoff;
-use super::route::{Verdict, verdict};
+use super::route::verdict;
 use super::{Message, Route};
 use crate::Error;
 use crate::sources::payload_limit;
@@ -19,14 +19,9 @@ const ENGINE_BATCH_BYTES: usize = 256 << 20;
 /// The database's side of a broker source.
 pub(crate) struct Intake {
     postroom: Postroom,
+    ingress: Ingress,
     route: Route,
     max_bytes: usize,
-}
-
-/// A message that is not yet stored, and what is to become of it.
-struct Pending {
-    delivery: Delivery,
-    plan: Result<Vec<NewReceipt>, Verdict>,
 }
 
 impl Intake {
@@ -38,26 +33,31 @@ impl Intake {
         if max_bytes * route.consumers.len() > ENGINE_BATCH_BYTES {
             return Err(Error::setting("max_bytes", "times the number of consumers must be at most 256 MiB"));
         }
-        Ok(Self { postroom: postroom.clone(), max_bytes, route })
+        Ok(Self { postroom: postroom.clone(), ingress: postroom.ingress(), max_bytes, route })
     }
 
     pub fn source(&self) -> &Source {
         &self.route.name
     }
 
-    /// Waits until the database answers. Messages taken before then could only be held.
-    pub(super) async fn ready(&self) {
-        let mut backoff = Backoff::new();
-        while let Err(error) = self.postroom.ping().await {
-            tracing::warn!(source = %self.source(), %error, "waiting for the database");
-            backoff.wait().await;
-        }
+    /// Whether receipts have ordering keys.
+    #[cfg(feature = "rabbitmq")]
+    pub fn is_ordered(&self) -> bool {
+        self.route.ordered != Some(false)
     }
 
-    /// Returns once every message is committed, in order, as receipts or as a dead letter.
-    ///
-    /// Through an outage or a full backlog it holds the messages and tries again. Giving them back
-    /// would spend their deliveries, and brokers drop a message that has had too many.
+    /// Keeps this source's other replicas out for a moment, unless one of them is in.
+    #[cfg(feature = "rabbitmq")]
+    pub async fn try_lock(&self) -> postroom::Result<Option<postroom::Tx>> {
+        self.ingress.try_lock_source(self.source()).await
+    }
+
+    /// Waits until the database takes writes. Messages taken before then could only be held.
+    pub(super) async fn ready(&self) {
+        self.persist(|| self.postroom.ready()).await;
+    }
+
+    /// Returns once every message is committed, in order: as receipts, held for its tenant, or as a dead letter.
     pub async fn store(&self, messages: impl IntoIterator<Item = Message>) {
         let mut batch = Vec::new();
         let mut bytes = 0;
@@ -68,72 +68,54 @@ impl Intake {
                 bytes = 0;
             }
             bytes += size;
-            let (delivery, plan) = self.route.read(message, self.max_bytes);
-            batch.push(Pending { delivery, plan });
+            batch.push(message);
         }
         self.store_batch(batch).await;
     }
 
-    async fn store_batch(&self, mut batch: Vec<Pending>) {
+    async fn store_batch(&self, mut messages: Vec<Message>) {
+        self.settle_ids(&mut messages).await;
+        let plans: Vec<_> = messages.into_iter().map(|message| self.route.read(message, self.max_bytes)).collect();
+        let receipts: Vec<_> = plans.iter().filter_map(|(_, plan)| plan.as_ref().ok()).cloned().collect();
+        let mut results = match receipts.is_empty() {
+            true => Vec::new().into_iter(),
+            false => self.persist(|| self.ingress.accept_or_hold(&receipts, &self.route.consumers)).await.into_iter(),
+        };
+
+        for (delivery, plan) in plans {
+            let result = plan.and_then(|_| results.next().expect("a result for each receipt").map_err(verdict));
+            if let Err((reason, detail)) = result {
+                let id = self.persist(|| self.ingress.set_aside(&delivery, reason, &detail)).await;
+                tracing::warn!(source = %self.source(), %id, %reason, "dead-lettered a message");
+            }
+        }
+    }
+
+    /// Gives a longer id to each message that is known by a position which another message had before it.
+    async fn settle_ids(&self, messages: &mut [Message]) {
+        let at_positions = messages.iter().enumerate().filter(|(_, message)| self.route.lacks_id(message));
+        let (indexes, positions): (Vec<_>, Vec<_>) =
+            at_positions.filter_map(|(index, message)| Some((index, message.position()?))).unzip();
+        if positions.is_empty() {
+            return;
+        }
+        let longer = self.persist(|| self.ingress.need_longer_ids(self.source(), &positions)).await;
+        let ids = positions.into_iter().zip(longer).map(|(it, longer)| if longer { it.longer_id } else { it.id });
+        for (index, id) in indexes.into_iter().zip(ids.collect::<Vec<_>>()) {
+            messages[index].fallback_id = Some(id);
+        }
+    }
+
+    /// Tries until the database answers, with the messages in hand. Giving them back would spend their
+    /// deliveries, and brokers drop a message that has had too many.
+    async fn persist<T, F: Future<Output = postroom::Result<T>>>(&self, call: impl Fn() -> F) -> T {
         let mut backoff = Backoff::new();
-        while !batch.is_empty() {
-            let before = batch.len();
-            let stored = match self.accept(&mut batch).await {
-                Ok(()) => self.dead_letter(&mut batch).await,
-                error => error,
-            };
-            if let Err(error) = stored {
-                let (source, held) = (self.source(), batch.len());
-                tracing::warn!(%source, held, %error, "holding messages until they can be stored");
-                if held < before {
-                    backoff = Backoff::new();
-                }
-                backoff.wait().await;
+        loop {
+            match call().await {
+                Ok(answer) => return answer,
+                Err(error) => tracing::warn!(source = %self.source(), %error, "waiting for the database"),
             }
+            backoff.wait().await;
         }
-    }
-
-    /// Takes what is stored out of `batch`, and marks what never can be.
-    async fn accept(&self, batch: &mut Vec<Pending>) -> postroom::Result<()> {
-        let plans = batch.iter().filter_map(|pending| pending.plan.as_ref().ok());
-        let receipts: Vec<_> = plans.flatten().cloned().collect();
-        if receipts.is_empty() {
-            return Ok(());
-        }
-        let mut results = self.postroom.accept_batch(receipts).await?.into_iter();
-
-        let mut obstacle = Ok(());
-        batch.retain_mut(|pending| {
-            let Ok(receipts) = &mut pending.plan else {
-                return true;
-            };
-            let mut refusal = None;
-            receipts.retain(|_| match results.next().expect("a result for each receipt") {
-                Ok(_) => false,
-                Err(error @ (EngineError::Invalid { .. } | EngineError::TooLarge { .. })) => {
-                    refusal = Some(verdict(error));
-                    true
-                }
-                Err(error) => {
-                    obstacle = Err(error);
-                    true
-                }
-            });
-            let unfinished = !receipts.is_empty();
-            if let Some(refusal) = refusal {
-                pending.plan = Err(refusal);
-            }
-            unfinished
-        });
-        obstacle
-    }
-
-    async fn dead_letter(&self, batch: &mut Vec<Pending>) -> postroom::Result<()> {
-        while let Some(Pending { delivery, plan: Err((reason, detail)) }) = batch.first() {
-            let id = self.postroom.ingress().set_aside(delivery, *reason, detail).await?;
-            tracing::warn!(source = %self.source(), %id, %reason, "dead-lettered a message");
-            batch.remove(0);
-        }
-        Ok(())
     }
 }

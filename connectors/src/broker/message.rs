@@ -3,6 +3,9 @@ use std::collections::BTreeMap;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
+use postroom::ingress::Position;
+
+use crate::name;
 
 /// A message from any broker.
 #[derive(Default)]
@@ -15,6 +18,8 @@ pub(crate) struct Message {
     pub fallback_id: Option<String>,
     pub fallback_type: String,
     pub fallback_key: Option<String>,
+    /// Set when `fallback_id` is a position that another message can have later. It tells the two apart.
+    pub fingerprint: Option<[u8; 32]>,
     /// Set when the message cannot be read as its sender meant it.
     pub defect: Option<&'static str>,
 }
@@ -26,6 +31,12 @@ impl Message {
             Ok(text) if !text.contains('\0') => text.to_owned(),
             _ => format!("base64:{}", BASE64_STANDARD.encode(bytes)),
         }
+    }
+
+    pub(super) fn position(&self) -> Option<Position<'_>> {
+        let (id, fingerprint) = (self.fallback_id.as_ref()?, self.fingerprint.as_ref()?);
+        let longer_id = name::fit(format!("{id}@{}", hex::encode(&fingerprint[..8])));
+        Some(Position { id: name::fit(id.clone()), longer_id, fingerprint, body: &self.body })
     }
 
     pub fn add_header(&mut self, name: &str, value: &[u8]) {

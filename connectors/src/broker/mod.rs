@@ -1,16 +1,18 @@
 //! What the RabbitMQ, Kafka and SQS connectors share: how a broker's message becomes receipts, and
 //! how an event finds its topic.
 //!
-//! A message is acknowledged only after its receipts, or its dead letter, have committed. So a
+//! A message is acknowledged only after it has committed, as receipts, held or a dead letter. So a
 //! source may be dropped at any point, and the worst that follows is a duplicate.
 
 mod backoff;
+mod held;
 mod intake;
 mod message;
 mod route;
 mod subscriber;
 mod template;
 
+pub(crate) use held::accept_held;
 pub(crate) use intake::Intake;
 pub(crate) use message::Message;
 pub use route::Route;

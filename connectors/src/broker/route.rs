@@ -57,7 +57,13 @@ impl Route {
         "max_bytes",
     ];
 
-    pub(super) fn read(&self, message: Message, max_bytes: usize) -> (Delivery, Result<Vec<NewReceipt>, Verdict>) {
+    /// Whether the message has no id header, and so takes the broker's id.
+    pub(super) fn lacks_id(&self, message: &Message) -> bool {
+        !message.headers.contains_key(self.id_header.as_deref().unwrap_or(label::ID))
+    }
+
+    /// Gives the receipt of the first consumer, which stands for them all.
+    pub(super) fn read(&self, message: Message, max_bytes: usize) -> (Delivery, Result<NewReceipt, Verdict>) {
         let defect = message.defect.map(str::to_owned).or_else(|| {
             let unreadable = schema_version(&message).is_none();
             unreadable.then(|| "The schema-version header is not a whole number.".to_owned())
@@ -69,14 +75,14 @@ impl Route {
             max_bytes,
             content: self.content(message),
         };
-        let receipts = match defect {
+        let receipt = match defect {
             Some(defect) => Err((Reason::Invalid, defect)),
-            None => self.receipts(&delivery, tenant),
+            None => self.receipt(&delivery, tenant),
         };
-        (delivery, receipts)
+        (delivery, receipt)
     }
 
-    fn receipts(&self, delivery: &Delivery, tenant: Result<Tenant, Verdict>) -> Result<Vec<NewReceipt>, Verdict> {
+    fn receipt(&self, delivery: &Delivery, tenant: Result<Tenant, Verdict>) -> Result<NewReceipt, Verdict> {
         if delivery.content.message_id.is_none() {
             let header = self.id_header.as_deref().unwrap_or(label::ID);
             let detail = format!("It has no {header} header, and the broker gave it no id.");
@@ -84,7 +90,7 @@ impl Route {
         }
         let receipts = tenant.map(|tenant| delivery.receipts(&tenant));
         match receipts {
-            Ok(receipts) => receipts.map_err(verdict),
+            Ok(receipts) => Ok(receipts.map_err(verdict)?.swap_remove(0)),
             Err(no_tenant) => Err(delivery.check().map_or_else(verdict, |()| no_tenant)),
         }
     }
@@ -118,7 +124,7 @@ impl Route {
             content_type: header(label::CONTENT_TYPE),
             ordering_key: self.ordering_key(&message).map(name::fit),
             metadata,
-            fingerprint: None,
+            fingerprint: message.fingerprint.filter(|_| self.lacks_id(&message)).map(Vec::from),
             origin: Some(message.origin),
             body: message.body,
         }

@@ -53,7 +53,7 @@ impl Subscriber {
         let intake = Intake::new(postroom, source.route)?;
         let reader = match source.subscription {
             #[cfg(feature = "rabbitmq")]
-            Subscription::RabbitMq(from) => Reader::RabbitMq(Box::new(from.reader()?)),
+            Subscription::RabbitMq(from) => Reader::RabbitMq(Box::new(from.reader().await?)),
             #[cfg(feature = "kafka")]
             Subscription::Kafka(from) => Reader::Kafka(from.reader()?),
             #[cfg(feature = "sqs")]
@@ -62,7 +62,7 @@ impl Subscriber {
         Ok(Self { intake, reader })
     }
 
-    pub async fn run(mut self, shutdown: CancellationToken) {
+    pub async fn run(self, shutdown: CancellationToken) {
         let mut backoff = Backoff::new();
         while shutdown.run_until_cancelled(self.intake.ready()).await.is_some() {
             let started = Instant::now();
@@ -78,10 +78,10 @@ impl Subscriber {
     }
 
     /// One connection, from start to end. `None` means that it was shut down.
-    async fn consume(&mut self, shutdown: &CancellationToken) -> Option<Interruption> {
+    async fn consume(&self, shutdown: &CancellationToken) -> Option<Interruption> {
         match self.reader {
             #[cfg(feature = "rabbitmq")]
-            Reader::RabbitMq(ref mut reader) => reader.consume(&self.intake, shutdown).await,
+            Reader::RabbitMq(ref reader) => reader.consume(&self.intake, shutdown).await,
             #[cfg(feature = "kafka")]
             Reader::Kafka(ref reader) => reader.consume(&self.intake, shutdown).await,
             #[cfg(feature = "sqs")]

@@ -2,16 +2,15 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use postroom::{Destination, Event, Failure};
-use rdkafka::ClientConfig;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{Header, OwnedHeaders};
-use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
+use rdkafka::producer::FutureRecord;
 use secrecy::SecretString;
 use serde::Deserialize;
-use tokio::sync::Mutex;
 
 use super::Sasl;
-use super::cluster::{Cluster, bad_settings};
+use super::cluster::Cluster;
+use super::producer::Producer;
 use super::troubles::Troubles;
 use crate::broker::Template;
 use crate::{Error, Tls, label};
@@ -58,11 +57,13 @@ impl KafkaDestination {
             properties: &self.properties,
         };
         let config = cluster.client(DEFAULTS, FIXED)?;
+        let mut unbatched = config.clone();
+        unbatched.set("batch.num.messages", "1");
         let troubles = Troubles::default();
         Ok(KafkaPublisher {
-            producer: Mutex::new(config.create_with_context(troubles.clone()).map_err(bad_settings)?),
             topic: self.topic.clone(),
-            config,
+            batching: Producer::new(config, &troubles).started()?,
+            unbatched: Producer::new(unbatched, &troubles),
             troubles,
         })
     }
@@ -70,24 +71,10 @@ impl KafkaDestination {
 
 /// An idempotent producer, which succeeds only when every in-sync replica has the record.
 pub struct KafkaPublisher {
-    config: ClientConfig,
     topic: Template,
-    producer: Mutex<FutureProducer<Troubles>>,
+    batching: Producer,
+    unbatched: Producer,
     troubles: Troubles,
-}
-
-impl KafkaPublisher {
-    /// An idempotent producer that has met a fatal error refuses everything after it.
-    async fn producer(&self) -> Result<FutureProducer<Troubles>, Failure> {
-        let mut producer = self.producer.lock().await;
-        if let Some((_, error)) = producer.client().fatal_error() {
-            tracing::warn!(error, "replacing the Kafka producer");
-            let fresh = self.config.create_with_context(self.troubles.clone()).map_err(bad_settings)?;
-            let failed = std::mem::replace(&mut *producer, fresh);
-            tokio::task::spawn_blocking(move || drop(failed));
-        }
-        Ok(producer.clone())
-    }
 }
 
 impl Destination for KafkaPublisher {
@@ -97,10 +84,20 @@ impl Destination for KafkaPublisher {
             let text = format!("{topic:?} is not 1 to 249 letters, digits, dots, dashes or underscores");
             return Err(Failure::permanent(text).cause("not a Kafka topic name"));
         }
-        let record = FutureRecord::to(&topic).key(&event.aggregate_id).payload(&*event.body).headers(headers(event));
-        let sent = self.producer().await?.send(record, Duration::ZERO).await;
+        let record = || FutureRecord::to(&topic).key(&event.aggregate_id).payload(&*event.body).headers(headers(event));
+        let mut sent = self.batching.client().await?.send(record(), Duration::ZERO).await;
+        // A topic's limit applies to a whole batch, so only a record that is refused alone is too large.
+        if sent.as_ref().is_err_and(|(error, _)| is_too_large(error)) {
+            sent = self.unbatched.client().await?.send(record(), Duration::ZERO).await;
+        }
         sent.map(drop).map_err(|(error, _)| failure(&topic, &error, &self.troubles))
     }
+}
+
+/// Over the topic's `max.message.bytes`, or its `segment.bytes`.
+fn is_too_large(error: &KafkaError) -> bool {
+    use RDKafkaErrorCode::{MessageBatchTooLarge, MessageSizeTooLarge};
+    matches!(error.rdkafka_error_code(), Some(MessageSizeTooLarge | MessageBatchTooLarge))
 }
 
 fn is_topic(name: &str) -> bool {
@@ -126,7 +123,7 @@ fn failure(topic: &str, error: &KafkaError, troubles: &Troubles) -> Failure {
         return Failure::retry(format!("{text}: {troubles}")).cause("Kafka is unreachable");
     }
     match code {
-        Some(RDKafkaErrorCode::MessageSizeTooLarge) => Failure::permanent(text).cause("too large for the Kafka topic"),
+        _ if is_too_large(error) => Failure::permanent(text).cause("too large for the Kafka topic"),
         Some(code) => Failure::retry(text).cause(format!("Kafka: {code:?}")),
         None => Failure::retry(text).cause("Kafka did not take the record"),
     }

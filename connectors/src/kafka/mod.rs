@@ -2,9 +2,11 @@
 
 mod cluster;
 mod destination;
+mod producer;
 mod record;
 mod source;
 mod troubles;
+mod watch;
 
 pub use cluster::{Mechanism, Sasl};
 pub use destination::{KafkaDestination, KafkaPublisher};

@@ -3,6 +3,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use bytes::Bytes;
 use rdkafka::Message as _;
 use rdkafka::message::{BorrowedMessage, Headers};
+use sha2::{Digest, Sha256};
 
 use crate::broker::Message;
 
@@ -19,6 +20,7 @@ pub(super) fn message(record: &BorrowedMessage) -> Message {
         fallback_id: Some(origin.clone()),
         fallback_type: fallback_type.to_owned(),
         fallback_key: record.key().filter(|key| !key.is_empty()).map(Message::text),
+        fingerprint: Some(fingerprint(record)),
         origin,
         body,
         ..Message::default()
@@ -33,4 +35,15 @@ pub(super) fn message(record: &BorrowedMessage) -> Message {
         }
     }
     message
+}
+
+/// Receipts keep this, so it must never change.
+fn fingerprint(record: &BorrowedMessage) -> [u8; 32] {
+    let mut hash = Sha256::new();
+    hash.update(record.timestamp().to_millis().unwrap_or(-1).to_be_bytes());
+    for part in [record.key(), record.payload()] {
+        hash.update(part.map_or(-1, |bytes| bytes.len() as i64).to_be_bytes());
+        hash.update(part.unwrap_or_default());
+    }
+    hash.finalize().into()
 }

@@ -1,9 +1,9 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use rdkafka::consumer::{BaseConsumer, Consumer, StreamConsumer};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, StreamConsumer};
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::{ClientConfig, Message as _, Offset, TopicPartitionList};
 use secrecy::SecretString;
@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::cluster::{Cluster, bad_settings};
-use super::troubles::Troubles;
+use super::watch::TopicWatch;
 use super::{Sasl, record};
 use crate::broker::{Intake, Interruption, Message};
 use crate::{Error, Tls};
@@ -28,7 +28,7 @@ const DEFAULTS: &[(&str, &str)] = &[
     ("topic.metadata.refresh.interval.ms", "10000"),
 ];
 
-type Client = StreamConsumer<Troubles>;
+type Client = StreamConsumer<TopicWatch>;
 
 /// Topics to consume, as a member of a consumer group.
 #[derive(Clone, Debug, Deserialize, bon::Builder)]
@@ -71,7 +71,7 @@ impl KafkaSource {
             sasl: self.sasl.as_ref(),
             properties: &self.properties,
         };
-        let config = cluster.client(
+        let mut config = cluster.client(
             DEFAULTS,
             // The library commits in the background, but only the offsets that `pump` has stored.
             &[("enable.auto.commit", "true"), ("enable.auto.offset.store", "false"), ("group.id", &self.group)],
@@ -80,6 +80,7 @@ impl KafkaSource {
         // with no group it has none to leave, which is what can block a drop.
         let trial = config.clone().remove("bootstrap.servers").remove("group.id").create::<BaseConsumer>();
         trial.map_err(bad_settings)?;
+        TopicWatch::enable(&mut config);
         let topics = self.topics.clone();
         Ok(Reader { config, topics })
     }
@@ -92,44 +93,51 @@ pub(crate) struct Reader {
 
 impl Reader {
     pub async fn consume(&self, intake: &Intake, shutdown: &CancellationToken) -> Option<Interruption> {
-        let membership = match self.config.create_with_context(Troubles::of(intake.source())) {
+        let membership = match self.config.create_with_context(TopicWatch::of(intake.source())) {
             Ok(consumer) => Membership::new(consumer),
             Err(error) => return Some(bad_settings(error).to_string()),
         };
         let ended = shutdown.run_until_cancelled(self.pump(&membership.consumer, intake)).await;
         membership.close().await;
-        let Err(error) = ended?;
-        Some(error.to_string())
+        Some(match ended? {
+            Ok(topics) => format!("these topics were made anew, and are read from their start: {topics:?}"),
+            Err(error) => error.to_string(),
+        })
     }
 
-    async fn pump(&self, consumer: &Client, intake: &Intake) -> KafkaResult<std::convert::Infallible> {
-        let source = intake.source();
+    /// Returns when topics have been made anew, with their names.
+    async fn pump(&self, consumer: &Client, intake: &Intake) -> KafkaResult<BTreeSet<String>> {
         consumer.subscribe(&self.topics.iter().map(String::as_str).collect::<Vec<_>>())?;
-        tracing::info!(%source, topics = ?self.topics, "consuming from Kafka");
+        tracing::info!(source = %intake.source(), topics = ?self.topics, "consuming from Kafka");
         loop {
-            let mut batch = Batch::default();
-            let mut next = Some(consumer.recv().await);
-            while let Some(received) = next {
-                match received {
-                    Ok(record) => batch.push(&record),
-                    Err(error @ KafkaError::MessageConsumptionFatal(_)) => return Err(error),
-                    // The library recovers from the others by itself, and has told `Troubles` more.
-                    Err(error) => tracing::debug!(%source, %error, "could not consume"),
-                }
-                next = batch.has_room().then(|| consumer.recv().now_or_never()).flatten();
-            }
-            if batch.messages.is_empty() {
-                continue;
-            }
-
+            let batch = Batch::receive(consumer).await?;
             let offsets = batch.offsets()?;
             intake.store(batch.messages).await;
             // It fails for a partition that has moved, whose new owner will meet duplicates.
             if let Err(error) = consumer.store_offsets(&offsets) {
-                tracing::debug!(%source, %error, "could not store offsets");
+                tracing::debug!(source = %intake.source(), %error, "could not store offsets");
+            }
+
+            let made_anew = consumer.context().made_anew();
+            if !made_anew.is_empty() {
+                rewind(consumer, &made_anew)?;
+                return Ok(made_anew);
             }
         }
     }
+}
+
+/// Deleting a topic deletes the group's offsets in it, but this member may since have committed an old one.
+fn rewind(consumer: &Client, topics: &BTreeSet<String>) -> KafkaResult<()> {
+    let mut starts = TopicPartitionList::new();
+    for partition in consumer.assignment()?.elements().iter().filter(|it| topics.contains(it.topic())) {
+        starts.add_partition_offset(partition.topic(), partition.partition(), Offset::Offset(0))?;
+    }
+    if starts.count() > 0 {
+        consumer.store_offsets(&starts)?;
+        consumer.commit(&starts, CommitMode::Async)?;
+    }
+    Ok(())
 }
 
 #[derive(Default)]
@@ -140,6 +148,26 @@ struct Batch {
 }
 
 impl Batch {
+    /// Waits for a record, and takes those that are ready behind it. It stops short once a topic has been made
+    /// anew, since a record after that could be ahead of some that were skipped.
+    async fn receive(consumer: &Client) -> KafkaResult<Self> {
+        let (mut batch, watch) = (Self::default(), consumer.context());
+        let mut next = tokio::select! {
+            received = consumer.recv() => Some(received),
+            () = watch.until_made_anew() => None,
+        };
+        while let Some(received) = next.filter(|_| watch.made_anew().is_empty()) {
+            match received {
+                Ok(record) => batch.push(&record),
+                Err(error @ KafkaError::MessageConsumptionFatal(_)) => return Err(error),
+                // The library recovers from the others by itself, and has told the context more.
+                Err(error) => tracing::debug!(%error, "could not consume"),
+            }
+            next = batch.has_room().then(|| consumer.recv().now_or_never()).flatten();
+        }
+        Ok(batch)
+    }
+
     fn push(&mut self, record: &rdkafka::message::BorrowedMessage) {
         let partition = (record.topic().to_owned(), record.partition());
         self.last_offsets.insert(partition, record.offset());

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 use postroom::Source;
 use rdkafka::ClientContext;
 use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
 /// Longer than the 30 seconds for which librdkafka keeps quiet about an error that has not changed.
@@ -74,8 +73,6 @@ impl ClientContext for Troubles {
         self.note(if all_down { NO_BROKER } else { reason });
     }
 }
-
-impl ConsumerContext for Troubles {}
 
 /// Leaves out what differs between reports of one trouble: `[thrd:...]: ` and ` (after 3ms in state ...)`.
 fn without_circumstances(report: &str) -> &str {

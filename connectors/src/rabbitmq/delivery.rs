@@ -1,6 +1,7 @@
 use lapin::message::Delivery;
 use lapin::types::{AMQPValue, FieldTable, ShortString};
 
+use super::frames::NOT_UTF8;
 use crate::broker::Message;
 use crate::label;
 
@@ -22,6 +23,9 @@ pub(super) fn message(queue: &str, delivery: &mut Delivery) -> Message {
             .unwrap_or_else(|| queue.to_owned()),
         ..Message::default()
     };
+    if text(properties.cluster_id().as_ref()).as_deref() == Some(NOT_UTF8) {
+        message.defect = Some("Its routing key, a property or the name of a header is not UTF-8.");
+    }
     for (name, value) in [
         (label::CONTENT_TYPE, properties.content_type()),
         (label::CORRELATION_ID, properties.correlation_id()),

@@ -11,6 +11,7 @@ use crate::broker::Template;
 use crate::{Error, Tls, label};
 
 const PERSISTENT: u8 = 2;
+const DOES_NOT_FIT: &str = "the event does not fit AMQP";
 
 /// An exchange to publish to.
 #[derive(Clone, Debug, Deserialize, bon::Builder)]
@@ -92,9 +93,7 @@ impl Destination for RabbitMqPublisher {
             let sent = channel.basic_publish(exchange, key, mandatory, &event.body, properties);
             sent.await?.await
         };
-        let confirmation = sending
-            .await
-            .map_err(|error| Failure::retry(error.to_string()).cause("RabbitMQ did not confirm the message"))?;
+        let confirmation = sending.await.map_err(unconfirmed)?;
         self.link.lock().await.idle.push(channel);
 
         match confirmation {
@@ -116,7 +115,7 @@ fn properties(event: &Event) -> Result<BasicProperties, Failure> {
         headers.insert(name.into(), AMQPValue::LongString(value.into()));
     }
     for (name, value) in label::custom(event) {
-        headers.insert(short("a header's name", name)?, AMQPValue::LongString(value.into()));
+        headers.insert(header_name(name, event)?, AMQPValue::LongString(value.into()));
     }
     let properties = BasicProperties::default()
         .with_delivery_mode(PERSISTENT)
@@ -131,10 +130,32 @@ fn properties(event: &Event) -> Result<BasicProperties, Failure> {
     })
 }
 
+/// To RabbitMQ, `CC` and `BCC` are lists of further routing keys, and it refuses them as text. An event's
+/// headers must not choose its queues, so these two go in lower case, where they mean nothing.
+fn header_name(name: &str, event: &Event) -> Result<ShortString, Failure> {
+    if !matches!(name, "CC" | "BCC") {
+        return short("a header's name", name);
+    }
+    let lower = name.to_ascii_lowercase();
+    if event.headers.contains_key(&lower) {
+        let text = format!("RabbitMQ reserves the header {name}, and the event has one named {lower} too; rename one");
+        return Err(Failure::permanent(text).cause(DOES_NOT_FIT));
+    }
+    Ok(lower.into())
+}
+
 fn short(what: &str, text: &str) -> Result<ShortString, Failure> {
-    ShortString::try_new(text).map_err(|_| {
-        Failure::permanent(format!("{what} is longer than 255 bytes")).cause("the event does not fit AMQP")
-    })
+    ShortString::try_new(text)
+        .map_err(|_| Failure::permanent(format!("{what} is longer than 255 bytes")).cause(DOES_NOT_FIT))
+}
+
+fn unconfirmed(error: lapin::Error) -> Failure {
+    let text = error.to_string();
+    // The code for this is PRECONDITION_FAILED, which other refusals share.
+    if text.contains("message size") && text.contains("is larger than") {
+        return Failure::permanent(text).cause("too large for RabbitMQ");
+    }
+    Failure::retry(text).cause("RabbitMQ did not confirm the message")
 }
 
 fn unreachable(error: impl ToString) -> Failure {

@@ -2,8 +2,10 @@
 
 mod delivery;
 mod destination;
+mod frames;
 mod server;
 mod source;
+mod transport;
 
 pub use destination::{RabbitMqDestination, RabbitMqPublisher};
 pub use source::RabbitMqSource;

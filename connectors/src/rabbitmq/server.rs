@@ -5,6 +5,7 @@ use lapin::uri::{AMQPScheme, AMQPUri};
 use lapin::{Connection, ConnectionProperties, ErrorKind};
 use secrecy::{ExposeSecret, SecretString};
 
+use super::transport;
 use crate::{Error, Tls, tls};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -49,10 +50,7 @@ impl Server {
             }),
         };
         let properties = ConnectionProperties::default().with_connection_name("postroom".into());
-        let connecting = async {
-            let runtime = lapin::runtime::default_runtime()?;
-            Connection::connect_uri_with_config(self.uri.clone(), properties, tls, runtime).await
-        };
+        let connecting = transport::connect(self.uri.clone(), tls, properties);
         match tokio::time::timeout(CONNECT_TIMEOUT, connecting).await {
             Ok(connection) => connection.map_err(|error| explain(&error)),
             Err(_) => Err(format!("no answer within {CONNECT_TIMEOUT:?}")),

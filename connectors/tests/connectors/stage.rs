@@ -100,7 +100,7 @@ impl Stage {
     /// Makes every accept wait, until the returned transaction ends.
     pub async fn block_accepts(&self) -> Result<sqlx::PgTransaction<'static>> {
         let mut tx = self.observer.begin().await?;
-        let lock = sqlx::query("lock table postroom.envelope in share mode");
+        let lock = sqlx::query("lock table postroom.envelope, postroom.held in share mode");
         lock.execute(&mut *tx).await?;
         Ok(tx)
     }

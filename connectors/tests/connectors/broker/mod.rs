@@ -1,5 +1,6 @@
 #[cfg(feature = "kafka")]
 mod debezium;
+mod held;
 #[cfg(feature = "kafka")]
 mod kafka;
 #[cfg(feature = "rabbitmq")]

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use postroom::ingress::Reason;
-use postroom::{Payload, State};
+use postroom::{NewEvent, NewReceipt, Payload, State};
 
 use super::Pipe;
 use crate::outbox::{EXACT, TRACEPARENT, event, json};
@@ -11,10 +11,11 @@ use crate::stage::{Stage, until};
 /// Makes a test of each scenario, on a pipe from the calling module's `open`.
 macro_rules! common_tests {
     () => {
-        super::scenarios::common_tests!(
+        $crate::broker::scenarios::common_tests!(
             an_event_arrives_whole_with_default_settings,
             a_message_is_acknowledged_only_after_its_receipt_commits,
-            a_full_backlog_holds_messages_in_order,
+            a_tenant_at_its_cap_delays_no_other_and_keeps_its_order_across_a_restart,
+            an_open_transaction_delays_no_other_tenant,
             unusable_messages_are_dead_lettered_and_block_nothing,
             a_conflict_is_stored_and_blocks_nothing
         );
@@ -80,23 +81,56 @@ pub async fn a_message_is_acknowledged_only_after_its_receipt_commits(pipe: &Pip
     Ok(())
 }
 
-pub async fn a_full_backlog_holds_messages_in_order(pipe: &Pipe) -> Result<()> {
+/// Events of one aggregate, and so of one partition or group, for the tenants in their `account` headers.
+fn for_accounts(events: &[(&str, u8)]) -> Result<Vec<NewEvent>> {
+    let event = |(account, number): &(&str, u8)| {
+        Ok(event!("1", json(&number.to_string()), headers = [("account".into(), account.to_string())].into()))
+    };
+    events.iter().map(event).collect()
+}
+
+/// Each tenant's payloads, in the order in which they were accepted.
+async fn payloads(stage: &Stage, count: usize) -> Result<[String; 2]> {
+    let receipts = stage.wait_for_receipts(count).await?;
+    let of = |tenant| receipts.iter().filter(move |it| it.tenant == tenant).map(|it| char::from(it.body[0]));
+    Ok([of("loud").collect(), of("quiet").collect()])
+}
+
+pub async fn a_tenant_at_its_cap_delays_no_other_and_keeps_its_order_across_a_restart(pipe: &Pipe) -> Result<()> {
     let (sender, receiver) = (Stage::new().await?, Stage::new().await?);
-    let acme = receiver.admin().for_tenant(&"acme".parse()?)?;
-    acme.set_backlog_cap(Some(2)).await?;
-    let mut events = Vec::new();
-    for number in 0..5 {
-        events.push(event!("1", json(&number.to_string())));
-    }
+    let table = format!("tenant_header = 'account'\n{}", pipe.source);
+    let loud = receiver.admin().for_tenant(&"loud".parse()?)?;
+    loud.set_backlog_cap(Some(2)).await?;
+    let source = receiver.serve(&table).await?;
+
+    let events = for_accounts(&[("loud", 0), ("loud", 1), ("loud", 2), ("loud", 3), ("quiet", 0)])?;
     sender.send(&pipe.destination, events).await?;
 
-    let _source = receiver.serve(&pipe.source).await?;
-    assert_eq!(receiver.wait_for_receipts(2).await?.len(), 2);
-    acme.set_backlog_cap(None).await?;
+    assert_eq!(payloads(&receiver, 3).await?, ["01", "0"]);
+    assert_eq!(receiver.admin().held_counts().await?[0].count, 2);
 
-    let receipts = receiver.wait_for_receipts(5).await?;
-    assert_eq!(receipts.into_iter().flat_map(|it| it.body).collect::<Vec<_>>(), b"01234");
+    source.stop().await?;
+    sender.send(&pipe.destination, for_accounts(&[("loud", 4), ("quiet", 1)])?).await?;
+    loud.set_backlog_cap(None).await?;
+    let _source = receiver.serve(&table).await?;
+
+    assert_eq!(payloads(&receiver, 7).await?, ["01234", "01"]);
     assert!(receiver.unrouted().await?.is_empty());
+    Ok(())
+}
+
+pub async fn an_open_transaction_delays_no_other_tenant(pipe: &Pipe) -> Result<()> {
+    let (sender, receiver) = (Stage::new().await?, Stage::new().await?);
+    let mut open = receiver.postroom.pool().begin().await?;
+    let receipt = NewReceipt::builder().tenant("loud").source("shop").consumer("work").message_id("0").event_type("t");
+    postroom::accept(&mut open, receipt.ordering_key("order/1").payload(json("0")).build()?).await?;
+    let _source = receiver.serve(&format!("tenant_header = 'account'\n{}", pipe.source)).await?;
+
+    sender.send(&pipe.destination, for_accounts(&[("loud", 1), ("quiet", 0), ("loud", 2), ("quiet", 1)])?).await?;
+
+    assert_eq!(payloads(&receiver, 2).await?, ["", "01"]);
+    open.commit().await?;
+    assert_eq!(payloads(&receiver, 5).await?, ["012", "01"]);
     Ok(())
 }
 

@@ -48,6 +48,7 @@ if __name__ == "__main__":
         receive_message=receive,
         send_message=locked(backend.send_message),
         delete_message=locked(backend.delete_message),
+        change_message_visibility=locked(backend.change_message_visibility),
     )
     backend.create_queue("events", VisibilityTimeout="3")
     backend.create_queue("events.fifo", VisibilityTimeout="3", FifoQueue="true")

@@ -6,8 +6,14 @@ prepare() {
   cat >definitions.json <<JSON
 {
   "vhosts": [{"name": "/"}],
-  "users": [{"name": "postroom", "password": "rabbit-password", "tags": []}],
-  "permissions": [{"user": "postroom", "vhost": "/", "configure": ".*", "write": ".*", "read": ".*"}],
+  "users": [
+    {"name": "postroom", "password": "rabbit-password", "tags": []},
+    {"name": "reader", "password": "rabbit-password", "tags": []}
+  ],
+  "permissions": [
+    {"user": "postroom", "vhost": "/", "configure": ".*", "write": ".*", "read": ".*"},
+    {"user": "reader", "vhost": "/", "configure": "^$", "write": "^$", "read": ".*"}
+  ],
   "queues": [{"name": "events", "vhost": "/", "durable": true, "auto_delete": false, "arguments": {"x-queue-type": "quorum"}}]
 }
 JSON

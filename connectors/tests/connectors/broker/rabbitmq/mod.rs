@@ -1,11 +1,11 @@
+mod unusual;
+
 use anyhow::Result;
-use lapin::options::{BasicPublishOptions, ConfirmSelectOptions, QueueDeclareOptions, QueueDeleteOptions};
+use lapin::options::{BasicPublishOptions, QueueDeclareOptions, QueueDeleteOptions};
 use lapin::types::{AMQPValue, FieldTable};
 use lapin::{BasicProperties, Channel, Connection, ConnectionProperties};
 use postroom::State;
 use postroom::ingress::Reason;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
 
 use super::scenarios::{a_message_passes, common_tests};
 use super::{Pipe, shared, unique_name};
@@ -15,11 +15,17 @@ use crate::stage::{Stage, until};
 common_tests!();
 
 async fn open() -> Result<Pipe> {
+    open_queue("quorum").await
+}
+
+async fn open_queue(kind: &str) -> Result<Pipe> {
     let (server, name) = (shared("rabbitmq").await?, unique_name());
-    declare(&channel(server.ports[0]).await?, &name).await?;
+    declare(&channel(server.ports[0]).await?, &name, kind).await?;
     let broker = format!("kind = 'rabbitmq'\nurl = '{}'", url(server.ports[0]));
+    // A source needs no more than the right to read.
+    let reader = broker.replace("//postroom:", "//reader:");
     Ok(Pipe {
-        source: format!("{broker}\nqueue = '{name}'\nconsumers = ['work']"),
+        source: format!("{reader}\nqueue = '{name}'\nconsumers = ['work']"),
         destination: format!("{broker}\nrouting_key = '{name}'"),
         name,
         server,
@@ -35,34 +41,13 @@ async fn channel(port: u16) -> Result<Channel> {
     Ok(connection.create_channel().await?)
 }
 
-/// A channel on which the word `BINARY` reaches the broker as bytes that are not UTF-8. lapin itself
-/// cannot send those.
-async fn garbling_channel(port: u16) -> Result<Channel> {
-    let listener = TcpListener::bind("127.0.0.1:0").await?;
-    let proxy = listener.local_addr()?.port();
-    tokio::spawn(async move {
-        let (mut from_client, mut to_client) = listener.accept().await?.0.into_split();
-        let (mut from_broker, mut to_broker) = TcpStream::connect(("127.0.0.1", port)).await?.into_split();
-        tokio::spawn(async move { tokio::io::copy(&mut from_broker, &mut to_client).await });
-        let mut bytes = Vec::with_capacity(1 << 16);
-        while from_client.read_buf(&mut bytes).await? > 0 {
-            if let Some(start) = bytes.windows(6).position(|word| word == b"BINARY") {
-                bytes[start] = 0xff;
-            }
-            to_broker.write_all(&bytes).await?;
-            bytes.clear();
-        }
-        anyhow::Ok(())
-    });
-    channel(proxy).await
-}
-
-/// A quorum queue that drops a message which is given back twice.
-async fn declare(channel: &Channel, name: &str) -> Result<()> {
+async fn declare(channel: &Channel, name: &str, kind: &str) -> Result<()> {
     let mut arguments = FieldTable::default();
-    arguments.insert("x-queue-type".into(), AMQPValue::LongString("quorum".into()));
-    arguments.insert("x-delivery-limit".into(), AMQPValue::LongInt(1));
-    arguments.insert("x-single-active-consumer".into(), AMQPValue::Boolean(true));
+    arguments.insert("x-queue-type".into(), AMQPValue::LongString(kind.into()));
+    if kind == "quorum" {
+        // It drops a message that is given back twice, so that a needless redelivery shows.
+        arguments.insert("x-delivery-limit".into(), AMQPValue::LongInt(1));
+    }
     channel.queue_declare(name.into(), QueueDeclareOptions::durable(), arguments).await?;
     Ok(())
 }
@@ -126,19 +111,31 @@ async fn other_publishers_need_a_message_id_property_or_are_dead_lettered() -> R
 
 #[tokio::test]
 #[ignore = "needs the brokers from tests/tools/install"]
-async fn an_unreadable_message_reaches_the_delivery_limit_alone() -> Result<()> {
+async fn replicas_keep_a_queues_order_and_one_takes_over_from_another() -> Result<()> {
     let (pipe, stage) = (open().await?, Stage::new().await?);
-    let channel = garbling_channel(pipe.server.ports[0]).await?;
-    channel.confirm_select(ConfirmSelectOptions::default()).await?;
-    for id in ["1", "BINARY", "2", "3", "4", "5", "6", "7", "8"] {
-        let (queue, properties) = (pipe.name.as_str().into(), BasicProperties::default().with_message_id(id.into()));
-        channel.basic_publish("".into(), queue, BasicPublishOptions::default(), b"{}", properties).await?.await?;
-    }
+    let table = format!("{}\ntenant = 'acme'", pipe.source);
+    let channel = channel(pipe.server.ports[0]).await?;
+    let publish = async |numbers: std::ops::Range<usize>| {
+        for number in numbers {
+            let properties = BasicProperties::default().with_message_id(number.to_string().into());
+            let (queue, options) = (pipe.name.as_str().into(), BasicPublishOptions::default());
+            let mut headers = FieldTable::default();
+            headers.insert("aggregate-id".into(), AMQPValue::LongString("1".into()));
+            channel.basic_publish("".into(), queue, options, b"{}", properties.with_headers(headers)).await?;
+        }
+        anyhow::Ok(())
+    };
+    let together = tokio::try_join!(stage.serve(&table), stage.serve(&table))?;
+    publish(0..300).await?;
+    stage.wait_for_receipts(300).await?;
 
-    let _source = stage.serve(&format!("{}\ntenant = 'acme'\nprefetch = 4", pipe.source)).await?;
+    let _third = stage.serve(&table).await?;
+    publish(300..600).await?;
+    tokio::try_join!(together.0.stop(), together.1.stop())?;
+    publish(600..700).await?;
 
-    let receipts = stage.wait_for_receipts(8).await?;
-    assert_eq!(receipts.iter().map(|it| &*it.message_id).collect::<String>(), "12345678");
+    let ids = stage.wait_for_receipts(700).await?.into_iter().map(|it| it.message_id);
+    assert!(ids.eq((0..700).map(|number| number.to_string())));
     Ok(())
 }
 
@@ -152,7 +149,7 @@ async fn a_source_subscribes_again_when_its_queue_is_made_anew() -> Result<()> {
 
     let channel = channel(pipe.server.ports[0]).await?;
     channel.queue_delete(pipe.name.as_str().into(), QueueDeleteOptions::default()).await?;
-    declare(&channel, &pipe.name).await?;
+    declare(&channel, &pipe.name, "quorum").await?;
     stage.send(&pipe.destination, vec![event!("2", json("2"))]).await?;
 
     assert_eq!(stage.wait_for_receipts(2).await?[1].body, b"2");

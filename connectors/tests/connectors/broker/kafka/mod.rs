@@ -1,3 +1,6 @@
+mod limits;
+mod offsets;
+
 use std::time::Duration;
 
 use anyhow::Result;
@@ -36,8 +39,13 @@ pub(super) fn client(server: &Server) -> ClientConfig {
 }
 
 pub(super) async fn create_topic(server: &Server, name: &str) -> Result<()> {
+    create_topic_with(server, name, 4, &[]).await
+}
+
+async fn create_topic_with(server: &Server, name: &str, partitions: i32, settings: &[(&str, &str)]) -> Result<()> {
     let admin: AdminClient<_> = client(server).create()?;
-    let topic = NewTopic::new(name, 4, TopicReplication::Fixed(1));
+    let mut topic = NewTopic::new(name, partitions, TopicReplication::Fixed(1));
+    topic.config.extend(settings);
     let created = admin.create_topics([&topic], &AdminOptions::new()).await?;
     assert_eq!(created, [Ok(name.to_owned())]);
     Ok(())

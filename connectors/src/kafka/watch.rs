@@ -1,0 +1,59 @@
+use std::collections::BTreeSet;
+
+use postroom::Source;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::ConsumerContext;
+use rdkafka::error::KafkaError;
+use rdkafka::{ClientConfig, ClientContext};
+use tokio::sync::watch::Sender;
+
+use super::troubles::Troubles;
+
+/// How librdkafka prints the id of a topic that it does not know yet.
+const NO_ID: &str = "AAAAAAAAAAAAAAAAAAAAAA";
+
+/// A consumer's context, which notices when a topic is deleted and made anew.
+///
+/// librdkafka then reads on from the old topic's offsets, and skips the records that the new one has
+/// below them. Its only sign of this is a line in its debug log, which comes before the new records.
+pub(super) struct TopicWatch {
+    troubles: Troubles,
+    made_anew: Sender<BTreeSet<String>>,
+}
+
+impl TopicWatch {
+    pub fn of(source: &Source) -> Self {
+        Self { troubles: Troubles::of(source), made_anew: Sender::default() }
+    }
+
+    /// Turns that line on, beside whatever the user has asked for.
+    pub fn enable(config: &mut ClientConfig) {
+        let contexts = config.get("debug").into_iter().chain(["metadata"]).collect::<Vec<_>>().join(",");
+        config.set("debug", contexts).set_log_level(RDKafkaLogLevel::Debug);
+    }
+
+    pub fn made_anew(&self) -> BTreeSet<String> {
+        self.made_anew.borrow().clone()
+    }
+
+    pub async fn until_made_anew(&self) {
+        let _ = self.made_anew.subscribe().wait_for(|topics| !topics.is_empty()).await;
+    }
+}
+
+impl ClientContext for TopicWatch {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, line: &str) {
+        if let [.., "Topic", topic, "changed", "id", "from", old, "to", new] = line.split(' ').collect::<Vec<_>>()[..]
+            && ![old, new].contains(&NO_ID)
+        {
+            self.made_anew.send_modify(|topics| topics.extend([topic.to_owned()]));
+        }
+        self.troubles.log(level, facility, line);
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        self.troubles.error(error, reason);
+    }
+}
+
+impl ConsumerContext for TopicWatch {}
