@@ -51,7 +51,6 @@ async fn every_event_has_one_effect_in_order_through_kafka() -> Result<()> {
         source: format!(
             "{brokers}\ntopics = ['order-events']\ngroup = 'test'
              [source.properties]
-             'allow.auto.create.topics' = 'true'
              'heartbeat.interval.ms' = '500'
              'session.timeout.ms' = '3000'"
         ),
