@@ -37,15 +37,16 @@ async fn every_consumer_gets_a_receipt_or_none_does() -> Result<()> {
     let push = Request::new("{}").github("d1", "push");
 
     acme.set_backlog_cap(Some(1)).await?;
+    assert_eq!(hook.post(&Request::new("{}").github("d0", "push")).await?, "202 accepted");
     let refused = hook.reply(&push).await?;
     assert_eq!(refused.status, 429);
     assert!(refused.headers.contains_key("retry-after"));
-    assert!(stage.receipts().await?.is_empty());
+    assert_eq!(stage.receipts().await?.len(), 2);
 
     acme.set_backlog_cap(None).await?;
     let reply = hook.reply(&push).await?;
     assert_eq!(reply.body["receipts"][1]["consumer"], "b");
-    assert!(stage.receipts().await?.iter().map(|it| &it.consumer).eq(["a", "b"]));
+    assert!(stage.receipts().await?.iter().map(|it| &it.consumer).eq(["a", "b", "a", "b"]));
     Ok(())
 }
 
