@@ -77,7 +77,10 @@ fn table(visit: &Visit, groups: &[FailureGroup]) -> AnyView {
     let rows = groups.iter().map(|group| row(visit, group)).collect_view();
     view! {
         <Table label="Causes" class="failures stacks" columns>{rows}</Table>
-        <p class="footnote">"In a cause, # stands for a number or an id, and … for a quoted value."</p>
+        <p class="footnote">
+            "In a cause, # stands for a number or an id, and … for a quoted value. "
+            "Where you are only a viewer, a cause is the one that the handler set, or else the error's class."
+        </p>
     }
     .into_any()
 }

@@ -40,6 +40,7 @@ pub(super) const VERSIONS: &[Version] = &[
             "retention",
             "run_parts",
             "accepted_checks",
+            "public_causes",
         ),
     },
 ];
@@ -69,6 +70,7 @@ pub(super) const CODE: &[&str] = files!("code":
     "worker/suspects",
     "worker/handler",
     "worker/complete",
+    "worker/causes",
     "worker/errors",
     "worker/fail",
     "worker/claim",

@@ -22,6 +22,8 @@ pub struct Failure {
     pub(super) error: String,
     pub(super) next: Next,
     pub(super) cause: Option<String>,
+    /// The error's SQLSTATE or type, which viewers read where no cause is set.
+    pub(super) class: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +40,7 @@ pub(super) enum Next {
 impl Failure {
     /// Try again after the backoff, while attempts remain.
     pub fn retry(error: impl fmt::Display) -> Self {
-        Self { error: storable(error), next: Next::Backoff, cause: None }
+        Self { error: storable(error), next: Next::Backoff, cause: None, class: None }
     }
 
     /// No retry can help, so the message goes DEAD at once.
@@ -65,7 +67,8 @@ impl Failure {
     }
 
     /// The heading under which the console groups this failure. Viewers see it, so keep data out of it.
-    /// The default is the error's first line without its numbers, ids and quoted values.
+    /// Without one, operators see the error's first line less its numbers, ids and quoted values, and viewers see
+    /// only its class: an HTTP status that it names, its SQLSTATE, or its type.
     pub fn cause(mut self, cause: impl fmt::Display) -> Self {
         self.cause = Some(storable(cause));
         self
@@ -101,7 +104,8 @@ impl Failure {
             _ => error.downcast_ref()?,
         })?;
         let text = [Some(server.message()), server.detail(), server.r#where()].into_iter().flatten();
-        let failure = Self::retry(text.collect::<Vec<_>>().join("\n"));
+        let class = Some(format!("SQLSTATE {}", server.code()));
+        let failure = Self { class, ..Self::retry(text.collect::<Vec<_>>().join("\n")) };
         let seconds = server.hint().and_then(|hint| hint.parse::<f64>().ok());
         let wait = seconds.filter(|seconds| *seconds >= 0.0).map(|seconds| Duration::from_secs_f64(seconds.min(1e9)));
         Some(match (server.code(), wait) {
@@ -117,6 +121,12 @@ impl Failure {
 /// Text that can be neither too long to store nor unstorable, or the failure itself would be lost.
 fn storable(text: impl fmt::Display) -> String {
     text.to_string().chars().take(8000).map(|c| if c == '\0' { char::REPLACEMENT_CHARACTER } else { c }).collect()
+}
+
+/// The name of an error's type, unless that is only a string or a box around any error.
+fn class_of<E>() -> Option<String> {
+    let name = std::any::type_name::<E>();
+    (!["&", "alloc::", "anyhow::", "eyre::"].iter().any(|opaque| name.starts_with(opaque))).then(|| name.to_owned())
 }
 
 impl<E: Into<Box<dyn StdError + Send + Sync>>> From<E> for Failure {
@@ -135,7 +145,7 @@ impl<E: Into<Box<dyn StdError + Send + Sync>>> From<E> for Failure {
                 text = format!("{text}: {source}");
             }
         }
-        Self::retry(text).then(if conflict { Next::Conflict } else { Next::Backoff })
+        Self { class: class_of::<E>(), ..Self::retry(text) }.then(if conflict { Next::Conflict } else { Next::Backoff })
     }
 }
 

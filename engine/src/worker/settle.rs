@@ -10,7 +10,7 @@ use super::failure::Next;
 use super::leased::{Held, Job};
 use super::policy::interval;
 use super::service::Service;
-use crate::db::{Batched, CALL_LIMIT};
+use crate::db::{Batched, CALL_LIMIT, Mode};
 use crate::{DbRole, Error, Failure, Postroom, Result, State};
 
 const RELEASE: &str = "select postroom.release(id, lease) from unnest($1, $2) m (id, lease)";
@@ -94,7 +94,8 @@ async fn snooze(postroom: &Postroom, Held { id, lease }: Held, wait: Duration) -
 }
 
 async fn fail(service: &Service, attempt: &Attempt, failure: &Failure) -> Result<()> {
-    let mut tx = service.shared.postroom.begin_as(DbRole::Worker).await?;
+    let class = [("postroom.error_class", failure.class.as_deref().unwrap_or_default())];
+    let mut tx = service.shared.postroom.begin_with(DbRole::Worker, Mode::Write, &class).await?;
     let fail = "select postroom.fail(
                     $1, $2, $3, $4, greatest($5, case when $6 then postroom.backoff($7, $8, $9) end), $10, $11
                 )";

@@ -66,7 +66,7 @@ async fn each_filter_narrows_a_list_in_one_tenant_and_across_them() -> Result<()
         (Filter { cause: dead.cause.clone(), ..all.clone() }, "dead"),
     ] {
         let in_one = world.tenant("acme").list(&filter, Paging::default()).await?.items;
-        let across = world.admin_with("auditor", Role::Viewer, &["acme"]).list(&filter, Paging::default()).await?.items;
+        let across = world.admin_with("ops", Role::Operator, &["acme"]).list(&filter, Paging::default()).await?.items;
         for items in [in_one, across] {
             assert_eq!(
                 items.into_iter().filter_map(|item| item.message_id).collect::<Vec<_>>().join(" "),

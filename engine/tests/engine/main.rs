@@ -8,6 +8,7 @@ mod bad_input;
 mod browse;
 mod conflicts;
 mod connections;
+mod causes;
 mod content;
 mod crashes;
 mod fairness;

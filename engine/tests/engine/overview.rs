@@ -43,30 +43,6 @@ async fn the_dead_date_from_the_first_death_even_if_an_older_message_died_later(
 }
 
 #[tokio::test]
-async fn ids_numbers_and_quoted_values_do_not_split_a_cause() -> Result<()> {
-    let world = World::new().await?;
-    for (error, cause) in [
-        ("order 1234 not found after 2.5s\nat line 7", "order # not found after #"),
-        ("no row 0b9f6d0e-3c55-4b7a-9a51-6c3f4f7d2e10 at 2026-01-02T03:04:05Z", "no row # at #"),
-        ("no such customer: cus_NffrFeUfNVxHib", "no such customer: #"),
-        (r#"invalid type: string "4242 x", expected u32"#, "invalid type: string …, expected #"),
-        (r#"relation "order_lines" does not exist"#, "relation order_lines does not exist"),
-        ("can't mail someone@example.com via https://example.com/x?token=abc", "can't mail … via …"),
-        ("unknown currency 'XTS' in {\"card\": \"secret\"}", "unknown currency … in …"),
-        (r#"invalid input syntax for type integer: ""card" and "more"""#, "invalid input syntax for type integer: …"),
-        ("bad name 'o'neil' and `a`b` here", "bad name … and … here"),
-        ("a value that goes on \"over\nlines\"", "a value that goes on …"),
-        ("bad JSON \"[\"a\",\"private words\n\"]\"", "bad JSON …"),
-        ("  ", "unknown error"),
-    ] {
-        let found: String =
-            sqlx::query_scalar("select postroom.cause_of($1)").bind(error).fetch_one(world.pool()).await?;
-        assert_eq!(found, cause);
-    }
-    Ok(())
-}
-
-#[tokio::test]
 async fn history_has_every_step_and_includes_what_is_not_folded_yet() -> Result<()> {
     let world = World::new().await?;
     world.completed("acme", "done").await?;

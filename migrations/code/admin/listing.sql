@@ -20,7 +20,7 @@ begin atomic
         where newest_in.state in ('COMPLETED', 'DEAD', 'DISCARDED')
           and (o.tenant, o.kind, o.queue) = (newest_in.tenant, newest_in.kind, newest_in.queue) and o.queue <> ''
           and o.state >= newest_in.state and (o.state, o.id) < (newest_in.state, before)
-          and (newest_in.cause is null or o.cause = newest_in.cause)
+          and (newest_in.cause is null or postroom.shown_cause(o.tenant, o.cause, o.public_cause) = newest_in.cause)
         order by o.state desc, o.id desc
         limit n
     );
@@ -42,7 +42,9 @@ begin
             )
             union all
             (
-                select o.id, o.kind, o.queue, o.cause from postroom.outcome o
+                select o.id, o.kind, o.queue,
+                       case when newest_nearby.cause is not null then postroom.shown_cause(o.tenant, o.cause, o.public_cause) end
+                from postroom.outcome o
                 where dead and o.state = 'DEAD' and o.id > after and o.id < before
                 order by o.id desc
                 limit 1000

@@ -57,13 +57,26 @@ end $$;
 
 grant execute on function postroom.freeze to postroom_console;
 
+-- The attempt of which a run's first message had died. For a run that was chosen by cause, it has that cause.
+create or replace function postroom.first_failure(run uuid) returns table (tenant text, cause text, public_cause text)
+language sql stable
+begin atomic
+    select a.tenant, a.cause, a.public_cause
+    from (select i.id, i.version from postroom.run_item i where i.run = first_failure.run order by i.id limit 1) i
+    join postroom.attempt a on (a.id, a.version) = (i.id, i.version - 1);
+end;
+
+grant execute on function postroom.first_failure to postroom_overview;
+
 -- Turns frozen items into a draft. Nothing happens to them until it is started.
 create or replace function postroom.draft_run(id uuid, action text, kind text, cause text, target text) returns void
 language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
 begin
     insert into postroom.run (id, action, kind, actor, channel, cause, target, tenants, queues, frozen)
-    select draft_run.id, action, kind, postroom.setting('actor'), postroom.setting('channel'), cause, target,
-           array_agg(distinct i.tenant), array_agg(distinct i.queue), count(*)
+    select draft_run.id, action, kind, postroom.setting('actor'), postroom.setting('channel'),
+           -- Viewers read the run, so it keeps only the public cause.
+           case when cause is not null then coalesce((select f.public_cause from postroom.first_failure(draft_run.id) f), postroom.unclassified()) end,
+           target, array_agg(distinct i.tenant), array_agg(distinct i.queue), count(*)
     from postroom.run_item i
     where i.run = draft_run.id
     having count(*) > 0;

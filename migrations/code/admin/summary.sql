@@ -7,7 +7,7 @@ create or replace view postroom.summary with (security_invoker) as
            case when s.state <> 'PROCESSING' then s.due_at end as due_at,
            s.attempts,
            case when s.state not in ('COMPLETED', 'PENDING') then
-               (select a.cause from postroom.attempt a where a.id = e.id order by a.version desc limit 1)
+               (select cause from postroom.last_cause(e.id) cause)
            end as cause,
            case when line.head = e.id then line.last_place - line.head_place else 0 end as held_behind,
            -- The first obstacle in the order in which an operator would have to clear them.

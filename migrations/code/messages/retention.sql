@@ -51,7 +51,7 @@ begin
     where e.id = any (ids);
     delete from postroom.event where id = any (ids);
     update postroom.conflict set body = null where id = any (ids);
-    update postroom.attempt set error = null where id = any (ids);
+    perform postroom.forget_errors(ids);
 
     -- A conflict that arrived after its receipt was purged is kept as long as a payload is.
     update postroom.conflict set body = null

@@ -2,21 +2,24 @@
 
 -- Records the attempt, then makes the message RETRYABLE after `wait`, or DEAD if that is null.
 -- `w` is the locked row with its new counts of failures and crashes. A DEAD head keeps its key.
-create or replace function postroom.end_attempt(w postroom.work, error text, cause text, wait interval) returns text
+-- `own_cause` is the one that the handler set, and `class` the error's class. Either may be null.
+create or replace function postroom.end_attempt(w postroom.work, error text, own_cause text, class text, wait interval) returns text
 language plpgsql as $$
 declare
     now constant timestamptz := clock_timestamp();
     crashed constant boolean := w.crashes > 0;
     next_state constant text := case when wait is null then 'DEAD' else 'RETRYABLE' end;
+    cause constant text := coalesce(own_cause, postroom.cause_of(error));
+    public_cause constant text := coalesce(own_cause, postroom.class_of(error, class));
     build constant text := (select r.build from postroom.worker r where (r.kind, r.queue, r.name) = (w.kind, w.queue, w.worker));
 begin
-    insert into postroom.attempt (id, version, ended_at, number, crashed, tenant, cause, error, worker, build)
-    values (w.id, w.version, now, w.failures + crashed::integer, crashed, w.tenant, cause, left(error, 8000), w.worker, build);
+    insert into postroom.attempt (id, version, ended_at, number, crashed, tenant, cause, public_cause, error, worker, build)
+    values (w.id, w.version, now, w.failures + crashed::integer, crashed, w.tenant, cause, public_cause, left(error, 8000), w.worker, build);
 
     if wait is null then
         delete from postroom.work where id = w.id;
-        insert into postroom.outcome (id, version, ended_at, attempts, tenant, kind, queue, state, cause, build)
-        values (w.id, w.version + 1, now, w.failures + w.crashes, w.tenant, w.kind, w.queue, next_state, cause, build);
+        insert into postroom.outcome (id, version, ended_at, attempts, tenant, kind, queue, state, cause, public_cause, build)
+        values (w.id, w.version + 1, now, w.failures + w.crashes, w.tenant, w.kind, w.queue, next_state, cause, public_cause, build);
     else
         update postroom.work
         set state = next_state, version = version + 1, changed_at = now, due_at = now + wait,
@@ -39,6 +42,7 @@ return make_interval(secs => (0.8 + 0.4 * random()) * least(
 
 -- Returns the new state, or null if the lease is lost. That is no error here: a commit whose reply
 -- went missing ends in this call too, and must stay COMPLETED.
+-- A worker that knows the error's class sets `postroom.error_class`, since these arguments cannot change.
 create or replace function postroom.fail(
     id            uuid,
     lease         uuid,
@@ -69,7 +73,7 @@ begin
         wait := coalesce(retry_after, postroom.backoff(w.failures, first_backoff, max_backoff));
         wait := least(greatest(wait, '0'), '30 days');
     end if;
-    return postroom.end_attempt(w, error, coalesce(nullif(left(cause, 200), ''), postroom.cause_of(error)), wait);
+    return postroom.end_attempt(w, error, nullif(left(cause, 200), ''), postroom.setting('error_class'), wait);
 end $$;
 
 -- Gives a message back with no attempt spent, to run again after `wait`. Returns whether the lease was still held.
@@ -141,7 +145,7 @@ begin
         w.crashes := w.crashes + 1;
         perform postroom.end_attempt(
             w, format('the worker "%s" stopped, stalled or lost the database while it held the lease', w.worker),
-            'worker crashed', case when w.crashes < 3 then interval '0' end
+            'worker crashed', null, case when w.crashes < 3 then interval '0' end
         );
         expired := expired + 1;
     end loop;

@@ -72,14 +72,10 @@ impl Admin {
     }
 
     pub(in crate::admin) async fn read_tenants(&self, tenants: Option<Vec<&Tenant>>) -> Result<Tx> {
-        let listed = match tenants {
-            None => "*".into(),
-            Some(tenants) if tenants.is_empty() => {
-                return Err(Error::Forbidden("you hold no role that allows this".into()));
-            }
-            Some(tenants) => array_text(&tenants),
-        };
-        self.begin(DbRole::Overview, Mode::Read, ("postroom.tenants", &listed)).await
+        if tenants.as_ref().is_some_and(Vec::is_empty) {
+            return Err(Error::Forbidden("you hold no role that allows this".into()));
+        }
+        self.begin(DbRole::Overview, Mode::Read, ("postroom.tenants", &listed(tenants))).await
     }
 
     /// For what spans tenants. It has no table rights, only functions.
@@ -93,6 +89,7 @@ impl Admin {
             context,
             ("postroom.actor", &self.principal.name),
             ("postroom.channel", self.principal.channel.as_str()),
+            ("postroom.operated", &listed(self.principal.tenants_with(Role::Operator))),
             // These queries have optional filters, which only a plan made for their values can drop.
             ("plan_cache_mode", "force_custom_plan"),
             ("jit", "off"),
@@ -134,8 +131,9 @@ impl TenantAdmin {
     }
 }
 
-/// PostgreSQL's text form of an array.
-fn array_text(tenants: &[&Tenant]) -> String {
+/// PostgreSQL's text form of an array, or `*` for all tenants.
+fn listed(tenants: Option<Vec<&Tenant>>) -> String {
+    let Some(tenants) = tenants else { return "*".into() };
     let quoted =
         tenants.iter().map(|tenant| format!("\"{}\"", tenant.as_str().replace('\\', r"\\").replace('"', "\\\"")));
     format!("{{{}}}", quoted.collect::<Vec<_>>().join(","))

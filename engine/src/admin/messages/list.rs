@@ -16,7 +16,7 @@ pub struct Filter {
     pub message_id: Option<String>,
     /// Their ordering key.
     pub ordering_key: Option<String>,
-    /// The cause of which they died.
+    /// The cause of which they died, as the principal is shown it.
     pub cause: Option<String>,
     #[doc(hidden)]
     pub more: MoreFields,
@@ -53,7 +53,9 @@ impl Filter {
              from postroom.envelope e
              where e.kind = $1 and ($2 is null or e.queue = $2)
                and ($3 is null or (select s.state from postroom.status s where s.id = e.id) = $3)
-               and ($4 is null or (select o.cause from postroom.outcome o where o.id = e.id) = $4)
+               and ($4 is null or $4 = (
+                   select postroom.shown_cause(o.tenant, o.cause, o.public_cause) from postroom.outcome o where o.id = e.id
+               ))
                and ($5 is null or e.id > $5) and ($6 is null or e.id < $6)
                and ($8 is null or e.id = any (array(select postroom.with_message_id($8))))
                and ($9 is null or e.ordering_key = $9)

@@ -57,7 +57,8 @@ model! {
         pub due_at: Option<DateTime<Utc>>,
         /// Attempts since it was stored or last requeued.
         pub attempts: i32,
-        /// The heading of its last failure, while that still matters.
+        /// The heading of its last failure, while that still matters: the cause that the handler set, or else the
+        /// error without its particulars for an operator, and the error's class for a viewer.
         pub cause: Option<String>,
         /// The first 500 characters of that failure. Only for operators, and only within one tenant.
         #[sqlx(default)]

@@ -46,7 +46,7 @@ model! {
             attempt: i32,
             /// Whether its worker died or stalled, which costs no attempt.
             crashed: bool,
-            /// The error without its particulars.
+            /// The heading of the failure, as in [`Summary::cause`].
             cause: String,
             /// The error. Only for operators, and gone after a purge.
             error: Option<String>,
@@ -130,7 +130,8 @@ async fn attempts(tx: &mut Tx, id: Id, with_errors: bool) -> Result<impl Iterato
         build: Option<String>,
     }
     let rows: Vec<Row> = sqlx::query_as(
-        "select ended_at, number, crashed, cause, case when $2 then error end as error, build
+        "select ended_at, number, crashed, postroom.shown_cause(tenant, cause, public_cause) as cause,
+                case when $2 then error end as error, build
          from postroom.attempt
          where id = $1
          order by version desc

@@ -1,6 +1,6 @@
 use chrono::{DateTime, Utc};
 
-use crate::admin::{Admin, model};
+use crate::admin::{Admin, Role, model};
 use crate::{Kind, Result, Tenant};
 
 model! {
@@ -9,7 +9,7 @@ model! {
     pub struct FailureGroup {
         /// Receipts or events.
         pub kind: Kind,
-        /// Their error without its particulars.
+        /// The heading of their failure, as in [`Summary::cause`](crate::admin::Summary::cause).
         pub cause: String,
         /// How many.
         pub count: i64,
@@ -39,12 +39,18 @@ impl Admin {
         let mut tx = self.read_within(tenant).await?;
         // The planner expects nearly a group for each message, and would sort them all in place of hashing.
         tx.run("set local enable_sort = off".into()).await?;
+        // For someone who reads every cause, the index has all the columns.
+        let needs_public_causes = !self.principal().may_everywhere(Role::Operator);
         let query = sqlx::query_as(
             "with dead as materialized (
-                 select kind, cause, tenant, queue, build, count(*), min(ended_at) as first_seen, max(ended_at) as last_seen
-                 from postroom.outcome
-                 where state = 'DEAD'
-                 group by kind, cause, tenant, queue, build
+                 select kind, postroom.shown_cause(tenant, cause, public_cause) as cause, tenant, queue, build,
+                        count(*), min(ended_at) as first_seen, max(ended_at) as last_seen
+                 from (
+                     select kind, cause, case when $2 then public_cause end as public_cause, tenant, queue, build, ended_at
+                     from postroom.outcome
+                     where state = 'DEAD'
+                 ) o
+                 group by o.kind, o.cause, o.public_cause, o.tenant, o.queue, o.build
              )
              select kind, cause, sum(count)::bigint as count, min(first_seen) as first_seen, max(last_seen) as last_seen,
                     count(distinct tenant) as tenant_count, (array_agg(distinct tenant))[:5] as tenants,
@@ -54,6 +60,6 @@ impl Admin {
              order by count desc, cause
              limit $1",
         );
-        Ok(query.bind(FailureGroup::LIMIT as i64).fetch_all(&mut *tx).await?)
+        Ok(query.bind(FailureGroup::LIMIT as i64).bind(needs_public_causes).fetch_all(&mut *tx).await?)
     }
 }

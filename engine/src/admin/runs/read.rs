@@ -48,11 +48,14 @@ impl Admin {
 
 async fn load(tx: &mut Tx, only: Option<RunId>, before: Option<Id>, count: i32) -> Result<Vec<Run>> {
     let mut runs: Vec<Run> = sqlx::query_as(
-        "select r.id, r.action, r.kind, r.state, r.actor, r.reason, r.cause, r.target, r.tenants, r.queues, r.frozen,
+        "select r.id, r.action, r.kind, r.state, r.actor, r.reason, r.target, r.tenants, r.queues, r.frozen,
                 r.wave, r.created_at, r.changed_at,
-                r.stop_reason || coalesce(', most often with: ' || (
-                    select m.cause from postroom.attempt m where m.id = r.stop_example order by m.version desc limit 1
-                ), '') as stop_reason,
+                case when r.cause is not null then coalesce(
+                    (select postroom.shown_cause(f.tenant, f.cause, f.public_cause) from postroom.first_failure(r.id) f),
+                    r.cause
+                ) end as cause,
+                r.stop_reason || coalesce(', most often with: ' || (select postroom.last_cause(r.stop_example)), '')
+                    as stop_reason,
                 array(
                     select distinct p.tenant from postroom.run_part p
                     where p.run = r.id and p.failure is not null and p.waiting > 0
