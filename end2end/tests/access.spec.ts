@@ -1,4 +1,4 @@
-import { button, expect, link, rows, signIn, signInWith, test } from "../support/fixtures";
+import { button, expect, link, open, rows, signIn, signInWith, test } from "../support/fixtures";
 
 test("an admin adds an operator, who changes their password", async ({ page }) => {
   await signIn(page, "admin");
@@ -53,6 +53,18 @@ test("an admin gives an unrouted delivery its tenant", async ({ site, page }) =>
   await dialog.getByLabel("Tenant").fill("acme");
   await dialog.getByLabel("Reason").fill("Installed before sign-up");
   await button(dialog, "Assign").click();
+  await expect(dialog.getByRole("alert")).toContainText('The tenant "acme" has no messages.');
+  await dialog.getByLabel("Has it had messages before?").selectOption("No, it is new");
+  await button(dialog, "Assign").click();
   await expect(page.getByText("Every authentic delivery has found its tenant.")).toBeVisible();
   await expect.poll(() => site.effects(delivery)).toBe(1);
+});
+
+test("a cancelled dialog forgets its password", async ({ page }) => {
+  await signIn(page, "admin");
+  await open(page, "/access");
+  await button(page, "Add an operator").click();
+  await page.getByLabel("First password").fill("typed and left behind");
+  await page.keyboard.press("Escape");
+  await expect(page.getByLabel("First password")).toHaveValue("");
 });

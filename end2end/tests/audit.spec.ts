@@ -38,7 +38,7 @@ test("who replayed what, and why, outlasts the operator's removal", async ({ sit
     ["Export JSON Lines", 2],
   ] as const) {
     const download = page.waitForEvent("download");
-    await link(page, label).click();
+    await button(page, label).click();
     const exported = await readFile(await (await download).path(), "utf8");
     expect(exported.trim().split("\n")).toHaveLength(lines);
     expect(exported).toContain("Lost in the warehouse");

@@ -50,3 +50,21 @@ test("no key fires while typing, also under an input method", async ({ page }) =
   await expect(page.locator("[data-cursor]")).toContainText("pay-2");
   await expect(rows(page)).toHaveCount(3);
 });
+
+test("with rows ticked, r is about those and not the row under the cursor", async ({ page }) => {
+  for (const key of "jxjxjr") await page.keyboard.press(key);
+  await expect(page.getByRole("heading", { name: "Requeue 2 in acme" })).toBeVisible();
+});
+
+test("a click that comes just after a requeue does not land on the next row", async ({ page }) => {
+  const session = await page.context().newCDPSession(page);
+  await session.send("Animation.enable");
+  await session.send("Animation.setPlaybackRate", { playbackRate: 0 });
+  await button(page, "Requeue pay-3").click();
+  await expect(rows(page)).toHaveText([/pay-2/, /pay-1/]);
+  await expect(button(page, "Requeue pay-2")).toHaveCSS("pointer-events", "none");
+
+  await session.send("Animation.setPlaybackRate", { playbackRate: 1 });
+  await button(page, "Requeue pay-2").click();
+  await expect(rows(page)).toHaveText([/pay-1/]);
+});

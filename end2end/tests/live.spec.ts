@@ -1,6 +1,6 @@
 import type { Route } from "@playwright/test";
 
-import { button, expect, link, open, rows, signIn, test } from "../support/fixtures";
+import { button, confirm, expect, link, open, rows, signIn, test } from "../support/fixtures";
 
 test("counts move, and new rows wait behind a button", async ({ site, page }) => {
   await site.accept("first");
@@ -78,4 +78,24 @@ test("theme and time zone are remembered, and addresses stay in UTC", async ({ s
 
   await page.goto("/audit?since=2020-01-01T09:30");
   await expect(page.getByLabel("From (UTC)")).toHaveValue("2020-01-01T09:30");
+});
+
+test("a poll never hands the focus to another tenant's Resume", async ({ site, page, context }) => {
+  await site.acceptMany("pay-", 1, ["acme", "globex"]);
+  await signIn(page, "admin");
+  for (const tenant of ["acme", "globex"]) {
+    await open(page, `/?tenant=${tenant}`);
+    await button(page, `Pause ${tenant}`).click();
+    await confirm(page, `Pause ${tenant}`, "Migrating");
+    await expect(button(page, `Resume ${tenant}`)).toBeVisible();
+  }
+  await open(page, "/runs");
+  await button(page, "Resume globex").focus();
+
+  const colleague = await context.newPage();
+  await open(colleague, "/runs");
+  await button(colleague, "Resume globex").click();
+
+  await expect(button(page, "Resume globex")).toHaveCount(0);
+  await expect(button(page, "Resume acme")).not.toBeFocused();
 });

@@ -68,6 +68,7 @@ test("with the bug still there, a run stops after its sample and says why", asyn
   await link(page, "Dead again 6").click();
   await expect(rows(page)).toHaveCount(6);
   await button(page, "Cancel run").click();
+  await button(page, "End the run").click();
   await expect(state(page)).toHaveText("Cancelled");
 });
 
@@ -102,7 +103,7 @@ test("a time range is replayed to another consumer by a run", async ({ site, pag
   await dialog.getByLabel("Consumer").selectOption("activity");
   await button(dialog, "Preview").click();
   await expect(page.getByText("The business effect of each will happen again.")).toBeVisible();
-  await start(page, "Replay 4 in acme", "Filling the new feed");
+  await start(page, "Replay 4 in acme to activity", "Filling the new feed");
 
   await expect(link(page, "Completed 4")).toBeVisible();
   await page.goto("/inbox?tenant=acme&queue=activity");

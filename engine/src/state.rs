@@ -36,7 +36,7 @@ words! {
         Completed = "COMPLETED",
         /// Failed for good. It stays until an operator requeues or discards it.
         Dead = "DEAD",
-        /// Given up by an operator. A requeue undoes that.
+        /// Given up by an operator. It can still be requeued.
         Discarded = "DISCARDED",
     }
 }

@@ -21,7 +21,7 @@ pub async fn add_operator(
     let visit = Visit::current();
     let grant = parse_grant(&role, &scope, &tenant)?;
     visit.admin.add_operator(&email, &password.into(), &grant).await?;
-    Ok(Done::saying(format!("{email} can now sign in.")))
+    Ok(Done::saying(format!("{email} can now sign in.{}", doubt(&visit, &grant).await)))
 }
 
 #[server(prefix = "/actions", endpoint = "grant", protocol = By<Visit>)]
@@ -31,8 +31,9 @@ pub async fn grant_role(
     scope: String,
     #[server(default)] tenant: String,
 ) -> Result<Done, Problem> {
-    Visit::current().admin.grant(&email, &parse_grant(&role, &scope, &tenant)?).await?;
-    Ok(Done::saying(format!("{email} now holds the role {role}.")))
+    let (visit, grant) = (Visit::current(), parse_grant(&role, &scope, &tenant)?);
+    visit.admin.grant(&email, &grant).await?;
+    Ok(Done::saying(format!("{email} now holds the role {role}.{}", doubt(&visit, &grant).await)))
 }
 
 #[server(prefix = "/actions", endpoint = "revoke", protocol = By<Visit>)]
@@ -75,6 +76,17 @@ pub async fn add_key(
 pub async fn revoke_key(id: String) -> Result<Done, Problem> {
     Visit::current().admin.revoke_key(parse_field("id", &id)?).await?;
     Ok(Done::saying("The key is revoked."))
+}
+
+/// A grant may come before a tenant's first message, so a mistyped name cannot be refused. The grant is made by
+/// now, so a failed look must not say otherwise.
+async fn doubt(visit: &Visit, grant: &Grant) -> String {
+    match &grant.scope {
+        Scope::Tenant(tenant) if matches!(visit.knows(tenant).await, Ok(false)) => {
+            format!(" The tenant {:?} has no messages. Is that spelled right?", tenant.as_str())
+        }
+        _ => String::new(),
+    }
 }
 
 fn parse_grant(role: &str, scope: &str, tenant: &str) -> Result<Grant, Problem> {

@@ -1,17 +1,38 @@
 //! Deliveries that arrived for no tenant.
 
 use leptos::prelude::*;
-use postroom::Tenant;
+use postroom::{Outcome, Tenant};
 
 use super::{By, Done};
 use crate::request::{Problem, Visit, parse_field};
 
 #[server(prefix = "/actions", endpoint = "assign-unrouted", protocol = By<Visit>)]
-pub async fn assign_unrouted(id: String, tenant: String, reason: String) -> Result<Done, Problem> {
+pub async fn assign_unrouted(
+    id: String,
+    tenant: String,
+    reason: String,
+    #[server(default)] new_tenant: bool,
+) -> Result<Done, Problem> {
     let visit = Visit::current();
     let tenant: Tenant = parse_field("tenant", &tenant)?;
-    visit.admin.assign_unrouted(parse_field("id", &id)?, &tenant, &reason).await?;
-    Ok(Done::saying(format!("The delivery is now in the inbox of {tenant}.")))
+    // An assignment cannot be taken back, and a mistyped name would stay as a tenant for good.
+    if !new_tenant && !visit.knows(&tenant).await? {
+        return Err(Problem::Invalid(format!(
+            "The tenant {:?} has no messages. Check its spelling, or say that it is new.",
+            tenant.as_str()
+        )));
+    }
+    let receipts = visit.admin.assign_unrouted(parse_field("id", &id)?, &tenant, &reason).await?;
+    let any = |outcome| receipts.iter().any(|receipt| receipt.outcome == outcome);
+    Ok(Done::saying(if any(Outcome::Conflict) {
+        format!(
+            "{tenant} already had other content under that id. The delivery is kept as a conflict, and is not handled."
+        )
+    } else if any(Outcome::Accepted) {
+        format!("The delivery is now in the inbox of {tenant}.")
+    } else {
+        format!("{tenant} already had that message, so the delivery was a duplicate.")
+    }))
 }
 
 #[server(prefix = "/actions", endpoint = "discard-unrouted", protocol = By<Visit>)]

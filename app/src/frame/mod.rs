@@ -22,6 +22,7 @@ use top_bar::TopBar;
 
 /// More pauses than this fold into one line, so that they leave room for the page.
 const PAUSES_SHOWN: usize = 2;
+const PAUSES_LISTED: usize = 50;
 
 pub fn show(visit: &Visit, page: Page) -> Response {
     let notice = Notice::take(visit);
@@ -46,9 +47,15 @@ pub fn show(visit: &Visit, page: Page) -> Response {
     })
 }
 
-fn pause_banners(pauses: Vec<Pause>) -> AnyView {
+fn pause_banners(mut pauses: Vec<Pause>) -> AnyView {
+    // One that holds in all tenants matters most.
+    pauses.sort_by_key(|pause| pause.tenant.is_some());
     let count = pauses.len();
-    let banners = pauses.into_iter().map(|pause| view! { <PauseBanner pause /> }).collect_view();
+    let unlisted = (count > PAUSES_LISTED).then(|| {
+        let rest = words::counted((count - PAUSES_LISTED) as i64, "other pause");
+        view! { <p class="remark">{format!("And {rest}. A tenant's own page shows its pauses.")}</p> }
+    });
+    let banners = pauses.into_iter().take(PAUSES_LISTED).map(|pause| view! { <PauseBanner pause /> }).collect_view();
     if count <= PAUSES_SHOWN {
         return banners.into_any();
     }
@@ -58,6 +65,7 @@ fn pause_banners(pauses: Vec<Pause>) -> AnyView {
                 <strong>{format!("{} in force", words::counted(count as i64, "pause"))}</strong>
             </summary>
             {banners}
+            {unlisted}
         </details>
     }
     .into_any()

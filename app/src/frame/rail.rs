@@ -59,7 +59,7 @@ pub fn ShortcutList() -> impl IntoView {
         ("k", "Previous row"),
         ("x", "Select the row"),
         ("Enter", "Open the row"),
-        ("r", "Requeue the row, or the open message"),
+        ("r", "Requeue the ticked rows, or else the row or the open message"),
         ("Esc", "Close, or clear the selection"),
         ("?", "This list"),
     ];

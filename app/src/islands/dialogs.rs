@@ -2,11 +2,14 @@
 
 use leptos::ev;
 use leptos::prelude::*;
-use web_sys::{Element, Event, HtmlDialogElement};
+use wasm_bindgen::JsCast;
+use wasm_bindgen::closure::Closure;
+use web_sys::{Element, Event, HtmlDialogElement, HtmlInputElement};
 
 use super::dom;
 
-/// Opens dialogs in browsers that lack `command`, and holds back a form's second submission.
+/// Opens dialogs in browsers that lack `command`, holds back a form's second submission, and clears the password
+/// of a dialog that is cancelled.
 #[island]
 pub fn Dialogs() -> impl IntoView {
     Effect::new(|| {
@@ -17,6 +20,15 @@ pub fn Dialogs() -> impl IntoView {
         }
         _ = window_event_listener(ev::click, |event| _ = obey_command(&event));
         _ = window_event_listener(ev::submit, |event| _ = submit_once(&event));
+        // The event does not bubble, so each dialog needs a listener of its own.
+        for dialog in dom::all::<Element>("dialog:has([type=password])") {
+            let forget = Closure::<dyn Fn()>::new(|| {
+                dom::all::<HtmlInputElement>("dialog:not([open]) [type=password]")
+                    .iter()
+                    .for_each(|field| field.set_value(""));
+            });
+            _ = dialog.add_event_listener_with_callback("close", forget.into_js_value().unchecked_ref());
+        }
         // A page that Back restores from memory still has its marks.
         _ = window_event_listener(ev::pageshow, |_| {
             for form in dom::all::<Element>("form[aria-busy]") {

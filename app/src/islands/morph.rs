@@ -81,12 +81,17 @@ fn children(old: &Element, new: &Element) {
     }
 }
 
-/// A row of another key, or a form for another action, is replaced: reused, it would hand the
+/// A row of another key, or a form for another action or subject, is replaced: reused, it would hand the
 /// focus and the cursor to something that the operator never chose.
 fn is_same_thing(old: &Node, new: &Node) -> bool {
     let identity = |node: &Node| {
         let element = node.dyn_ref::<Element>()?;
-        element.get_attribute("data-key").or_else(|| element.get_attribute("action"))
+        element.get_attribute("data-key").or_else(|| {
+            let action = element.get_attribute("action")?;
+            let hidden = dom::items::<Element>(&element.query_selector_all(":scope > [type=hidden]").ok()?);
+            let values = hidden.iter().filter_map(|field| field.get_attribute("value"));
+            Some(values.fold(action, |identity, value| identity + "\n" + &value))
+        })
     };
     old.node_name() == new.node_name() && identity(old) == identity(new)
 }

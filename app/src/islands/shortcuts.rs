@@ -60,12 +60,18 @@ fn respond(event: &KeyboardEvent) -> Option<()> {
         "x" => press(dom::within(&cursor()?, "[data-pick]")),
         "Enter" if dom::closest(event, "a, button, summary").is_none() => press(dom::within(&cursor()?, "[data-open]")),
         // A held key would otherwise requeue again on each page that the last one led to.
-        "r" if !event.repeat() => press(match cursor() {
-            Some(row) => dom::within(&row, "[data-requeue]"),
-            None => dom::one(".heading [data-requeue]"),
-        }),
+        "r" if !event.repeat() => press(requeue_button()),
         "Escape" => press(dom::one(".selection:not([hidden]) [type=reset]").or(dom::one("[data-close]"))),
         _ => None,
+    }
+}
+
+/// Ticked rows come before the row under the cursor.
+fn requeue_button() -> Option<HtmlElement> {
+    match cursor() {
+        _ if dom::one::<Element>("[data-pick]:checked").is_some() => dom::one(".selection [value=requeue]"),
+        Some(row) => dom::within(&row, "[data-requeue]"),
+        None => dom::one(".heading [data-requeue]"),
     }
 }
 
@@ -102,7 +108,11 @@ fn put_cursor(row: &Element) {
     }
     _ = row.set_attribute("data-cursor", "");
     // With the focus on the row's link, Enter opens it and a screen reader announces it.
-    if let Some(link) = dom::within(row, "[data-open]") {
-        _ = link.focus();
+    match dom::within(row, "[data-open]") {
+        Some(link) => _ = link.focus(),
+        None => {
+            _ = dom::one::<HtmlElement>("[data-row] :focus").map(|link| link.blur());
+            row.scroll_into_view_with_bool(false);
+        }
     }
 }

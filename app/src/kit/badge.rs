@@ -1,6 +1,6 @@
 use leptos::prelude::*;
 use postroom::State;
-use postroom::admin::RunState;
+use postroom::admin::{RunState, RunTotals};
 
 use super::{Icon, Shape, words};
 
@@ -80,13 +80,14 @@ pub fn Standing(paused: bool, late: bool, dead: i64) -> impl IntoView {
 }
 
 #[component]
-pub fn RunBadge(state: RunState) -> impl IntoView {
+pub fn RunBadge(state: RunState, totals: RunTotals) -> impl IntoView {
     let (text, tone, shape) = match state {
         RunState::Draft => ("Not started", Tone::Plain, Shape::CLOCK),
         RunState::Running => ("Running", Tone::Active, Shape::PLAY),
         RunState::Paused => ("Paused", Tone::Warning, Shape::PAUSE),
         RunState::Stopped => ("Stopped", Tone::Warning, Shape::ALERT),
         RunState::Cancelled => ("Cancelled", Tone::Plain, Shape::BARRED),
+        RunState::Finished if totals.dead_again + totals.retrying > 0 => ("Some failed", Tone::Warning, Shape::ALERT),
         RunState::Finished => ("Finished", Tone::Plain, Shape::CHECK),
         other => (other.as_str(), Tone::Plain, Shape::CLOCK),
     };

@@ -1,7 +1,7 @@
 //! Who did what, and why.
 
 use leptos::prelude::*;
-use postroom::admin::{AuditEntry, AuditFilter};
+use postroom::admin::{AuditEntry, AuditFilter, Format};
 
 use crate::frame::Page;
 use crate::kit::{Empty, Field, Heading, Pager, Select, Shape, Table, Time, clipped, datetime_value, words};
@@ -11,9 +11,13 @@ use crate::request::{Problem, Url, Visit};
 pub const AUDIT_FILTERS: &[&str] = &["actor", "action", "subject", "since", "until"];
 
 pub fn audit_filter(visit: &Visit) -> Result<AuditFilter, Problem> {
+    // An account's address is stored in lower case.
+    let actor = visit.url.text("actor").map(str::trim);
+    let actor =
+        actor.map(|name| if name.contains('@') && !name.contains(' ') { name.to_lowercase() } else { name.to_owned() });
     Ok(AuditFilter::default()
         .tenant(visit.tenant.clone())
-        .actor(visit.url.get("actor")?)
+        .actor(actor)
         .action(visit.url.get("action")?)
         .subject(visit.url.get("subject")?)
         .since(visit.url.time("since")?)
@@ -25,7 +29,14 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
     let filter = audit_filter(&visit)?;
     let entries = visit.admin.audit(&filter, visit.paging()?).await?;
     Ok(Page::new("Audit", move || {
-        let export = visit.url.without("cursor").at("/audit/export");
+        // They send the filters' form, so that an export follows what is typed there.
+        let export = |format: Format, label: &'static str| {
+            view! {
+                <button class="button" form="filters" formaction="/audit/export" name="format" value=format.as_str()>
+                    {label}
+                </button>
+            }
+        };
         let columns = vec![
             ("Time", "w-7"),
             ("Actor", "w-12"),
@@ -50,9 +61,11 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
                 .into_any()
         };
         view! {
+            // Enter presses a form's first button, which must not be an export.
+            <button form="filters" hidden></button>
             <Heading title="Audit" note="An export has every matching row">
-                <a class="button" href=export.with("format", "csv") download>"Export CSV"</a>
-                <a class="button" href=export.with("format", "jsonl") download>"Export JSON Lines"</a>
+                {export(Format::Csv, "Export CSV")}
+                {export(Format::JsonLines, "Export JSON Lines")}
             </Heading>
             <Filters filter />
             {content}
@@ -71,7 +84,7 @@ fn Filters(filter: AuditFilter) -> impl IntoView {
     let subject =
         subject.map(|id| view! { <Field label="Message"><input name="subject" value=id.to_string() /></Field> });
     view! {
-        <form class="filters labelled" action="/audit">
+        <form id="filters" class="filters labelled" action="/audit">
             <Field label="Tenant">
                 <input name="tenant" value=tenant.map(|name| name.to_string()) placeholder="Any" />
             </Field>

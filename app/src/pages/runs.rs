@@ -48,7 +48,7 @@ fn row(run: &Run) -> AnyView {
     view! {
         <tr data-row data-key=run.id.to_string()>
             <td class="main"><a class="strong" data-open href=Url::run(run.id)>{run_name(run)}</a></td>
-            <td><RunBadge state=run.state /></td>
+            <td><RunBadge state=run.state totals=run.totals /></td>
             <td class="wide"><Progress totals=run.totals frozen=run.frozen /></td>
             {clipped("below", run.reason.as_deref().unwrap_or_default())}
             {clipped("wide muted", &run.actor)}

@@ -94,7 +94,10 @@ fn table(tenants: &Tenants, here: &Url, offset: u32) -> AnyView {
     let earlier = (offset > 0).then(|| here.with("offset", offset.saturating_sub(PAGE_SIZE)));
     let later = (last < tenants.total).then(|| here.with("offset", last));
     let pager = (earlier.is_some() || later.is_some()).then(|| {
-        let place = format!("{} to {last} of {}", i64::from(offset) + 1, words::number(tenants.total));
+        let place = match tenants.items.len() {
+            0 => format!("There are only {}", words::counted(tenants.total, "tenant")),
+            _ => format!("{} to {last} of {}", i64::from(offset) + 1, words::number(tenants.total)),
+        };
         view! {
             <nav class="pager" aria-label="Paging">
                 <span class="muted">{place}</span>

@@ -59,7 +59,7 @@ impl fmt::Display for Problem {
             Self::SignedOut => f.write_str("Your session has ended. Sign in, then try again."),
             Self::WrongPassword => f.write_str("That email address and password do not match."),
             Self::Throttled { seconds } => {
-                write!(f, "Too many failed sign-ins. Try again in {seconds} s.")
+                write!(f, "Too many failed sign-ins. Try again in {} min.", seconds.div_ceil(60))
             }
             Self::NotFound => f.write_str("There is no such thing in the tenants that you may see."),
             Self::Forbidden(text)

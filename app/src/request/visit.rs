@@ -63,6 +63,11 @@ impl Visit {
         Ok(self.admin.for_tenant(&parse_field("tenant", name)?)?)
     }
 
+    /// Whether the tenant has ever had a message. A name that has not may be mistyped.
+    pub async fn knows(&self, tenant: &Tenant) -> Result<bool, Problem> {
+        Ok(!self.admin.for_tenant(tenant)?.counts().await?.is_empty())
+    }
+
     /// The counts of the tenant in the address, or else of all that the operator may see.
     pub async fn counts(&self) -> Result<Vec<QueueCounts>, Problem> {
         Ok(match &self.tenant {

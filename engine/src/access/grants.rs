@@ -23,6 +23,9 @@ impl Admin {
         check(&Authority::of(self.principal())?, grant)?;
         let mut tx = self.begin_managing().await?;
         let account = Account::lock(&mut tx, email).await?;
+        if grant.role != Role::Admin {
+            keep_own_admin_role(self.principal(), &account, &grant.scope)?;
+        }
         if account.confined_to.is_some() && account.confined_to.as_ref() != tenant_of(&grant.scope) {
             return Err(Error::Refused(format!(
                 "another tenant's admin may know the password of {}; an admin of all tenants must set a new one first",
@@ -39,6 +42,7 @@ impl Admin {
         Authority::of(self.principal())?.require(tenant)?;
         let mut tx = self.begin_managing().await?;
         let account = Account::lock(&mut tx, email).await?;
+        keep_own_admin_role(self.principal(), &account, scope)?;
         let role = sqlx::query_scalar(
             "delete from postroom.account_grant where operator = $1 and tenant is not distinct from $2 returning role",
         )
@@ -50,6 +54,15 @@ impl Admin {
         Entry::by(self.principal(), "revoke", tenant, &describe(&account, role, tenant)).write(&mut tx).await?;
         Ok(tx.commit().await?)
     }
+}
+
+/// Only another admin takes the role away, so that one is always left.
+fn keep_own_admin_role(principal: &Principal, account: &Account, scope: &Scope) -> Result<()> {
+    let holds_it = principal.grants.iter().any(|held| held.role == Role::Admin && held.scope == *scope);
+    if holds_it && principal.credential == Some(account.id) {
+        return Err(Error::Refused("you cannot give up your own admin role; ask another admin".into()));
+    }
+    Ok(())
 }
 
 pub(super) fn check(authority: &Authority, grant: &Grant) -> Result<()> {

@@ -51,6 +51,7 @@ impl TenantAdmin {
     }
 
     /// Pauses this tenant, or its share of one queue. Messages that a worker holds already still run.
+    /// It replaces the principal's own pause of the same scope, and is refused while somebody else's is in force.
     pub async fn pause(&self, queue: Option<&Queue>, reason: &str, until: Option<DateTime<Utc>>) -> Result<()> {
         check_text("reason", reason)?;
         check_time("until", until)?;

@@ -214,3 +214,23 @@ async fn an_action_that_meets_an_open_transaction_says_so_and_frees_its_connecti
     assert_eq!(acme.requeue(id, dead.version, None).await?.state, State::Pending);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_pause_replaces_ones_own_or_an_expired_one_and_never_a_colleagues() -> Result<()> {
+    let world = World::new().await?;
+    let colleague = world.admin_with("ops", Role::Operator, &["acme"]).for_tenant(&tenant("acme"))?;
+    let soon = Some(chrono::Utc::now() + chrono::TimeDelta::minutes(15));
+    colleague.pause(None, "a first reason", soon).await?;
+    colleague.pause(None, "migrating", None).await?;
+
+    assert_says(
+        refusal(world.tenant("acme").pause(None, "a look", soon).await),
+        "ops has paused this already (migrating)",
+    );
+    assert_eq!(colleague.pauses().await?[0].until, None);
+
+    world.sql("update postroom.pause set until = now()").await?;
+    world.tenant("acme").pause(None, "a look", soon).await?;
+    assert_eq!(colleague.pauses().await?[0].actor, "root");
+    Ok(())
+}

@@ -26,9 +26,15 @@ begin
         postroom.time_problem('until', until),
         case when until <= clock_timestamp() then 'until must be in the future' end
     ));
-    insert into postroom.pause (tenant, kind, queue, reason, until) values (tenant, kind, queue, reason, until)
+    insert into postroom.pause as held (tenant, kind, queue, reason, until) values (tenant, kind, queue, reason, until)
     on conflict on constraint pause_once do update
-        set actor = excluded.actor, reason = excluded.reason, since = excluded.since, until = excluded.until;
+        set actor = excluded.actor, reason = excluded.reason, since = excluded.since, until = excluded.until
+        where held.actor = excluded.actor or held.until <= clock_timestamp();
+    if not found then
+        perform postroom.refuse('refused', format('%s has paused this already (%s); resume it first to replace that pause', p.actor, p.reason))
+        from postroom.pause p
+        where (p.tenant, p.kind, p.queue) is not distinct from (pause.tenant, pause.kind, pause.queue);
+    end if;
     insert into postroom.audit (tenant, action, kind, queue, reason, detail)
     values (tenant, 'pause', kind, queue, reason, to_char(until at time zone 'UTC', '"until "YYYY-MM-DD HH24:MI:SS" UTC"'));
 end $$;

@@ -44,9 +44,13 @@ fn status(run: &Run) -> String {
         "{} of {} completed, {} retrying, {} dead again, {} changed by others",
         totals.completed, run.frozen, totals.retrying, totals.dead_again, totals.changed
     );
-    if run.blocked_by.is_empty() { status } else { format!("{status}; held up by {}", obstacles(run)) }
+    match obstacles(run) {
+        none if none.is_empty() => status,
+        obstacles => format!("{status}; held up by {obstacles}"),
+    }
 }
 
 pub fn obstacles(run: &Run) -> String {
-    joined(run.blocked_by.iter().map(|pause| format!("a pause by {} ({})", pause.actor, pause.reason)))
+    let pauses = run.blocked_by.iter().map(|pause| format!("a pause by {} ({})", pause.actor, pause.reason));
+    joined(pauses.chain(run.unserved.iter().map(|queue| format!("{queue} having no live worker"))))
 }

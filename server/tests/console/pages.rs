@@ -1,8 +1,8 @@
 use anyhow::Result;
-use postroom::Payload;
-use postroom::admin::{Role, Scope};
+use postroom::admin::{Replay, Role, RunAction, RunRequest, Scope};
+use postroom::{Kind, Payload};
 
-use crate::browser::page_of;
+use crate::browser::{fields, page_of};
 use crate::site::Site;
 
 #[tokio::test]
@@ -63,5 +63,55 @@ async fn someone_with_no_role_left_can_still_open_their_account() -> Result<()> 
 
     assert!(browser.page("/account").await?.contains("You hold no role."));
     assert_eq!(browser.get("/inbox").await?.status, 403);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_run_says_that_it_lacks_a_worker_and_that_some_of_it_failed() -> Result<()> {
+    let site = Site::start().await?;
+    site.dead("acme", "pay-1").await?;
+    let browser = site.signed_in("admin@site.test", Role::Admin, None).await?;
+    let run = site.admin.preview_run(&RunRequest::new(RunAction::Requeue, Kind::Receipt)).await?.id;
+    let page = format!("/runs/{run}");
+    assert!(browser.page(&page).await?.contains("No live worker serves billing."));
+
+    site.admin.start_run(run, "hoping").await?;
+    let failing = async {
+        while !browser.page(&page).await?.contains("Some failed") {
+            site.fail_all().await?;
+        }
+        anyhow::Ok(())
+    };
+    tokio::time::timeout(std::time::Duration::from_secs(60), failing).await?
+}
+
+#[tokio::test]
+async fn a_tenants_exact_name_is_found_first_and_a_grant_on_an_unknown_one_is_doubted() -> Result<()> {
+    let site = Site::start().await?;
+    site.completed("acme", "pay-1", Payload::raw_json("{}")).await?;
+    site.dead("acme-eu", "pay-1").await?;
+    let browser = site.signed_in("admin@site.test", Role::Admin, None).await?;
+
+    let html = browser.page("/?q=acme").await?;
+    assert!(html.split("data-key=").nth(1).is_some_and(|first| first.starts_with(r#""acme""#)));
+    assert!(browser.page("/?offset=100").await?.contains("There are only 2 tenants"));
+    for (tenant, doubted) in [("acme", false), ("acme ", true), ("Acme", true)] {
+        let grant = fields(&[("email", "admin@site.test"), ("role", "viewer"), ("scope", "one"), ("tenant", tenant)]);
+        assert_eq!(browser.act("grant", &grant).await?.text().contains("spelled right"), doubted, "{tenant}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_audit_finds_a_pasted_actor_and_who_made_a_replay_and_refuses_a_backward_range() -> Result<()> {
+    let site = Site::start().await?;
+    let message = site.completed("acme", "pay-1", Payload::raw_json("{}")).await?;
+    let replay = Replay::new(message.version, "1", "Lost downstream");
+    let replay = site.admin.for_tenant(&message.tenant)?.replay(message.id, &replay).await?.id;
+    let browser = site.signed_in("admin@site.test", Role::Admin, None).await?;
+
+    assert!(!browser.page("/audit?actor=Admin@Site.test+").await?.contains("No match"));
+    assert!(browser.page(&format!("/audit?subject={replay}")).await?.contains("Lost downstream"));
+    assert_eq!(browser.get("/audit?since=2025-06-02T00:00&until=2025-06-01T00:00").await?.status, 400);
     Ok(())
 }

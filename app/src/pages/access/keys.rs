@@ -10,7 +10,7 @@ use crate::kit::{Field, FormDialog, Opener, Panel, Table, Time, clipped, fields,
 pub fn Keys(keys: Vec<ApiKey>) -> impl IntoView {
     let columns = vec![
         ("Name", "name"),
-        ("Starts with", "w-10 wide"),
+        ("Starts with", "w-10"),
         ("Role", ""),
         ("Made by", "w-14 wide"),
         ("Last used", "w-8 end wide"),
@@ -53,7 +53,7 @@ fn row(key: &ApiKey) -> AnyView {
     view! {
         <tr>
             {clipped("main strong", &key.name)}
-            {clipped("mono wide muted", &key.hint)}
+            {clipped("below mono muted", &key.hint)}
             {clipped("below", role)}
             {clipped("wide muted", &key.created_by)}
             <td class="end wide muted">{used}</td>
@@ -61,7 +61,7 @@ fn row(key: &ApiKey) -> AnyView {
                 <Opener dialog=id.clone() label="Revoke" class="button small quiet" />
                 <FormDialog
                     id
-                    title=format!("Revoke the key {}", key.name)
+                    title=format!("Revoke the key {} ({})", key.name, key.hint)
                     to=RevokeKey::PATH
                     hidden=fields([("id", &key.id)])
                     confirm="Revoke"

@@ -6,7 +6,7 @@ use postroom::admin::{Page, Role};
 use postroom::ingress::{Refusals, Unrouted};
 
 use crate::actions::unrouted::{AssignUnrouted, DiscardUnrouted};
-use crate::kit::{Field, FormDialog, Opener, Pager, Panel, Reason, Table, Time, clipped, fields, typed, words};
+use crate::kit::{Field, FormDialog, Opener, Pager, Panel, Reason, Select, Table, Time, clipped, fields, typed, words};
 use crate::request::Visit;
 
 #[component]
@@ -57,7 +57,9 @@ pub fn UnroutedDeliveries(unrouted: Page<Unrouted>) -> impl IntoView {
             </tr>
         }
     };
-    let content = if unrouted.items.is_empty() {
+    let content = if unrouted.items.is_empty() && Visit::current().url.text("cursor").is_some() {
+        view! { <p class="remark">"There are no older ones."</p> <Pager next=None /> }.into_any()
+    } else if unrouted.items.is_empty() {
         view! { <p class="remark">"Every authentic delivery has found its tenant."</p> }.into_any()
     } else {
         let rows = unrouted.items.iter().map(row).collect_view();
@@ -65,6 +67,10 @@ pub fn UnroutedDeliveries(unrouted: Page<Unrouted>) -> impl IntoView {
             .into_any()
     };
     view! { <Panel title="Unrouted deliveries">{content}</Panel> }
+}
+
+fn new_or_not() -> Vec<(String, String)> {
+    vec![("false".into(), "Yes".into()), ("true".into(), "No, it is new".into())]
 }
 
 fn controls(delivery: &Unrouted) -> AnyView {
@@ -77,6 +83,7 @@ fn controls(delivery: &Unrouted) -> AnyView {
             <FormDialog id title="Assign this delivery" to=AssignUnrouted::PATH hidden=hidden.clone() confirm="Assign">
                 <p>{effect}</p>
                 <Field label="Tenant"><input name="tenant" value=typed("tenant") required autofocus /></Field>
+                <Field label="Has it had messages before?"><Select name="new_tenant" options=new_or_not() /></Field>
                 <Reason />
             </FormDialog>
         }

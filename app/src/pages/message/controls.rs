@@ -42,7 +42,7 @@ fn discard(message: &Summary) -> AnyView {
         <FormDialog id="discard" title="Discard this message" to=Discard::PATH hidden=message_fields(message) confirm>
             <p>
                 "It will not be handled. Its identity stays, so a repeat delivery is still a duplicate. "
-                "A requeue undoes this."
+                "It can be requeued later, and then goes to the end of its ordering key."
                 {released}
             </p>
             <Reason />

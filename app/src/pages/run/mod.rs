@@ -29,18 +29,19 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
             view! { <MessageTable rows kind=Some(run.kind) show_tenant=true /> {originals} <Pager next=items.next /> }
                 .into_any()
         };
-        // Apart from the live regions, so that a poll never takes the reason that is being typed.
-        let confirmation = (run.state == RunState::Draft).then(|| view! { <Confirmation run=run.clone() /> });
+        // A poll leaves it alone while the run is a draft, so that it never takes the reason that is being typed.
+        let confirmation = (run.state == RunState::Draft)
+            .then(|| view! { <div data-keep="draft"><Confirmation run=run.clone() /></div> });
         view! {
             <a class="back" data-close href="/runs">"Runs"</a>
             <div class="heading" data-live="status">
                 <h1>{run_name(&run)}</h1>
-                <RunBadge state=run.state />
+                <RunBadge state=run.state totals=run.totals />
                 <Steering run=run.clone() />
             </div>
             <div data-live="obstacles"><Obstacles run=run.clone() /></div>
             <div class="sections">
-                {confirmation}
+                <div data-live="confirmation">{confirmation}</div>
                 <section class="panel" aria-label="Progress" data-live="progress">
                     {(run.state != RunState::Draft).then(|| totals(&run, status))}
                     {facts(&run)}
@@ -55,15 +56,21 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
 /// "Requeue 312 in acme"
 pub fn run_name(run: &Run) -> String {
     let tenants = words::tenants(run.tenants.len() as i64, &run.tenants);
-    format!("{} {} in {tenants}", words::verb(run.action), words::number(run.frozen))
+    let target = run.to.as_ref().map_or(String::new(), |target| format!(" to {target}"));
+    format!("{} {} in {tenants}{target}", words::verb(run.action), words::number(run.frozen))
 }
 
 fn totals(run: &Run, chosen: Option<ItemStatus>) -> AnyView {
     let totals = run.totals;
     let links = [
         (None, "all", "Frozen", run.frozen),
-        (Some(ItemStatus::Completed), "completed", "Completed", totals.completed),
-        (Some(ItemStatus::Retrying), "retrying", "Still retrying", totals.retrying),
+        (
+            Some(ItemStatus::Completed),
+            "completed",
+            if run.action == RunAction::Discard { "Discarded" } else { "Completed" },
+            totals.completed,
+        ),
+        (Some(ItemStatus::Retrying), "retrying", "Under way", totals.retrying),
         (Some(ItemStatus::DeadAgain), "dead", "Dead again", totals.dead_again),
         (Some(ItemStatus::Changed), "changed", "Changed by someone else", totals.changed),
         (Some(ItemStatus::NotStarted), "waiting", "Not started", totals.not_started),
@@ -86,8 +93,13 @@ fn totals(run: &Run, chosen: Option<ItemStatus>) -> AnyView {
         (RunState::Running, wave) => {
             format!("Wave {wave}. Each is larger than the last, and leaves room for live traffic.")
         }
-        (RunState::Paused, _) => "Nothing more starts until the run is resumed.".to_owned(),
+        (RunState::Paused, _) => {
+            "No more messages are released until it is resumed. Those under way still run.".to_owned()
+        }
         (RunState::Stopped | RunState::Cancelled, _) => "The messages that were not started are untouched.".to_owned(),
+        _ if totals.dead_again + totals.retrying > 0 => {
+            "Every message has been tried, and not all have completed.".to_owned()
+        }
         _ => "Every message has had its turn.".to_owned(),
     };
     let reached = 100 * (run.frozen - totals.not_started) / run.frozen.max(1);

@@ -4,7 +4,7 @@ use postroom::admin::{Role, Run, RunAction, RunState};
 
 use super::run_name;
 use crate::actions::runs::{CancelRun, PauseRun, ResumeRun, StartRun};
-use crate::kit::{Callout, Form, Reason, ResumeButton, Shape, Tone, fields, words};
+use crate::kit::{Callout, Form, FormDialog, Opener, Reason, ResumeButton, Shape, Tone, fields, words};
 use crate::request::Visit;
 
 fn may_steer(run: &Run) -> bool {
@@ -14,19 +14,30 @@ fn may_steer(run: &Run) -> bool {
 
 #[component]
 pub fn Steering(run: Run) -> impl IntoView {
-    let cancel = (CancelRun::PATH, "Cancel run", "button quiet apart");
-    let verbs = match run.state {
-        _ if !may_steer(&run) => vec![],
-        RunState::Draft => vec![cancel],
-        RunState::Running => vec![(PauseRun::PATH, "Pause run", "button"), cancel],
-        RunState::Paused => vec![(ResumeRun::PATH, "Resume run", "button primary"), cancel],
-        RunState::Stopped => vec![(ResumeRun::PATH, "Try a new sample", "button primary"), cancel],
-        _ => vec![],
+    let onward = match run.state {
+        RunState::Draft => Some((CancelRun::PATH, "Cancel run", "button quiet apart")),
+        RunState::Running => Some((PauseRun::PATH, "Pause run", "button")),
+        RunState::Paused => Some((ResumeRun::PATH, "Resume run", "button primary")),
+        RunState::Stopped => Some((ResumeRun::PATH, "Try a new sample", "button primary")),
+        _ => None,
     };
-    let button = |(to, label, class): (&'static str, &'static str, &'static str)| {
-        view! { <Form to hidden=fields([("run", &run.id)])><button class=class>{label}</button></Form> }
-    };
-    view! { <div class="controls">{verbs.into_iter().map(button).collect_view()}</div> }
+    let controls = onward.filter(|_| may_steer(&run)).map(|(to, label, class)| {
+        let hidden = fields([("run", &run.id)]);
+        let cancel = (run.state != RunState::Draft).then(|| cancel(&run));
+        view! { <Form to hidden><button class=class>{label}</button></Form> {cancel} }
+    });
+    view! { <div class="controls">{controls}</div> }
+}
+
+fn cancel(run: &Run) -> AnyView {
+    let hidden = fields([("run", &run.id)]);
+    view! {
+        <Opener dialog="cancel-run" label="Cancel run" class="button quiet apart" />
+        <FormDialog id="cancel-run" title="Cancel this run" to=CancelRun::PATH hidden confirm="End the run">
+            <p>"It cannot be resumed. Messages under way still run, and those not started stay as they are."</p>
+        </FormDialog>
+    }
+    .into_any()
 }
 
 /// What a draft would do, and the reason that starts it.
@@ -37,7 +48,9 @@ pub fn Confirmation(run: Run) -> impl IntoView {
         words::counted(run.frozen, "message")
     );
     let plan = match run.action {
-        RunAction::Discard => "Each keeps its identity for deduplication, and a requeue undoes the discard.",
+        RunAction::Discard => {
+            "Each keeps its identity for deduplication, and can be requeued, at the end of its ordering key."
+        }
         _ => "A small sample goes first. If it completes, the run ramps up; if it fails again, the run stops itself.",
     };
     let warning = (run.action == RunAction::Replay).then(|| {
@@ -85,6 +98,14 @@ pub fn Obstacles(run: Run) -> impl IntoView {
             </Callout>
         }
     });
+    let unserved = (!run.unserved.is_empty()).then(|| {
+        let what = format!("No live worker serves {}.", words::joined(&run.unserved));
+        view! {
+            <Callout tone=Tone::Warning shape=Shape::CLOCK>
+                <p><strong>{what}</strong>" The run's messages there wait until one starts."</p>
+            </Callout>
+        }
+    });
     let pauses = run.blocked_by.into_iter().filter(|_| !over).map(|pause| {
         let what = format!(
             "The messages of {} wait while it is paused.",
@@ -97,5 +118,5 @@ pub fn Obstacles(run: Run) -> impl IntoView {
             </Callout>
         }
     });
-    view! { {stopped} {set_aside} {pauses.collect_view()} }
+    view! { {stopped} {set_aside} {unserved} {pauses.collect_view()} }
 }

@@ -5,7 +5,7 @@ use sqlx::{AssertSqlSafe, Postgres};
 
 use crate::admin::{Admin, Channel, Page, Paging, Role, TenantAdmin, model, setters};
 use crate::names::{check_optional, check_time};
-use crate::{Id, Kind, Result, RunId, Tenant, Tx, Version};
+use crate::{Error, Id, Kind, Result, RunId, Tenant, Tx, Version};
 
 model! {
     /// One thing that somebody did.
@@ -70,7 +70,7 @@ pub struct AuditFilter {
     pub actor: Option<String>,
     /// What they did.
     pub action: Option<String>,
-    /// The message acted on.
+    /// The message acted on, or made by a replay.
     pub subject: Option<Id>,
     /// From this time.
     pub since: Option<DateTime<Utc>>,
@@ -85,7 +85,11 @@ impl AuditFilter {
         check_optional("actor", self.actor.as_deref())?;
         check_optional("action", self.action.as_deref())?;
         check_time("since", self.since)?;
-        check_time("until", self.until)
+        check_time("until", self.until)?;
+        if self.since.zip(self.until).is_some_and(|(since, until)| since > until) {
+            return Err(Error::invalid("since", "must not be after until"));
+        }
+        Ok(())
     }
 
     /// The policy is what confines the rows. Naming the principal's tenants too lets the index find them.
@@ -105,7 +109,7 @@ impl AuditFilter {
         let query = AuditEntry::select(
             "where ($1 is null or tenant = $1) and ($9 is null or tenant = any ($9))
                and ($2 is null or actor = $2) and ($3 is null or action = $3)
-               and ($4 is null or subject = $4)
+               and ($4 is null or subject = $4 or result = $4)
                and ($5 is null or (at >= $5 and id >= postroom.first_id($5 - interval '1 minute')))
                and ($6 is null or (at < $6 and id < postroom.first_id($6 + interval '1 minute')))
                and ($7 is null or id < $7)

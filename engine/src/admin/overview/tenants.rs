@@ -8,7 +8,7 @@ use crate::{Result, Tenant};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TenantQuery {
-    /// Only those whose name contains this, in any case.
+    /// Only those whose name contains this, in any case. One that has exactly this name comes first.
     pub contains: Option<String>,
     /// From 1 to 200. The default is 50.
     pub limit: u32,
@@ -107,7 +107,7 @@ impl Admin {
                  from postroom.backlog
                  where $1 is null or strpos(lower(tenant collate \"default\"), lower($1)) > 0
                  group by tenant
-                 order by oldest_due, dead desc, tenant
+                 order by tenant = $1 desc, oldest_due, dead desc, tenant
                  limit $2 offset $3
              ) page
              cross join lateral (
@@ -121,7 +121,7 @@ impl Admin {
                      group by minute
                  ) t using (minute)
              ) recent
-             order by page.oldest_due, page.dead desc, page.tenant",
+             order by page.tenant = $1 desc, page.oldest_due, page.dead desc, page.tenant",
         )
         .bind(&query.contains)
         .bind(i64::from(query.limit))

@@ -126,6 +126,8 @@ model! {
         /// The pauses that keep its messages from running.
         #[sqlx(skip)]
         pub blocked_by: Vec<Pause>,
+        /// The consumers or destinations that it needs and no live worker serves.
+        pub unserved: Vec<String>,
         /// The tenants that it leaves out since too many of their messages failed again. Once the others are done,
         /// it stops.
         pub set_aside: Vec<Tenant>,

@@ -60,6 +60,12 @@ async fn load(tx: &mut Tx, only: Option<RunId>, before: Option<Id>, count: i32) 
                     select distinct p.tenant from postroom.run_part p
                     where p.run = r.id and p.failure is not null and p.waiting > 0
                 ) as set_aside,
+                array(
+                    select distinct coalesce(r.target, needed) from unnest(r.queues) needed
+                    where r.action <> 'discard' and r.state not in ('finished', 'cancelled') and not exists (
+                        select from postroom.live_worker w where (w.kind, w.queue) = (r.kind, coalesce(r.target, needed))
+                    )
+                ) as unserved,
                 totals.completed, totals.retrying, totals.dead_again, totals.changed, totals.not_started
          from postroom.run r
          cross join lateral (

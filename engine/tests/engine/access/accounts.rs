@@ -134,3 +134,16 @@ async fn the_database_holds_no_password_key_or_device_token() -> Result<()> {
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn an_admin_cannot_give_up_their_own_admin_role() -> Result<()> {
+    let office = Office::new().await?;
+    office.root.grant(OPS, &grant(Role::Admin, "acme")).await?;
+    let ticket = office.sign_in(OPS, RIGHT).await.unwrap();
+    let own = office.world.postroom.admin(office.world.postroom.access().operator(&ticket).await?.unwrap());
+
+    assert_says(refusal(own.revoke(OPS, &scope("acme")).await), "ask another admin");
+    assert_says(refusal(own.grant(OPS, &grant(Role::Viewer, "acme")).await), "ask another admin");
+    assert_eq!(office.grants(&ticket).await, Some(vec![grant(Role::Admin, "acme")]));
+    Ok(())
+}
