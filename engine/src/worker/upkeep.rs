@@ -6,8 +6,9 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 use super::service::{Service, Shared};
-use crate::db::{CALL_LIMIT, Mode};
-use crate::{DbRole, Error, Result, Retention, RunId, Tenant};
+use crate::admin::advance_runs;
+use crate::db::CALL_LIMIT;
+use crate::{Result, Retention};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Chore {
@@ -75,7 +76,7 @@ impl Upkeep {
                 Chore::ExpireLeases => Ok(self.count("select postroom.expire_leases()").await? > 0),
                 Chore::FillVacancies => Ok(self.count("select postroom.fill_vacancies(false)").await? == 1000),
                 Chore::FoldCounts => Ok(self.count("select postroom.fold_counts(50000)").await? == 50_000),
-                Chore::AdvanceRuns => self.advance_runs().await,
+                Chore::AdvanceRuns => advance_runs(&self.shared.postroom).await,
                 Chore::Retention => self.retention.step(&self.shared.postroom).await,
             }
         };
@@ -101,40 +102,5 @@ impl Upkeep {
         let count = sqlx::query_scalar(statement).fetch_one(&mut *tx).await?;
         tx.commit().await?;
         Ok(count)
-    }
-
-    /// Returns whether any run is under way.
-    async fn advance_runs(&self) -> Result<bool> {
-        let mut tx = self.shared.postroom.begin_as(DbRole::Worker).await?;
-        // A login that cannot operate leaves the acting to the workers whose login can.
-        let due: Vec<(RunId, Option<Tenant>)> =
-            sqlx::query_as("select run, case when pg_has_role(session_user, $1, 'member') then tenant end from postroom.advance_runs()")
-                .bind(DbRole::Console.name(self.shared.postroom.role_prefix()))
-                .fetch_all(&mut *tx)
-                .await?;
-        tx.commit().await?;
-
-        for (run, tenant) in &due {
-            let Some(tenant) = tenant else { continue };
-            match self.act(*run, tenant).await {
-                Err(Error::Refused(why)) => self.stop(*run, &why).await?,
-                other => other?,
-            }
-        }
-        Ok(!due.is_empty())
-    }
-
-    /// One tenant per transaction, as the console's role, so the tenant policy binds a run too.
-    async fn act(&self, run: RunId, tenant: &Tenant) -> Result<()> {
-        let context = [("postroom.tenant", tenant.as_str())];
-        let mut tx = self.shared.postroom.begin_with(DbRole::Console, Mode::Write, &context).await?;
-        sqlx::query("select postroom.act_on_run($1)").bind(run).execute(&mut *tx).await?;
-        Ok(tx.commit().await?)
-    }
-
-    async fn stop(&self, run: RunId, why: &str) -> Result<()> {
-        let mut tx = self.shared.postroom.begin_as(DbRole::Worker).await?;
-        sqlx::query("select postroom.stop_run($1, $2)").bind(run).bind(why).execute(&mut *tx).await?;
-        Ok(tx.commit().await?)
     }
 }

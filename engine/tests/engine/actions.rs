@@ -199,19 +199,19 @@ async fn an_action_that_meets_an_open_transaction_says_so_and_frees_its_connecti
     world.kill_all().await?;
     // Once it is discarded, it has to join its key again.
     world.tenant("acme").discard(id, world.get(id).await?.version, "poison").await?;
-    let (dead, other) = (world.get(id).await?, world.dead("globex", "m1").await?);
+    let (discarded, other) = (world.get(id).await?, world.dead("globex", "m1").await?);
     let mut holder = world.pool().begin().await?;
     postroom::accept(&mut holder, receipt!("acme", "second").ordering_key("k").build()?).await?;
     let admin = root_of(&world.with_connections(1).await?);
-    let (acme, globex) = (admin.for_tenant(&dead.tenant)?, admin.for_tenant(&other.tenant)?);
+    let (acme, globex) = (admin.for_tenant(&discarded.tenant)?, admin.for_tenant(&other.tenant)?);
 
     let (held, free) =
-        tokio::join!(acme.requeue(id, dead.version, None), globex.requeue(other.id, other.version, None));
+        tokio::join!(acme.requeue(id, discarded.version, None), globex.requeue(other.id, other.version, None));
 
     assert_says(refusal(held), "an open transaction holds this message or its ordering key");
     assert_eq!(free?.state, State::Pending);
     holder.commit().await?;
-    assert_eq!(acme.requeue(id, dead.version, None).await?.state, State::Pending);
+    assert_eq!(acme.requeue(id, discarded.version, None).await?.state, State::Pending);
     Ok(())
 }
 

@@ -6,7 +6,7 @@ use crate::admin::{Principal, Role};
 use crate::db::Mode;
 use crate::{DbRole, Error, Postroom, Result, Tenant, Tx};
 
-/// The connection is one of a few that all tenants' operators share, and a lock can be held by one tenant's open
+/// For operators' calls and for upkeep. Their connection is one of a few that all tenants share, and a lock can be held by one tenant's open
 /// transaction for any time.
 pub(crate) const LOCK_TIMEOUT: (&str, &str) = ("lock_timeout", "1s");
 

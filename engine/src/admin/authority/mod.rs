@@ -3,7 +3,6 @@
 mod handles;
 mod principal;
 
-#[cfg(feature = "access")]
 pub(crate) use handles::LOCK_TIMEOUT;
 pub use handles::{Admin, TenantAdmin};
 pub use principal::{Channel, Grant, Principal, Role, Scope};

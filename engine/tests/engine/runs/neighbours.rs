@@ -46,23 +46,24 @@ async fn the_others_recover_while_a_tenants_handlers_hang_on_the_whole_sample() 
 }
 
 #[tokio::test]
-async fn the_others_recover_while_a_tenants_open_transaction_holds_a_message() -> Result<()> {
+async fn the_others_recover_while_a_tenants_open_transaction_holds_a_key() -> Result<()> {
     let world = World::new().await?;
-    world.accept("acme", "first").await?;
+    world.accept_keyed("first", "k").await?;
     world.accept_many(&TENANTS, 60).await?;
-    world.kill_all().await?;
+    world.work().await?;
+    world.sql("truncate effects").await?;
     let mut holder = world.pool().begin().await?;
-    sqlx::query("select from postroom.outcome order by id limit 1 for update").execute(&mut *holder).await?;
+    postroom::accept(&mut holder, receipt!("acme", "second").ordering_key("k").build()?).await?;
     let _worker = world.worker(billing()).start().await?;
 
-    let id = start(&world.admin(), &all(RunAction::Requeue)).await?;
+    let id = start(&world.admin(), &all(RunAction::Replay)).await?;
     wait_for(&world, id, |run| run.totals.completed == 40).await?;
     assert_eq!(world.count("effects where tenant = 'acme'").await?, 0);
 
     holder.commit().await?;
     wait_for(&world, id, finished).await?;
     world.wait_until_drained().await?;
-    world.assert_one_effect_each(61).await
+    world.assert_one_effect_each(62).await
 }
 
 #[tokio::test]
