@@ -7,8 +7,7 @@ use sqlx::{Connection as _, PgConnection, PgPool};
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
-pub(crate) use crate::db::CALL_LIMIT;
-use crate::db::{Address, Connection, Mode, literal, pool};
+use crate::db::{Address, CALL_LIMIT, Connection, Mode, literal, pool};
 use crate::error::has_code;
 use crate::inbox::Writers;
 use crate::schema::Installed;

@@ -8,7 +8,7 @@ use tokio::time::{sleep, timeout};
 
 use super::Ingress;
 use crate::admin::Admin;
-use crate::handle::CALL_LIMIT;
+use crate::db::CALL_LIMIT;
 use crate::{DbRole, Postroom, Result, Source};
 
 /// Strangers decide how many requests are refused, so they must not decide how often we write.

@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::{Delivery, Ingress};
-use crate::handle::CALL_LIMIT;
+use crate::db::CALL_LIMIT;
 use crate::words::words;
 use crate::{ConsumerName, DbRole, Id, Metadata, Result, Source};
 

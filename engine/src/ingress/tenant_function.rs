@@ -6,9 +6,8 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::Ingress;
-use crate::db::find_function;
+use crate::db::{CALL_LIMIT, find_function};
 use crate::error::server_error;
-use crate::handle::CALL_LIMIT;
 use crate::{Error, KeyedSemaphore, Result};
 
 /// Slack waits three seconds for its answer.

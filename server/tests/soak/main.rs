@@ -26,7 +26,6 @@ async fn main() {
         max_backlog: 10_000,
         accounts: 500,
         trouble_one_in: 1000,
-        concurrency: 8,
         pooling: Some(Pooling { replicas: 1, pool_size: 20, max_prepared_statements: 200 }),
         ..Plan::default()
     };

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
+use std::time::Duration;
 
 use sqlx::{Executor, PgConnection};
 
@@ -15,6 +16,8 @@ pub struct Report {
     pub deliveries: usize,
     pub requeues: i64,
     pub replays: i64,
+    pub probes: usize,
+    pub slowest_probe: Duration,
     pub faults: BTreeMap<String, usize>,
     /// For each broken promise: how often, and an example.
     pub damage: BTreeMap<String, (i64, String)>,
@@ -46,7 +49,8 @@ pub async fn check(database: &mut PgConnection, ledger: Ledger, faults: BTreeMap
     .fetch_one(database)
     .await
     .unwrap();
-    Report { messages, effects, events, deliveries: ledger.deliveries.len(), requeues, replays, faults, damage }
+    let (deliveries, probes, slowest_probe) = (ledger.deliveries.len(), ledger.probes.len(), ledger.slowest_probe);
+    Report { messages, effects, events, deliveries, requeues, replays, probes, slowest_probe, faults, damage }
 }
 
 async fn load(database: &mut PgConnection, ledger: &Ledger) {
@@ -98,6 +102,13 @@ impl fmt::Display for Report {
         writeln!(f, "operator    {} requeues, {} replays of receipts and events", self.requeues, self.replays)?;
         writeln!(f, "effects     {}, with those of replayed receipts", self.effects)?;
         writeln!(f, "events      {}, in {} deliveries", self.events, self.deliveries)?;
+        if self.probes > 0 {
+            writeln!(
+                f,
+                "quiet       {} messages beside bad neighbours, the slowest in {:.0?}",
+                self.probes, self.slowest_probe
+            )?;
+        }
         writeln!(f, "faults      {}", self.faults.values().sum::<usize>())?;
         for (fault, count) in &self.faults {
             writeln!(f, "  {count:>4} {fault}")?;

@@ -1,6 +1,7 @@
 //! What the world outside the database saw. It lives in the test's memory, where no fault reaches.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use serde::Deserialize;
 use uuid::Uuid;
@@ -21,6 +22,8 @@ pub struct Ledger {
     pub disturbances: Vec<String>,
     /// The events of the quiet tenant that have arrived.
     pub probes: BTreeSet<Uuid>,
+    /// The longest that one of its messages took, from being sent until its event arrived.
+    pub slowest_probe: Duration,
     /// What shows that the neighbours were in trouble.
     pub signs: BTreeSet<Sign>,
 }

@@ -185,8 +185,12 @@ async fn probe(world: Arc<World>, episode: usize, limit: Duration, stop: Cancell
         while probes_delivered(&world) == before && started.elapsed() < limit && !stop.is_cancelled() {
             sleep(Duration::from_millis(10)).await;
         }
-        if started.elapsed() >= limit && world.is_strict.load(Ordering::SeqCst) {
-            world.ledger().disturbances.push(format!("the message {id} was not through after {limit:?}"));
+        if world.is_strict.load(Ordering::SeqCst) {
+            let (mut ledger, took) = (world.ledger(), started.elapsed());
+            ledger.slowest_probe = ledger.slowest_probe.max(took);
+            ledger
+                .disturbances
+                .extend((took >= limit).then(|| format!("the message {id} was not through after {limit:?}")));
         }
     }
 }

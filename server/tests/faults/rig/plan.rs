@@ -15,8 +15,6 @@ pub struct Plan {
     /// Of this many messages one fails once, and one is DEAD until it is requeued. Of this many
     /// deliveries two fail.
     pub trouble_one_in: u32,
-    /// Of handlers and of deliveries, in each replica.
-    pub concurrency: usize,
     /// At the default of 2 s, a lease lasts twice as long.
     pub deadline: Duration,
     pub pooling: Option<Pooling>,
@@ -33,7 +31,6 @@ impl Default for Plan {
             max_backlog: 200,
             accounts: 5,
             trouble_one_in: 30,
-            concurrency: 4,
             deadline: Duration::from_secs(2),
             pooling: None,
             released: None,

@@ -12,12 +12,10 @@ use crate::harness::{Running, eventually, postroom, without_callers_settings};
 
 pub fn config(plan: &Plan, receiver: SocketAddr) -> NamedTempFile {
     let policy = format!(
-        r#"concurrency = {}
-        deadline = "{}ms"
+        r#"deadline = "{}ms"
         max_attempts = 1000
         first_backoff = "50ms"
         max_backoff = "500ms""#,
-        plan.concurrency,
         plan.deadline.as_millis(),
     );
     let mut file = NamedTempFile::new().unwrap();

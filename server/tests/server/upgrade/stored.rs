@@ -11,8 +11,8 @@ use crate::harness::{Client, Reply, eventually};
 fn assert_includes(now: &Value, then: &Value, place: &str) {
     match (now, then) {
         (Value::Object(now), Value::Object(then)) => {
-            // Reading with a key uses it, and a tenant's chart is of the last half hour.
-            for (name, then) in then.iter().filter(|(name, _)| !matches!(name.as_str(), "used_at" | "accepted")) {
+            // Reading with a key uses it, and a list of numbers is a chart of the last half hour.
+            for (name, then) in then.iter().filter(|(name, then)| *name != "used_at" && !then[0].is_number()) {
                 let now = now.get(name).unwrap_or_else(|| panic!("{place} has lost {name}"));
                 assert_includes(now, then, &format!("{place}.{name}"));
             }
