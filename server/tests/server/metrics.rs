@@ -1,4 +1,4 @@
-//! Who can read the metrics.
+//! Who can read the metrics, and what they say.
 
 use crate::harness::{Client, Site};
 
@@ -28,4 +28,23 @@ async fn an_address_of_their_own_serves_the_metrics_without_a_key_and_nothing_el
     assert!(scraper.get("/metrics").await.text().contains("postroom_database_up 1"));
     scraper.get("openapi.json").await.is(404);
     replica.stranger.get("/metrics").await.problem(401);
+}
+
+#[tokio::test]
+async fn held_deliveries_are_counted_by_source_over_all_tenants() {
+    let site = Site::new().await;
+    let consumers = ["billing".parse().unwrap()];
+    let postroom = postroom::Postroom::connect(site.database.url()).await.unwrap();
+    for tenant in ["acme", "globex"] {
+        site.admin.for_tenant(&tenant.parse().unwrap()).unwrap().set_backlog_cap(Some(1)).await.unwrap();
+        let deliveries = ["1", "2", "3"].map(|id| {
+            let receipt = postroom::NewReceipt::builder().tenant(tenant).source("orders").consumer("billing");
+            receipt.message_id(id).event_type("paid").payload(postroom::Payload::raw_json("1")).build().unwrap()
+        });
+        postroom.ingress().accept_or_hold(&deliveries, &consumers).await.unwrap();
+    }
+    let replica = site.serve("").await;
+    let viewer = Client::new(replica.process.url(), Some(&site.key("viewer", None).await));
+
+    assert!(viewer.get("/metrics").await.text().contains("postroom_held{source=\"orders\"} 4\n"));
 }

@@ -19,6 +19,7 @@ pub struct Queues {
     database_up: Gauge,
     messages: Family<[(&'static str, String); 3], Gauge>,
     oldest_due: Family<[(&'static str, String); 2], Gauge>,
+    held: Family<[(&'static str, String); 1], Gauge>,
 }
 
 impl Queues {
@@ -29,6 +30,7 @@ impl Queues {
             database_up: Gauge::default(),
             messages: Family::default(),
             oldest_due: Family::default(),
+            held: Family::default(),
         };
         registry.register("database_up", "Whether the queues could be read", queues.database_up.clone());
         registry.register("messages", "Messages by queue and state, over all tenants", queues.messages.clone());
@@ -37,6 +39,7 @@ impl Queues {
             "How long the oldest due message has waited",
             queues.oldest_due.clone(),
         );
+        registry.register("held", "Deliveries from brokers that their tenants cannot take yet", queues.held.clone());
         queues
     }
 
@@ -46,6 +49,7 @@ impl Queues {
         if read_at.is_none_or(|at| at.elapsed() > FRESH_FOR) {
             self.messages.clear();
             self.oldest_due.clear();
+            self.held.clear();
             let read = tokio::time::timeout(PATIENCE, self.read()).await.unwrap_or(Err(Error::Timeout));
             self.database_up
                 .set(read.inspect_err(|error| tracing::warn!(%error, "cannot read metrics")).is_ok().into());
@@ -67,6 +71,9 @@ impl Queues {
             let waited = row.oldest_due.map_or(0, |due| (Utc::now() - due).num_seconds());
             let oldest = self.oldest_due.get_or_create(&[kind, queue]);
             oldest.set(waited.max(oldest.get()));
+        }
+        for row in self.admin.held_counts().await? {
+            self.held.get_or_create(&[("source", row.source.to_string())]).inc_by(row.count);
         }
         Ok(())
     }
