@@ -1,5 +1,6 @@
-//! Rebalances, and topics that are made anew.
+//! Rebalances, damaged records, and topics that are made anew.
 
+use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -126,5 +127,28 @@ async fn members_that_join_leave_or_are_expelled_lose_nothing_and_keep_the_order
         let expected = numbered(0..700).filter(|(its, _)| *its == partition).map(|(_, payload)| payload.into_bytes());
         assert!(of_key.map(|it| it.body.clone()).eq(expected));
     }
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs the brokers from tests/tools/install"]
+async fn a_record_that_arrives_damaged_is_fetched_again_and_not_skipped() -> Result<()> {
+    let (pipe, stage, log) = (open().await?, Stage::new().await?, tempfile::NamedTempFile::new()?);
+    let _logging = tracing::subscriber::set_default(tracing_subscriber::fmt().with_writer(log.reopen()?).finish());
+    for payload in ["1", "fragile", "3"] {
+        produce(&pipe, in_one_partition(&[payload])).await?;
+    }
+    let path = pipe.server.folder.join(format!("data/{}-0/00000000000000000000.log", pipe.name));
+    let place = std::fs::read(&path)?.windows(7).position(|word| word == b"fragile").expect("it is stored") as u64;
+    let segment = std::fs::File::options().write(true).open(path)?;
+    segment.write_all_at(b"F", place)?;
+
+    let _running = stage.serve(&source(&pipe)).await?;
+    let warned = async || Ok(std::fs::read_to_string(log.path())?.contains("failed CRC32C").then_some(()));
+    until("a warning", warned).await?;
+    segment.write_all_at(b"f", place)?;
+
+    let receipts = stage.wait_for_receipts(3).await?;
+    assert_eq!(receipts.into_iter().flat_map(|it| it.body).collect::<Vec<_>>(), b"1fragile3");
     Ok(())
 }
