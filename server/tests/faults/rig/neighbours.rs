@@ -47,7 +47,9 @@ impl Rig {
     pub(super) async fn let_neighbours_misbehave(&mut self) {
         self.calm_neighbours().await;
         // What earlier faults have left, such as a connection that swallows bytes, would disturb anyone.
-        self.wires.iter().for_each(|wire| wire.suffer(Break::Cut));
+        if self.faults.len() > 1 {
+            self.wires.iter().for_each(|wire| wire.suffer(Break::Cut));
+        }
         for replica in 0..REPLICAS {
             let client = self.client(replica);
             eventually("it is ready", async || (client.get("/readyz").await.status == 200).then_some(())).await;
