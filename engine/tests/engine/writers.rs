@@ -165,3 +165,22 @@ async fn racing_accepts_succeed_where_the_default_is_serializable() -> Result<()
     assert_eq!(accepted.count(), 200);
     world.assert_counts_are_exact().await
 }
+
+#[tokio::test]
+async fn a_batch_fills_the_cap_in_the_order_given_and_its_duplicates_take_no_room() -> Result<()> {
+    let world = World::new().await?;
+    world.tenant("acme").set_backlog_cap(Some(6)).await?;
+    let receipt = |id: &str, consumer: &str| {
+        let receipt = NewReceipt::builder().tenant("acme").source("shop").consumer(consumer).message_id(id);
+        receipt.event_type("paid").payload(Payload::raw_json("{}")).build()
+    };
+    world.postroom.accept(receipt("known", "mail")?).await?;
+    let batch = ["z", "known", "y", "x", "w"].into_iter().flat_map(|id| [receipt(id, "mail"), receipt(id, "billing")]);
+
+    let results = world.postroom.accept_batch(batch.collect::<Result<_, _>>()?).await?;
+
+    let said: Vec<_> = results.iter().map(|result| result.as_ref().map_or("full", |it| it.outcome.as_str())).collect();
+    let expected = "accepted accepted duplicate accepted accepted accepted full full full full";
+    assert_eq!(said.join(" "), expected);
+    Ok(())
+}

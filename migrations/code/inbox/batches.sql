@@ -40,6 +40,33 @@ begin
     return ids;
 end $$;
 
+-- The number of a tenant's first item that its cap has no room for, or null. Room goes in the order given, so that no
+-- message overtakes a refused one. Neighbours with one id are a delivery for several consumers, and pass together.
+create or replace function postroom.first_over_cap(receipts postroom.new_receipt[], tenant text) returns integer
+language plpgsql as $$
+declare
+    room constant bigint := postroom.backlog_room(tenant);
+begin
+    if room is null or room >= cardinality(receipts) then
+        return null;
+    end if;
+    return (
+        select min(counted.n)
+        from (
+            select n, delivery is distinct from lag(delivery) over given as starts, sum(needs) over given - needs as taken
+            from (
+                select n, array[(r).source, (r).message_id] as delivery,
+                       (postroom.receipt_problem(r) is null
+                           and (postroom.holder_of(postroom.receipt_envelope(r))).id is null)::integer as needs
+                from (select unnest(receipts), generate_series(1, cardinality(receipts))) numbered (r, n)
+                where (r).tenant = first_over_cap.tenant
+            ) own
+            window given as (order by n)
+        ) counted
+        where counted.starts and counted.taken >= room
+    );
+end $$;
+
 -- One result per item, numbered from 1, with the outcomes of `try_accept`. Items with the same ordering key keep
 -- their order. `max_wait` bounds each wait for another transaction that holds the same identity or key.
 create or replace function postroom.accept_batch(
@@ -52,8 +79,7 @@ declare
     lock_timeout constant text := current_setting('lock_timeout');
     ids uuid[];
     tenant text;
-    room bigint;
-    admitted text[];
+    over_cap integer;
     next record;
     result record;
 begin
@@ -65,25 +91,17 @@ begin
 
     -- Every batch takes its locks in the same order, so that batches do not deadlock.
     for next in
-        select r as receipt, n, (r).source || e'\n' || (r).message_id as delivery
+        select r as receipt, n
         from (select unnest(receipts), generate_series(1, cardinality(receipts)), unnest(ids)) numbered (r, n, stored)
         where stored is null and array_position(ids, null) is not null
         order by (r).tenant collate "C", (r).consumer collate "C", (r).ordering_key collate "C",
                  case when (r).ordering_key is null then array[(r).message_id, (r).source] end collate "C", n
     loop
-        -- Read once, so a tenant that is full stays so for the batch. Otherwise a later message could overtake a
-        -- refused one.
         if (next.receipt).tenant is distinct from tenant then
             tenant := (next.receipt).tenant;
-            room := postroom.backlog_room(tenant);
-            admitted := '{}';
+            over_cap := postroom.first_over_cap(receipts, tenant);
         end if;
-        -- A delivery for several consumers passes the cap whole or not at all.
-        result := postroom.try_accept(next.receipt, (room <= 0 and next.delivery <> all (admitted)) is true, compare);
-        if room is not null and result.outcome = 'accepted' then
-            room := room - 1;
-            admitted := admitted || next.delivery;
-        end if;
+        result := postroom.try_accept(next.receipt, (next.n >= over_cap) is true, compare);
         item := next.n;
         outcome := result.outcome;
         id := result.id;
