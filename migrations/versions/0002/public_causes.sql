@@ -10,7 +10,7 @@ alter table postroom.outcome add column public_cause text collate "C";
 
 -- step after code: fill in the public causes
 -- Version 1 did not record where a cause came from. It was derived if version 1's rules make it from the error.
--- Once the error is purged, a cause stays only if it is Postroom's own, or has a digit, which those rules remove.
+-- Once the error is purged, a cause is public only if it is Postroom's own, or has a digit, which those rules remove.
 with batch as (
     select distinct id
     from (select id from postroom.attempt where id > coalesce($1::text::uuid, postroom.first_id('epoch')) order by id limit 300) first
@@ -39,9 +39,7 @@ with batch as (
     update postroom.attempt a
     set public_cause = case when j.derived then postroom.class_of(j.error) else j.cause end,
         cause = case
-            when not j.derived then j.cause
-            when a.error is null then postroom.unclassified()
-            when j.cause = 'Traceback (most recent call last):' then postroom.cause_of(j.error)
+            when j.derived and j.error is not null and j.cause = 'Traceback (most recent call last):' then postroom.cause_of(j.error)
             else j.cause
         end
     from judged j
@@ -72,8 +70,3 @@ set cause = case when r.cause is not null then coalesce((
         limit 1
     ))
 where r.cause is not null or r.stop_reason like '%, most often with: %';
-
--- step after code: take the derived causes out of the audit
-update postroom.audit
-set detail = split_part(detail, ', most often with: ', 1)
-where action = 'stop_run' and detail like '%, most often with: %';

@@ -51,9 +51,14 @@ model! {
 impl AuditEntry {
     /// The query for the audit rows that `clauses` pick.
     pub(in crate::admin) fn select(clauses: &'static str) -> QueryAs<'static, Postgres, Self, PgArguments> {
+        // Release 0.1.0 ended a stopped run's row with a derived cause, and audit rows never change.
         sqlx::query_as(AssertSqlSafe(format!(
             "select id, at, tenant, actor, channel, action, subject, kind, queue, message_id, version_before,
-                    version_after, reason, request_id, result, run, detail
+                    version_after, reason, request_id, result, run,
+                    case action
+                        when 'stop_run' then postroom.shown_cause(tenant, detail, split_part(detail, ', most often with: ', 1))
+                        else detail
+                    end as detail
              from postroom.audit
              {clauses}"
         )))
