@@ -1,5 +1,6 @@
 import { readFile } from "node:fs/promises";
 
+import { OPERATORS } from "../support/cluster";
 import { button, confirm, expect, link, rows, signIn, state, test } from "../support/fixtures";
 
 test("who replayed what, and why, outlasts the operator's removal", async ({ site, page }) => {
@@ -43,4 +44,22 @@ test("who replayed what, and why, outlasts the operator's removal", async ({ sit
     expect(exported.trim().split("\n")).toHaveLength(lines);
     expect(exported).toContain("Lost in the warehouse");
   }
+});
+
+test("a check is accepted on record, and the audit finds it by a pasted address", async ({ site, page }) => {
+  await site.accept("stuck", { tenant: "acme", consumer: "reports" });
+  await signIn(page, "admin");
+  await link(page, "Health").click();
+  const check = page.locator(".checks li", { hasText: "Every backlog has a worker" });
+  await button(check, "Accept").click();
+  await confirm(page, "Accept", "Reports run at night");
+  await expect(check.locator(".badge")).toHaveText("Accepted");
+  await button(check, "Revoke acceptance").click();
+  await expect(check.locator(".badge")).toHaveText("Failing");
+
+  await link(page, "Audit").click();
+  await page.getByLabel("Actor").fill(`${OPERATORS.admin[0].toUpperCase()} `);
+  await page.keyboard.press("Enter");
+  await expect(page).toHaveURL(/\/audit\?.*actor=/);
+  await expect(rows(page)).toContainText(["Revoked an acceptance", "Reports run at night"]);
 });

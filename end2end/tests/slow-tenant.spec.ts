@@ -15,7 +15,7 @@ test("the slowest tenant is first, and its page charts each queue", async ({ sit
 
   await link(page, "Health").click();
   await expect(page.getByText("No worker serves the consumer reports.")).toBeVisible();
-  await expect(page.getByText("Isolation holds: the console's role cannot bypass row-level security.")).toBeVisible();
+  await expect(page.getByText(/checks failing. See .*Every backlog has a worker/)).toBeVisible();
 });
 
 test("every waiting message says why", async ({ site, page }) => {
