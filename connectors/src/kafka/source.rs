@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, StreamConsumer};
-use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
+use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::{ClientConfig, Message as _, Offset, TopicPartitionList};
 use secrecy::SecretString;
 use serde::Deserialize;
@@ -110,7 +110,7 @@ impl Reader {
         consumer.subscribe(&self.topics.iter().map(String::as_str).collect::<Vec<_>>())?;
         tracing::info!(source = %intake.source(), topics = ?self.topics, "consuming from Kafka");
         loop {
-            let batch = Batch::receive(consumer).await;
+            let batch = Batch::receive(consumer).await?;
             let offsets = batch.offsets()?;
             intake.store(batch.messages).await;
             // It fails for a partition that has moved, whose new owner will meet duplicates.
@@ -122,9 +122,6 @@ impl Reader {
             if !made_anew.is_empty() {
                 rewind(consumer, &made_anew)?;
                 return Ok(made_anew);
-            }
-            if let Some(error) = batch.ended_by {
-                return Err(error);
             }
         }
     }
@@ -143,29 +140,17 @@ fn rewind(consumer: &Client, topics: &BTreeSet<String>) -> KafkaResult<()> {
     Ok(())
 }
 
-/// librdkafka reports records that it cannot read, and goes on to the next ones, which would commit past them.
-fn ends_reading(error: &KafkaError) -> bool {
-    use RDKafkaErrorCode::{BadCompression, BadMessage, NotImplemented};
-    matches!(
-        error,
-        KafkaError::MessageConsumptionFatal(_)
-            | KafkaError::MessageConsumption(BadMessage | BadCompression | NotImplemented)
-    )
-}
-
 #[derive(Default)]
 struct Batch {
     messages: Vec<Message>,
     bytes: usize,
     last_offsets: BTreeMap<(String, i32), i64>,
-    /// What came after its last record, if nothing may be read past that.
-    ended_by: Option<KafkaError>,
 }
 
 impl Batch {
     /// Waits for a record, and takes those that are ready behind it. It stops short once a topic has been made
     /// anew, since a record after that could be ahead of some that were skipped.
-    async fn receive(consumer: &Client) -> Self {
+    async fn receive(consumer: &Client) -> KafkaResult<Self> {
         let (mut batch, watch) = (Self::default(), consumer.context());
         let mut next = tokio::select! {
             received = consumer.recv() => Some(received),
@@ -174,13 +159,13 @@ impl Batch {
         while let Some(received) = next.filter(|_| watch.made_anew().is_empty()) {
             match received {
                 Ok(record) => batch.push(&record),
-                Err(error) if ends_reading(&error) => return Self { ended_by: Some(error), ..batch },
+                Err(error @ KafkaError::MessageConsumptionFatal(_)) => return Err(error),
                 // The library recovers from the others by itself, and has told the context more.
                 Err(error) => tracing::debug!(%error, "could not consume"),
             }
             next = batch.has_room().then(|| consumer.recv().now_or_never()).flatten();
         }
-        batch
+        Ok(batch)
     }
 
     fn push(&mut self, record: &rdkafka::message::BorrowedMessage) {
