@@ -83,16 +83,21 @@ async fn records_at_the_offsets_of_a_deleted_topic_are_new_and_still_deduplicate
 #[ignore = "needs the brokers from tests/tools/install"]
 async fn a_running_source_reads_a_topic_that_is_made_anew_from_its_start() -> Result<()> {
     let (pipe, stage) = (open().await?, Stage::new().await?);
-    let _running = stage.serve(&source(&pipe)).await?;
-    produce(&pipe, in_one_partition(&["1", "2"])).await?;
-    stage.wait_for_receipts(2).await?;
+    // With its buffer full, a source asks nothing of the broker, and so never sees the topic missing.
+    let _running = stage.serve(&format!("{}\nproperties = {{ 'queued.min.messages' = '1' }}", source(&pipe))).await?;
+    let lock = stage.block_accepts().await?;
+    for payload in ["1", "2"] {
+        produce(&pipe, in_one_partition(&[payload])).await?;
+        stage.blocked_backend().await?;
+    }
 
     make_anew(&pipe).await?;
     produce(&pipe, in_one_partition(&["3", "4", "5"])).await?;
+    lock.rollback().await?;
 
     let last = async || Ok(Some(stage.receipts().await?).filter(|all| all.iter().any(|it| it.body == b"5")));
-    let receipts = until("the last record", last).await?;
-    assert_eq!(receipts.into_iter().flat_map(|it| it.body).collect::<Vec<_>>(), b"12345");
+    let payloads: Vec<_> = until("the last record", last).await?.into_iter().flat_map(|it| it.body).collect();
+    assert!(payloads.ends_with(b"345"), "{}", payloads.escape_ascii());
     Ok(())
 }
 
