@@ -12,6 +12,7 @@ use crate::error::has_code;
 use crate::inbox::Writers;
 use crate::schema::Installed;
 use crate::wake::Wake;
+use crate::worker::Connections;
 use crate::{DbRole, Error, Queue, Result, Tx, schema};
 
 /// A database with Postroom's schema in it. Clones are cheap, and share everything.
@@ -26,7 +27,8 @@ struct Shared {
     installed: Installed,
     writers: Writers,
     wake: Wake,
-    _shrinker: Option<AbortOnDropHandle<()>>,
+    connections: Connections,
+    shrinker: Option<AbortOnDropHandle<()>>,
 }
 
 impl Postroom {
@@ -53,7 +55,8 @@ impl Postroom {
     async fn open(pool: PgPool, shrinker: Option<AbortOnDropHandle<()>>) -> Result<Self> {
         let installed = timeout(CALL_LIMIT, schema::check(&pool)).await??;
         let (wake, writers) = (Wake::new(pool.clone()), Writers::new(pool.options().get_max_connections()));
-        let shared = Shared { pool, installed, writers, wake, _shrinker: shrinker };
+        let connections = Connections::new(pool.options().get_max_connections() as usize);
+        let shared = Shared { pool, installed, writers, wake, connections, shrinker };
         Ok(Self { shared: Arc::new(shared), statement_timeout: Duration::from_secs(30) })
     }
 
@@ -100,6 +103,15 @@ impl Postroom {
     /// own that accepted or emitted, where the poll interval is too long to wait.
     pub fn wake(&self, queue: &Queue) {
         self.shared.wake.ring(Wake::channel(queue));
+    }
+
+    /// Whether Postroom made the pool, which then has no settings of the application's.
+    pub(crate) fn has_own_pool(&self) -> bool {
+        self.shared.shrinker.is_some()
+    }
+
+    pub(crate) fn handler_connections(&self) -> &Connections {
+        &self.shared.connections
     }
 
     pub(crate) fn waker(&self) -> &Wake {

@@ -1,6 +1,6 @@
 """Handles the consumer `billing`: python worker.py [--once]
 
-Run `postroom serve` beside it, for the upkeep that counts and retention need.
+Run `postroom serve` beside it, for the console, retention and recovery runs.
 """
 
 import json
@@ -9,6 +9,7 @@ import socket
 import sys
 import time
 
+from psycopg.errors import DeadlockDetected, SerializationFailure
 from sqlalchemy import select, text
 from sqlalchemy.orm import Session
 
@@ -17,11 +18,13 @@ from shop import Order, engine
 WORKER = f"{socket.gethostname()}:{os.getpid()}"
 
 CLAIM = text("select id, lease, tenant, body from postroom.claim('billing', worker => :worker)")
-# As long as the lease, so that a worker that stalls does not keep its locks from its successor.
-LIMIT_IDLING = text("set local idle_in_transaction_session_timeout = '30s'")
 START = text("select postroom.start(:id, :lease)")
 COMPLETE = text("select postroom.complete(:id, :lease)")
 FAIL = text("select postroom.fail(:id, :lease, :error)")
+RELEASE = text("select postroom.release(:id, :lease)")
+
+# At a stricter level, workers' claims would fail each other. The handler keeps the database's default.
+bookkeeping = engine.execution_options(isolation_level="READ COMMITTED")
 
 
 def mark_paid(session: Session, tenant: str, body: bytes) -> None:
@@ -32,7 +35,7 @@ def mark_paid(session: Session, tenant: str, body: bytes) -> None:
 def handle_next() -> bool:
     """Returns whether there was a message."""
     # The claim commits by itself, so that a crash in the handler is counted.
-    with engine.begin() as connection:
+    with bookkeeping.begin() as connection:
         message = connection.execute(CLAIM, {"worker": WORKER}).first()
     if message is None:
         return False
@@ -40,14 +43,16 @@ def handle_next() -> bool:
     lease = {"id": message.id, "lease": message.lease}
     try:
         with Session(engine) as session, session.begin():
-            session.execute(LIMIT_IDLING)
             session.execute(START, lease)
             mark_paid(session, message.tenant, message.body)
             # Raises if the lease was lost, so the handler's writes can never commit twice.
             session.execute(COMPLETE, lease)
     except Exception as error:
-        with engine.begin() as connection:
-            connection.execute(FAIL, {**lease, "error": f"{type(error).__name__}: {error}"})
+        with bookkeeping.begin() as connection:
+            if isinstance(getattr(error, "orig", None), (SerializationFailure, DeadlockDetected)):
+                connection.execute(RELEASE, lease)  # It only lost a race, so it spends no attempt.
+            else:
+                connection.execute(FAIL, {**lease, "error": f"{type(error).__name__}: {error}"})
     return True
 
 

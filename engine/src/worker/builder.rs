@@ -2,12 +2,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
-use super::connections::Connections;
 use super::handlers::{Handlers, reset_statements};
 use super::running::Prepared;
 use super::scheduler::Limits;
@@ -54,8 +54,8 @@ impl Postroom {
 }
 
 impl Worker {
-    /// Adds a consumer. Each of its running handlers takes one of the pool's connections, and all of a worker's
-    /// handlers together leave a few for its own use.
+    /// Adds a consumer. Each of its running handlers takes one of the pool's connections, and all handlers
+    /// together leave a few for claims and heartbeats.
     pub fn consumer(mut self, consumer: Consumer) -> Self {
         self.consumers.push(consumer);
         self
@@ -117,10 +117,10 @@ impl Worker {
         let name =
             format!("{:.100}:{}:{:04x}", host.to_string_lossy(), std::process::id(), Uuid::new_v4().as_fields().1);
         let shared = Arc::new(Shared {
-            connections: Connections::new(self.postroom.pool().options().get_max_connections() as usize),
             postroom: self.postroom,
             name,
             build: self.build,
+            idle_polls: Arc::new(Semaphore::new(2)),
             published: Coalescer::default(),
             tasks: TaskTracker::new(),
             stop: CancellationToken::new(),
@@ -131,20 +131,20 @@ impl Worker {
         let mut services = Vec::new();
         if !self.consumers.is_empty() {
             let reset: Arc<str> = timeout(CALL_LIMIT, reset_statements(&shared.postroom)).await??.into();
-            let connections = shared.connections.for_each_of(self.consumers.len());
+            let connections = shared.postroom.handler_connections().for_each_of(self.consumers.len());
             for consumer in self.consumers {
                 let (queue, policy) = (checked(Kind::Receipt, &consumer.name, &consumer.policy)?, consumer.policy);
                 let limits = Limits::new(&policy, consumer.per_transaction, Some(connections));
                 let lease = policy.timing(Kind::Receipt).lease();
                 let handlers = Handlers::prepare(&shared.postroom, consumer, lease, reset.clone()).await;
                 let work = Work::Handle(handlers.map_err(|error| about(&queue, error))?);
-                services.push(Arc::new(Service::new(shared.clone(), services.len(), queue, policy, limits, work)));
+                services.push(Arc::new(Service::new(shared.clone(), queue, policy, limits, work)));
             }
         }
         for relay in self.relays {
             let (queue, policy) = (checked(Kind::Event, &relay.name, &relay.policy)?, relay.policy);
             let (limits, work) = (Limits::new(&policy, 1, None), Work::Publish(relay));
-            services.push(Arc::new(Service::new(shared.clone(), services.len(), queue, policy, limits, work)));
+            services.push(Arc::new(Service::new(shared.clone(), queue, policy, limits, work)));
         }
         let mut seen = HashSet::new();
         if let Some(twice) = services.iter().find(|service| !seen.insert(&service.queue)) {

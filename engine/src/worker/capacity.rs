@@ -4,18 +4,22 @@
 
 use std::time::{Duration, Instant};
 
+/// An attempt that has run this long is probably waiting for something, and is not about to end.
+pub(super) const STALLED: Duration = Duration::from_millis(100);
 /// A tenant whose attempts take this long is slow.
 pub(super) const SLOW: Duration = Duration::from_secs(1);
 
 /// What a worker knows of a tenant's attempts in one queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Speed {
+    /// They end before they count as stalled.
     Normal,
+    Medium,
+    Slow,
     /// None has ended yet.
     Unknown {
         arrived: Instant,
     },
-    Slow,
 }
 
 /// A slot or a connection that is in use.
@@ -23,6 +27,7 @@ pub(super) enum Speed {
 pub(super) struct Grant {
     speed: Speed,
     since: Instant,
+    is_first: bool,
     from_reserve: bool,
 }
 
@@ -38,16 +43,23 @@ pub(super) struct Load {
     pub used: usize,
     /// Those that are slow, or may turn out to be.
     slow: usize,
+    medium: usize,
     /// When the unknown tenants that are in the reserve arrived.
     on_trial: Vec<Instant>,
+    /// When the others arrived.
+    unknown: Vec<Instant>,
 }
 
 impl Load {
     pub fn add(&mut self, grant: Grant, now: Instant) {
         self.used += 1;
-        self.slow += usize::from(grant.speed != Speed::Normal || grant.age(now) >= SLOW);
-        if let (Speed::Unknown { arrived }, true) = (grant.speed, grant.from_reserve) {
-            self.on_trial.push(arrived);
+        match grant.speed {
+            Speed::Normal if grant.age(now) < STALLED => {}
+            Speed::Normal | Speed::Medium if grant.age(now) < SLOW => self.medium += 1,
+            _ => self.slow += 1,
+        }
+        if let (Speed::Unknown { arrived }, true) = (grant.speed, grant.is_first) {
+            if grant.from_reserve { &mut self.on_trial } else { &mut self.unknown }.push(arrived);
         }
     }
 }
@@ -77,18 +89,23 @@ impl Capacity {
             return None;
         }
         let from_reserve = load.slow + self.reserve >= self.size && held < load.used;
+        let is_last = self.size > 2 && self.reserve > 0 && load.slow + load.medium + 1 >= self.size;
         let admitted = match speed {
+            // These wait for a medium attempt to end, which is soon, and leave the last one to a normal tenant.
+            Speed::Medium | Speed::Slow if load.medium > 0 && is_last => false,
             _ if !from_reserve => true,
-            Speed::Normal => true,
+            Speed::Normal | Speed::Medium => true,
             // Unknown tenants that arrive together often share a fault, such as an endpoint that hangs. So they try
-            // the reserve one at a time, and leave the rest to whoever comes later, and some of it to known tenants.
+            // the reserve one at a time, and never its last place. They leave the rest to whoever comes later, and
+            // all unknown tenants leave some of a larger reserve to the known ones.
             Speed::Unknown { arrived } => {
                 let together = |other: &Instant| arrived.max(*other) - arrived.min(*other) < SLOW;
                 let most = self.reserve.min((self.reserve * 3 / 4).max(2));
-                held == 0 && load.on_trial.len() < most && !load.on_trial.iter().any(together)
+                let in_crowd = load.unknown.iter().filter(|other| together(other)).count() > 1;
+                held == 0 && load.on_trial.len() < most && !load.on_trial.iter().any(together) && !(in_crowd && is_last)
             }
             Speed::Slow => false,
         };
-        admitted.then_some(Grant { speed, since: now, from_reserve })
+        admitted.then_some(Grant { speed, since: now, is_first: held == 0, from_reserve })
     }
 }

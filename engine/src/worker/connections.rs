@@ -1,4 +1,4 @@
-//! Divides the pool among the handlers of all of a worker's consumers.
+//! Divides the pool among the handlers of all consumers that use it.
 //!
 //! Handlers get only part of the pool. The rest is left to claims, heartbeats and the recording of outcomes, which are
 //! short, and so never wait behind a handler.
@@ -13,13 +13,11 @@ use super::capacity::{Capacity, Grant, Load, Speed};
 use crate::Tenant;
 
 #[derive(Clone)]
-pub(super) struct Connections(Arc<Mutex<State>>);
+pub(crate) struct Connections(Arc<Mutex<State>>);
 
 /// Who asks for a connection.
-#[derive(Clone)]
 pub(super) struct Request {
-    /// The consumer's place among the worker's.
-    pub consumer: usize,
+    pub consumer: Arc<str>,
     pub tenant: Tenant,
     pub speed: Speed,
 }
@@ -52,7 +50,7 @@ impl Connections {
     }
 
     /// It is safe to cancel.
-    pub async fn acquire(&self, request: Request) -> Permit {
+    pub(super) async fn acquire(&self, request: Request) -> Permit {
         let (grant, granted) = oneshot::channel();
         let permit = {
             let mut state = self.state();
@@ -120,7 +118,7 @@ impl State {
         let held = of_consumer().filter(|holder| holder.tenant == request.tenant).count();
 
         // A tenant can turn slow in all of its consumers at once, as when one of its rows is locked.
-        let mut consumers = holders().filter(|holder| holder.tenant == request.tenant).map(|holder| holder.consumer);
+        let mut consumers = holders().filter(|holder| holder.tenant == request.tenant).map(|holder| &holder.consumer);
         if load.used + 1 == self.capacity.size
             && consumers.next().is_some_and(|one| consumers.any(|other| other != one))
         {

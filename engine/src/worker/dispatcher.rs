@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use tokio::sync::watch;
+use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio::time::{sleep, sleep_until, timeout};
 
 use super::claims::Claim;
@@ -32,6 +32,7 @@ pub(super) struct Dispatcher {
     service: Arc<Service>,
     poll_interval: Duration,
     hints: watch::Receiver<()>,
+    hinted: bool,
     wants_scan: bool,
     wants_suspects: bool,
     scanned_at: Instant,
@@ -47,6 +48,7 @@ impl Dispatcher {
             service,
             poll_interval,
             hints,
+            hinted: false,
             wants_scan: true,
             wants_suspects: true,
             scanned_at: now,
@@ -107,7 +109,7 @@ impl Dispatcher {
                 alarm = alarm.min(tick);
             }
             tokio::select! {
-                _ = self.hints.changed(), if !self.wants_scan => self.wants_scan = true,
+                _ = self.hints.changed(), if !self.hinted => self.hinted = true,
                 () = self.service.freed.notified() => slot::fill(&self.service),
                 () = sleep_until(alarm.into()) => return,
             }
@@ -120,8 +122,7 @@ impl Dispatcher {
         let mut gap = Duration::from_millis(500);
         while let Some(problem) = self.service.problem() {
             tracing::error!(%queue, problem, "the consumer cannot run, so its messages wait; checking again in {gap:?}");
-            // The heartbeat makes up for an error here.
-            let _ = timeout(CALL_LIMIT, self.service.register()).await;
+            self.report().await;
             sleep(gap).await;
             gap = MAX_RECHECK_GAP.min(2 * gap);
             match timeout(CALL_LIMIT, handlers.check_again()).await {
@@ -131,17 +132,39 @@ impl Dispatcher {
             }
         }
         tracing::info!(%queue, "the consumer can run again");
-        let _ = timeout(CALL_LIMIT, self.service.register()).await;
+        self.report().await;
+    }
+
+    /// Tells Health at once. The heartbeat makes up for an error here.
+    async fn report(&self) {
+        let _ = timeout(CALL_LIMIT, self.service.shared.register(std::slice::from_ref(&self.service))).await;
     }
 
     fn has_work(&mut self) -> bool {
-        self.wants_scan |= self.hints.has_changed().unwrap_or(false);
+        self.note_hints();
         self.wants_scan |= self.service.keys_passed.swap(false, Ordering::Relaxed);
         self.wants_suspects |= self.service.suspect_ended.swap(false, Ordering::Relaxed);
         if self.polled_at.elapsed() >= self.poll_interval {
             (self.wants_scan, self.wants_suspects, self.polled_at) = (true, true, Instant::now());
         }
         self.should_scan() || self.wants_suspects || self.service.scheduler().can_claim(Instant::now())
+    }
+
+    fn note_hints(&mut self) {
+        self.hinted |= self.hints.has_changed().unwrap_or(false);
+        self.wants_scan |= self.hinted;
+    }
+
+    /// Idle queues poll a few at a time. All at once, they would keep the whole pool open and in the way.
+    async fn wait_to_poll(&mut self) -> Option<OwnedSemaphorePermit> {
+        if self.hinted || !self.service.scheduler().is_idle() {
+            return None;
+        }
+        tokio::select! {
+            permit = self.service.shared.idle_polls.clone().acquire_owned() => return permit.ok(),
+            _ = self.hints.changed() => self.hinted = true,
+        }
+        None
     }
 
     fn should_scan(&self) -> bool {
@@ -156,6 +179,7 @@ impl Dispatcher {
             return Ok(0);
         }
 
+        let _permit = self.wait_to_poll().await;
         let mut batches = Vec::new();
         let max_bytes = self.service.scheduler().claim_bytes();
         let (jobs, error) = match timeout(CALL_LIMIT, self.claim(&mut batches, max_bytes)).await {
@@ -173,7 +197,7 @@ impl Dispatcher {
         let service = self.service.clone();
         let mut claim = Claim::begin(&service).await?;
         // A hint may have come while it waited for a connection.
-        self.wants_scan |= self.hints.has_changed().unwrap_or(false);
+        self.note_hints();
         if self.should_scan() {
             self.scan(&mut claim).await?;
         }
@@ -182,7 +206,9 @@ impl Dispatcher {
                 service.scheduler().offer_suspect(&tenant, Instant::now());
             }
         }
-        *batches = service.scheduler().plan(Instant::now());
+        if service.problem().is_none() {
+            *batches = service.scheduler().plan(Instant::now());
+        }
         let jobs = claim.lease(batches, max_bytes).await?;
         claim.commit().await?;
         Ok(jobs)
@@ -190,7 +216,7 @@ impl Dispatcher {
 
     async fn scan(&mut self, claim: &mut Claim<'_>) -> Result<()> {
         self.hints.mark_unchanged();
-        self.wants_scan = false;
+        (self.hinted, self.wants_scan) = (false, false);
         let started = Instant::now();
         let within = (started < self.next_full_scan).then(|| self.scanned_at.elapsed() + OVERLAP);
         let due = claim.due_tenants(within).await?;
@@ -200,7 +226,8 @@ impl Dispatcher {
         self.scanned_at = started;
 
         let mut scheduler = self.service.scheduler();
-        due.iter().for_each(|(tenant, cursor)| scheduler.offer(tenant, *cursor, started));
+        // Each goes to the front, so the oldest ends up first.
+        due.iter().rev().for_each(|(tenant, cursor)| scheduler.offer(tenant, *cursor, started));
         Ok(())
     }
 }

@@ -23,6 +23,7 @@ mod slot;
 mod upkeep;
 
 pub use builder::Worker;
+pub(crate) use connections::Connections;
 pub use failure::Failure;
 pub use policy::Policy;
 pub use retention::Retention;

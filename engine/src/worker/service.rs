@@ -4,11 +4,10 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::connections::Connections;
 use super::handlers::Handlers;
 use super::leased::Held;
 use super::policy::Timing;
@@ -24,7 +23,7 @@ pub(super) struct Shared {
     pub postroom: Postroom,
     pub name: String,
     pub build: Option<String>,
-    pub connections: Connections,
+    pub idle_polls: Arc<Semaphore>,
     /// Published events, whose completions share a commit.
     pub published: Coalescer<Held>,
     /// The slots and dispatchers.
@@ -43,6 +42,31 @@ impl Shared {
         self.postroom.begin_with(DbRole::Worker, Mode::Write, &[("lock_timeout", "1s")]).await
     }
 
+    /// The heartbeat. It is one statement, so that hundreds of queues do not wait for a connection each.
+    pub async fn register(&self, services: &[Arc<Service>]) -> Result<()> {
+        // In one order, so that workers that list their queues differently cannot deadlock.
+        let mut services: Vec<_> = services.iter().collect();
+        services.sort_by_key(|service| (service.queue.kind().as_str(), &service.name));
+        let handles = services.iter().map(|service| match &service.work {
+            Work::Handle(handlers) => handlers.handles(),
+            Work::Publish(_) => None,
+        });
+        let register = sqlx::query(
+            "select postroom.report_problem(q.kind, q.name, $1, q.problem)
+             from unnest($3, $4, $5, $6) q (kind, name, handles, problem), postroom.register(q.name, $1, $2, q.handles, q.kind)",
+        )
+        .bind(&self.name)
+        .bind(&self.build)
+        .bind(services.iter().map(|service| service.queue.kind().as_str()).collect::<Vec<_>>())
+        .bind(services.iter().map(|service| service.queue.name()).collect::<Vec<_>>())
+        .bind(handles.collect::<Vec<_>>())
+        .bind(services.iter().map(|service| service.problem()).collect::<Vec<_>>());
+
+        let mut tx = self.begin_chore().await?;
+        register.execute(&mut *tx).await?;
+        Ok(tx.commit().await?)
+    }
+
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         self.tasks.spawn(self.kill.child_token().run_until_cancelled_owned(task));
     }
@@ -51,8 +75,8 @@ impl Shared {
 /// One queue as a worker serves it.
 pub(super) struct Service {
     pub shared: Arc<Shared>,
-    /// Its place among the worker's queues.
-    pub number: usize,
+    /// The queue's name, cheap to clone.
+    pub name: Arc<str>,
     pub queue: Queue,
     pub policy: Policy,
     pub timing: Timing,
@@ -75,8 +99,9 @@ pub(super) enum Work {
 }
 
 impl Service {
-    pub fn new(shared: Arc<Shared>, number: usize, queue: Queue, policy: Policy, limits: Limits, work: Work) -> Self {
+    pub fn new(shared: Arc<Shared>, queue: Queue, policy: Policy, limits: Limits, work: Work) -> Self {
         Self {
+            name: queue.name().into(),
             timing: policy.timing(queue.kind()),
             freed: Notify::new(),
             keys_passed: AtomicBool::new(false),
@@ -86,7 +111,6 @@ impl Service {
             conflicts: Mutex::default(),
             problem: Mutex::default(),
             shared,
-            number,
             queue,
             policy,
             work,
@@ -127,25 +151,6 @@ impl Service {
 
     pub fn unblock(&self) {
         *lock(&self.problem) = None;
-    }
-
-    /// The heartbeat.
-    pub async fn register(&self) -> Result<()> {
-        let handles = match &self.work {
-            Work::Handle(handlers) => handlers.handles(),
-            Work::Publish(_) => None,
-        };
-        let mut tx = self.shared.begin_chore().await?;
-        sqlx::query("select postroom.report_problem($1, $2, $3, $6) from postroom.register($2, $3, $4, $5, $1)")
-            .bind(self.queue.kind())
-            .bind(self.queue.name())
-            .bind(&self.shared.name)
-            .bind(&self.shared.build)
-            .bind(handles)
-            .bind(self.problem())
-            .execute(&mut *tx)
-            .await?;
-        Ok(tx.commit().await?)
     }
 }
 

@@ -95,7 +95,7 @@ impl Slot {
         let (mut scheduler, now) = (service.scheduler(), Instant::now());
         // It is due again, or a successor may just have become due.
         if keyed || matches!(ending, Ending::Returned) {
-            scheduler.offer(&attempt.tenant, due_at, now);
+            scheduler.offer_again(&attempt.tenant, due_at, now);
         }
         if self.next.is_none() {
             scheduler.finish(ticket, took, now);
@@ -152,7 +152,7 @@ impl Slot {
         messages: &[Leased],
         speed: Speed,
     ) -> Result<Session, Ending> {
-        let permit = self.service.shared.connections.acquire(self.request(&attempt.tenant, speed));
+        let permit = self.service.shared.postroom.handler_connections().acquire(self.request(&attempt.tenant, speed));
         let Some(Ok(permit)) = self.stop.run_until_cancelled(timeout_at(attempt.start_by.into(), permit)).await else {
             return Err(Ending::Returned);
         };
@@ -203,7 +203,7 @@ impl Slot {
     }
 
     fn request(&self, tenant: &Tenant, speed: Speed) -> Request {
-        Request { consumer: self.service.number, tenant: tenant.clone(), speed }
+        Request { consumer: self.service.name.clone(), tenant: tenant.clone(), speed }
     }
 
     async fn break_up(&self, mut jobs: Vec<Job>) {

@@ -72,7 +72,7 @@ impl Upkeep {
     pub async fn step(&self, chore: Chore) -> Result<bool> {
         let step = async {
             match chore {
-                Chore::Heartbeat => self.register().await.map(|()| false),
+                Chore::Heartbeat => self.shared.register(&self.services).await.map(|()| false),
                 Chore::ExpireLeases => Ok(self.count("select postroom.expire_leases()").await? > 0),
                 Chore::FillVacancies => Ok(self.count("select postroom.fill_vacancies(false)").await? == 1000),
                 Chore::FoldCounts => Ok(self.count("select postroom.fold_counts(50000)").await? == 50_000),
@@ -87,14 +87,6 @@ impl Upkeep {
         let mut tx = self.shared.begin_chore().await?;
         sqlx::query("select postroom.deregister($1)").bind(&self.shared.name).execute(&mut *tx).await?;
         Ok(tx.commit().await?)
-    }
-
-    async fn register(&self) -> Result<()> {
-        // A transaction each, so that workers that list their queues in other orders cannot deadlock.
-        for service in &self.services {
-            service.register().await?;
-        }
-        Ok(())
     }
 
     async fn count(&self, statement: &'static str) -> Result<i32> {

@@ -91,7 +91,9 @@ async fn a_consumer_whose_role_is_revoked_stops_claiming_says_why_and_resumes() 
     world.as_superuser(format!("revoke {role} from {login}")).await?;
     let id = world.accept("acme", "m1").await?;
     until("it says why", async || Ok(world.count("postroom.blocked_worker").await? == 1)).await?;
-    assert_eq!(world.admin().health().await?.unserved.len(), 1);
+    let health = world.admin().health().await?;
+    assert_says(format!("{:?}", health.checks), "billing: cannot become its role (permission denied");
+    assert_eq!(health.unserved.len(), 1);
 
     world.as_superuser(format!("grant {role} to {login}")).await?;
     world.wait_for(id, State::Completed).await?;

@@ -192,3 +192,23 @@ async fn a_sql_worker_alone_passes_on_a_key_that_a_writer_held() -> Result<()> {
     assert_eq!(world.column::<String>(work).await?, ["successor"]);
     Ok(())
 }
+
+#[tokio::test]
+async fn with_no_setting_of_its_own_a_sql_worker_cannot_idle_on_its_locks_and_keeps_the_counts_folded() -> Result<()> {
+    let world = World::new().await?;
+    world.accept_many(&["acme"], 50).await?;
+    let (id, lease, _) = claim(&world, "lease => '2 minutes'").await?.remove(0);
+    assert_eq!(world.value::<i64>("select pending from postroom.total").await?, 50);
+
+    for (own, expected) in [("0", "2min"), ("7s", "7s")] {
+        let mut tx = world.begin_as("app", None).await?;
+        let start = format!(
+            "set local idle_in_transaction_session_timeout = '{own}'; select postroom.start('{id}', '{lease}')"
+        );
+        sqlx::raw_sql(AssertSqlSafe(start)).execute(&mut *tx).await?;
+        let limit =
+            sqlx::query_scalar::<_, String>("show idle_in_transaction_session_timeout").fetch_one(&mut *tx).await?;
+        assert_eq!(limit, expected);
+    }
+    Ok(())
+}

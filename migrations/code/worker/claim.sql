@@ -73,6 +73,12 @@ begin
         heartbeat := not found or registered.seen_at < clock_timestamp() - interval '5 seconds';
         if heartbeat then
             perform postroom.register(queue, worker, registered.build, registered.handles, kind);
+            -- With only SQL workers, nothing else would keep the deltas from piling up.
+            begin
+                perform postroom.fold_counts(50000);
+            exception when serialization_failure then
+                null;
+            end;
         end if;
     end if;
     perform postroom.expire_leases(), postroom.fill_vacancies(newest_only => not heartbeat);

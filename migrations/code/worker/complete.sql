@@ -6,10 +6,15 @@ language sql
 return postroom.refuse('lease_lost', 'the lease on this message is lost; roll back, and leave it to its next attempt');
 
 -- Sets the message's tenant, and makes it the cause of whatever the transaction emits or accepts.
+-- The time-out frees the locks of a worker that stalls or loses its network, unless the caller has one of its own.
 create or replace function postroom.start(id uuid, lease uuid) returns void
 language plpgsql security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off as $$
 begin
-    perform set_config('postroom.tenant', w.tenant, true), set_config('postroom.handling', w.id::text, true)
+    perform set_config('postroom.tenant', w.tenant, true), set_config('postroom.handling', w.id::text, true),
+            case when current_setting('idle_in_transaction_session_timeout') = '0' then set_config(
+                'idle_in_transaction_session_timeout',
+                ceil(extract(epoch from greatest(w.leased_until - w.changed_at, '10 seconds')) * 1000)::text, true
+            ) end
     from postroom.work w
     where w.id = start.id and w.lease = start.lease;
     if not found then

@@ -12,6 +12,20 @@ begin
     return m;
 end $$;
 
+-- Undoes what a handler did to its session. It is DISCARD ALL, but for the prepared statements, which drivers cache.
+create or replace procedure postroom.reset_session()
+language plpgsql as $$
+begin
+    reset session authorization;
+    reset role;
+    reset all;
+    execute 'close all';
+    unlisten *;
+    discard temp;
+    discard sequences;
+    perform pg_catalog.pg_advisory_unlock_all();
+end $$;
+
 -- For consumers written as functions: ends the attempt, and runs the message again after `wait` with no attempt spent.
 create or replace function postroom.snooze(wait interval) returns void
 language plpgsql as $$
@@ -20,4 +34,4 @@ begin
     raise using errcode = 'PR103', message = 'snoozed', hint = greatest(extract(epoch from wait), 0)::text;
 end $$;
 
-grant execute on function postroom.next_message, postroom.snooze to public;
+grant execute on routine postroom.next_message, postroom.reset_session, postroom.snooze to public;

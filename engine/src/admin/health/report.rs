@@ -81,6 +81,11 @@ impl Admin {
         )
         .fetch_all(&mut *tx)
         .await?;
+        let blocked: Vec<String> = sqlx::query_scalar(
+            "select distinct format('%s: %s', queue, problem) from postroom.blocked_worker order by 1",
+        )
+        .fetch_all(&mut *tx)
+        .await?;
         let held = held::check(&mut tx).await?;
         drop(tx);
 
@@ -109,14 +114,14 @@ impl Admin {
         .await?;
         drop(connection);
 
-        checks.extend(service_checks(&unserved, &unfolded));
+        checks.extend(service_checks(&unserved, &blocked, &unfolded));
         checks.push(held);
         self.add_acceptances(&mut checks).await?;
         Ok(Health { checks, workers, unserved, tables, oldest_transaction })
     }
 }
 
-fn service_checks(unserved: &[QueueCounts], unfolded: &[String]) -> [Check; 2] {
+fn service_checks(unserved: &[QueueCounts], blocked: &[String], unfolded: &[String]) -> [Check; 3] {
     let waiting: Vec<_> =
         unserved.iter().map(|queue| format!("{} ({} waiting)", queue.queue, queue.counts.backlog())).collect();
     [
@@ -127,6 +132,14 @@ fn service_checks(unserved: &[QueueCounts], unfolded: &[String]) -> [Check; 2] {
             "No live worker serves",
             &waiting,
             "Start a worker with that consumer or destination, or correct the name that senders use.",
+        ),
+        Check::of(
+            Topic::Service,
+            "Every consumer can run",
+            "No worker reports that it cannot run a consumer's handlers.",
+            "The messages of these consumers wait",
+            blocked,
+            "Mend what it names. The worker checks again every 10 seconds, and no attempt is spent meanwhile.",
         ),
         Check::of(
             Topic::Service,

@@ -3,9 +3,9 @@
 use std::time::Instant;
 
 use super::tenant::TenantState;
-use super::{Running, STALLED, Scheduler};
+use super::{Running, Scheduler};
 use crate::Policy;
-use crate::worker::capacity::{Capacity, Grant, Load, Speed};
+use crate::worker::capacity::{Capacity, Grant, Load, STALLED, Speed};
 
 /// Under [`Policy::AUTO`], the most slots that a queue grows to.
 const MAX_AUTO_SLOTS: usize = 128;
@@ -82,14 +82,14 @@ impl Scheduler {
         if held >= per_tenant {
             return None;
         }
-        let speed = state.speed(now);
+        let speed = state.speed(held, now);
         let grant = ceiling.admit(&loads.all, speed, held, now)?;
         if usual.size == ceiling.size {
             return Some(SlotGrant { usual: grant, ceiling: grant });
         }
         // The added slots give every tenant one, and are otherwise only for tenants whose attempts keep ending.
         let may_add = match speed {
-            Speed::Normal => !state.is_stalled(now),
+            Speed::Normal | Speed::Medium => !state.is_stalled(now),
             _ => held == 0 && loads.bytes < MAX_RUNNING_BYTES,
         };
         let usual = usual.admit(if may_add { &loads.not_stalled } else { &loads.all }, speed, held, now)?;

@@ -9,12 +9,13 @@ mod tenant;
 #[cfg(test)]
 mod tests;
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 
-use super::capacity::Speed;
+use super::capacity::{STALLED, Speed};
 use super::leased::Job;
 use super::recent::Recent;
 use crate::Tenant;
@@ -26,23 +27,22 @@ use tenant::TenantState;
 /// Prefetching saves a transaction per message, but hides messages from other workers. So it is done only for tenants
 /// whose messages take less than this.
 const QUICK: Duration = Duration::from_millis(20);
-/// An attempt that has run this long is probably waiting for something, and is not about to free its slot.
-const STALLED: Duration = Duration::from_millis(100);
 /// After a shared transaction has broken up, there are none for this long.
 const SHARING_PAUSE: Duration = Duration::from_millis(300);
 
 pub(super) struct Scheduler {
     limits: Limits,
     tenants: HashMap<Tenant, TenantState>,
-    /// The waiting tenants that have had no claim since they began to wait. They queue behind no backlog.
+    /// The waiting tenants that have shown no backlog yet, newest first, so that they queue behind neither a backlog nor
+    /// a crowd that arrived just before them.
     newcomers: VecDeque<Tenant>,
-    /// The waiting tenants that filled their last batch, in round-robin order.
+    /// The other waiting tenants, in round-robin order.
     backlogged: VecDeque<Tenant>,
     /// The two lists alternate in going first, so that neither starves the other.
     newcomers_first: bool,
     /// The tenants that have a crash suspect to retry.
     suspected: VecDeque<Tenant>,
-    /// The tenants that have ready messages, in round-robin order.
+    /// The tenants that have ready messages, in round-robin order. Each claim moves the newcomers to the front.
     ready: VecDeque<Tenant>,
     running: Vec<Running>,
     /// How long the messages of tenants that are idle now took.
@@ -90,18 +90,24 @@ impl Scheduler {
         }
     }
 
-    /// Notes that the tenant may have messages due from `cursor` onwards.
+    /// Notes that the tenant has messages due from `cursor` onwards.
     pub fn offer(&mut self, tenant: &Tenant, cursor: DateTime<Utc>, now: Instant) {
-        if self.state(tenant, now).wait_from(cursor) {
-            self.newcomers.push_back(tenant.clone());
+        let state = self.state(tenant, now);
+        if state.wait_from(cursor) {
+            (state.waiting_since, state.served) = (now, 0);
+            self.newcomers.push_front(tenant.clone());
         }
     }
 
-    /// The same, for a tenant that has just been served.
+    /// The same, for a tenant that has just been served and may have more, such as the next message of a key.
     pub fn offer_again(&mut self, tenant: &Tenant, cursor: DateTime<Utc>, now: Instant) {
-        if self.state(tenant, now).wait_from(cursor) {
-            self.backlogged.push_back(tenant.clone());
+        let state = self.state(tenant, now);
+        if !state.wait_from(cursor) {
+            return;
         }
+        let Some(since) = state.newcomer_since(now) else { return self.backlogged.push_back(tenant.clone()) };
+        let newer = self.newcomers.iter().take_while(|other| self.tenants[*other].waiting_since > since);
+        self.newcomers.insert(newer.count(), tenant.clone());
     }
 
     pub fn offer_suspect(&mut self, tenant: &Tenant, now: Instant) {
@@ -113,19 +119,17 @@ impl Scheduler {
     /// Takes in a claim's result. `cut_short` says that it ended at the byte limit, or failed, so that a
     /// short batch proves nothing about its tenant.
     pub fn claimed(&mut self, batches: &[Batch], jobs: Vec<Job>, cut_short: bool, now: Instant) {
-        for Batch { tenant, cursor, count, .. } in batches {
+        for Batch { tenant, cursor, count } in batches {
             let Some(cursor) = *cursor else { continue };
             let own = jobs.iter().filter(|job| job.message.tenant == *tenant);
-            match own.fold((0, cursor), |(got, _), job| (got + 1, job.message.due_at)) {
-                (0, _) if cut_short => self.offer(tenant, cursor, now),
-                (got, cursor) if got == *count || cut_short => self.offer_again(tenant, cursor, now),
-                _ => {}
+            let (got, cursor) = own.fold((0, cursor), |(got, _), job| (got + 1, job.message.due_at));
+            self.state(tenant, now).served += got;
+            if got == *count || cut_short {
+                self.offer_again(tenant, cursor, now);
             }
         }
         jobs.into_iter().for_each(|job| self.make_ready(job, now));
-        self.ready
-            .make_contiguous()
-            .sort_by_cached_key(|tenant| !batches.iter().any(|batch| batch.urgent && batch.tenant == *tenant));
+        self.ready.make_contiguous().sort_by_cached_key(|tenant| Reverse(self.tenants[tenant].newcomer_since(now)));
         batches.iter().for_each(|batch| self.forget_if_idle(&batch.tenant));
     }
 
@@ -136,7 +140,8 @@ impl Scheduler {
         let tenant = self.ready.remove(place)?;
         let group_size = self.group_size(now);
         let state = self.state(&tenant, now);
-        let (speed, quick, jobs) = (state.speed(now), state.is_quick(), state.take_group(group_size));
+        let (speed, quick, jobs) =
+            (state.speed(state.running.len(), now), state.is_quick(), state.take_group(group_size));
         state.running.push(now);
         if !state.ready.is_empty() {
             self.ready.push_back(tenant.clone());
@@ -228,7 +233,7 @@ impl Scheduler {
     }
 
     fn measure(&mut self, tenant: &Tenant, took: Duration, now: Instant) {
-        self.state(tenant, now).measure(took);
+        self.state(tenant, now).measure(took, now);
         if took < QUICK {
             self.last_quick = Some(now);
         }

@@ -6,10 +6,11 @@ use std::time::Instant;
 
 use chrono::{DateTime, Utc};
 
+use super::Scheduler;
 use super::admission::Loads;
 use super::tenant::TenantState;
-use super::{STALLED, Scheduler};
 use crate::Tenant;
+use crate::worker::capacity::STALLED;
 
 const MAX_PREFETCH: usize = 1024;
 /// Each tenant in a claim costs a query, so a prefetch takes at least this many of a tenant's messages.
@@ -25,8 +26,6 @@ pub(in crate::worker) struct Batch {
     /// Where its due messages start. `None` asks for one of its crash suspects instead.
     pub cursor: Option<DateTime<Utc>>,
     pub count: usize,
-    /// Whether its messages go ahead of the prefetched ones.
-    pub(super) urgent: bool,
 }
 
 impl Scheduler {
@@ -37,6 +36,11 @@ impl Scheduler {
 
     /// Divides a claim among the waiting tenants, which then no longer wait. Pass the result to `claimed`.
     pub fn plan(&mut self, now: Instant) -> Vec<Batch> {
+        while let Some(tenant) =
+            self.newcomers.pop_back_if(|tenant| self.tenants[&*tenant].newcomer_since(now).is_none())
+        {
+            self.backlogged.push_back(tenant);
+        }
         let mut batches = self.starts(now);
         if batches.iter().all(|batch| batch.cursor.is_some()) {
             batches.extend(self.prefetches(&batches, now));
@@ -80,7 +84,7 @@ impl Scheduler {
             let state = &self.tenants[tenant];
             if let Some(grant) = self.admit(&loads, state, state.running.len(), now) {
                 loads.add(grant, now);
-                suspects.push(Batch { tenant: tenant.clone(), cursor: None, count: 1, urgent: false });
+                suspects.push(Batch { tenant: tenant.clone(), cursor: None, count: 1 });
             }
         }
         if !suspects.is_empty() {
@@ -94,9 +98,7 @@ impl Scheduler {
                 state.ready.is_empty() && self.admit(&loads, state, state.running.len(), now).is_some()
             })
             .take(self.running.len() + self.limits.usual.size)
-            .map(|(tenant, state, urgent)| {
-                (Batch { tenant: tenant.clone(), cursor: state.cursor, count: 0, urgent }, state)
-            })
+            .map(|(tenant, state, _)| (Batch { tenant: tenant.clone(), cursor: state.cursor, count: 0 }, state))
             .collect();
 
         // Each slot goes to the tenant that would have the fewest.
@@ -133,7 +135,7 @@ impl Scheduler {
         let batches = (1..=chosen.len()).rev().zip(chosen).map(|(left, (tenant, state, _))| {
             let count = wanted.div_ceil(left).min(most(state) - state.ready.len());
             wanted -= count;
-            Batch { tenant: tenant.clone(), cursor: state.cursor, count, urgent: false }
+            Batch { tenant: tenant.clone(), cursor: state.cursor, count }
         });
         batches.collect()
     }

@@ -3,10 +3,13 @@ use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 
-use super::{QUICK, STALLED};
-use crate::worker::capacity::{SLOW, Speed};
+use super::QUICK;
+use crate::worker::capacity::{SLOW, STALLED, Speed};
 use crate::worker::leased::Job;
 
+/// A tenant is a newcomer until it has had this many messages in a row, or has been waiting this long.
+const NEWCOMER_MESSAGES: usize = 16;
+const NEWCOMER_TIME: Duration = Duration::from_secs(1);
 /// What a shared transaction is sized to take, well inside the time at which it breaks up.
 const SHARED_TIME: Duration = Duration::from_millis(60);
 
@@ -14,6 +17,9 @@ const SHARED_TIME: Duration = Duration::from_millis(60);
 pub(super) struct TenantState {
     /// Set while it is waiting: it has nothing due before this.
     pub cursor: Option<DateTime<Utc>>,
+    /// When it last began to wait after having had nothing due, and how many it has had claimed since.
+    pub waiting_since: Instant,
+    pub served: usize,
     pub suspected: bool,
     pub ready: VecDeque<Job>,
     pub ready_bytes: usize,
@@ -21,6 +27,7 @@ pub(super) struct TenantState {
     pub running: Vec<Instant>,
     /// How long its messages take. It rises at once and falls by halves, so one quick message excuses no slow tenant.
     pub took: Option<Duration>,
+    last_ended: Option<Instant>,
     arrived: Instant,
 }
 
@@ -28,11 +35,14 @@ impl TenantState {
     pub fn new(took: Option<Duration>, arrived: Instant) -> Self {
         Self {
             cursor: None,
+            waiting_since: arrived,
+            served: 0,
             suspected: false,
             ready: VecDeque::new(),
             ready_bytes: 0,
             running: Vec::new(),
             took,
+            last_ended: None,
             arrived,
         }
     }
@@ -42,15 +52,26 @@ impl TenantState {
         self.cursor.replace(self.cursor.map_or(cursor, |known| known.min(cursor))).is_none()
     }
 
-    pub fn measure(&mut self, took: Duration) {
+    /// `None` once it has shown a backlog. One small batch that it fills shows none: it may have had just that many.
+    pub fn newcomer_since(&self, now: Instant) -> Option<Instant> {
+        Some(self.waiting_since).filter(|since| self.served < NEWCOMER_MESSAGES && now < *since + NEWCOMER_TIME)
+    }
+
+    pub fn measure(&mut self, took: Duration, now: Instant) {
+        self.last_ended = Some(now);
         self.took = Some(took.max(self.took.unwrap_or_default() / 2));
     }
 
-    pub fn speed(&self, now: Instant) -> Speed {
+    /// What to expect of one more attempt, beside the `held` that it has. Its record earns it the first. For further ones
+    /// it counts as slow unless an attempt has just ended, since it may have begun to hang.
+    pub fn speed(&self, held: usize, now: Instant) -> Speed {
+        let has_just_ended = self.last_ended.is_some_and(|ended| now < ended + STALLED);
         match self.took {
+            _ if held > 0 && !has_just_ended => Speed::Slow,
             _ if self.has_run_for(SLOW, now) => Speed::Slow,
             None => Speed::Unknown { arrived: self.arrived },
             Some(took) if took >= SLOW => Speed::Slow,
+            Some(took) if took >= STALLED || self.is_stalled(now) => Speed::Medium,
             Some(_) => Speed::Normal,
         }
     }

@@ -84,7 +84,7 @@ impl Simulation {
 
         let expected = self.scheduler.can_claim(now);
         let batches = self.scheduler.plan(now);
-        assert_eq!(expected, !batches.is_empty());
+        assert!(expected || batches.is_empty(), "the dispatcher would not have woken for {batches:?}");
         let mut jobs = Vec::new();
         for batch in &batches {
             let number: usize = batch.tenant.as_str().parse().unwrap();
@@ -220,6 +220,32 @@ fn by_default_any_number_of_slow_tenants_leave_room_for_known_and_new_ones() {
 }
 
 #[test]
+fn tenants_that_were_quick_and_begin_to_hang_one_after_another_leave_room() {
+    let mut world = Simulation::new(Policy::default(), 1, Some(12));
+    let tenants: Vec<_> = (0..6).map(|_| world.add_tenant(ms(2), 20)).collect();
+    world.run(ms(500));
+
+    for number in &tenants[1..] {
+        world.tenants[*number].takes = ms(10_000);
+        world.send(*number, 50);
+        world.run(ms(300));
+        assert_eq!(world.round_trip(tenants[0]), ms(3));
+    }
+}
+
+#[test]
+fn a_crowd_of_new_tenants_that_hang_leaves_the_last_of_a_few_slots() {
+    let mut world = Simulation::new(fixed(4), 1, None);
+    for _ in 0..5 {
+        world.add_tenant(ms(30_000), 10);
+    }
+    world.run(ms(1100));
+
+    let quiet = world.add_tenant(ms(2), 0);
+    assert_eq!(world.round_trip(quiet), ms(3));
+}
+
+#[test]
 fn within_a_fixed_concurrency_slow_tenants_together_leave_a_quarter() {
     let mut world = Simulation::new(fixed(8), 1, None);
     let slow: Vec<_> = (0..10).map(|_| world.add_tenant(ms(2000), 100)).collect();
@@ -229,6 +255,24 @@ fn within_a_fixed_concurrency_slow_tenants_together_leave_a_quarter() {
     assert!(slow.iter().all(|number| world.tenants[*number].done.len() >= 2));
     let quiet = world.add_tenant(ms(2), 0);
     assert_eq!(world.round_trip(quiet), ms(3));
+}
+
+#[test]
+fn tenants_that_take_half_a_second_leave_the_last_slot_and_starve_no_slower_one() {
+    for policy in [fixed(8), Policy::default()] {
+        let mut world = Simulation::new(policy, 1, Some(12));
+        let (quiet, slow) = (world.add_tenant(ms(2), 1), world.add_tenant(ms(1200), 100));
+        for _ in 0..20 {
+            world.add_tenant(ms(500), 100);
+        }
+        world.run(ms(3000));
+
+        for _ in 0..20 {
+            assert_eq!(world.round_trip(quiet), ms(3));
+            world.run(ms(230));
+        }
+        assert!(world.tenants[slow].done.len() >= 2);
+    }
 }
 
 #[test]
@@ -260,6 +304,23 @@ fn a_quiet_tenant_waits_for_no_prefetch_and_no_round_of_backlogs() {
             world.run(ms(7));
         }
         assert!(world.slots.len() >= 15, "the flood is over");
+    }
+}
+
+#[test]
+fn a_new_tenant_that_sends_steadily_stays_ahead_of_hundreds_of_backlogs_from_their_start() {
+    let mut world = Simulation::new(Policy::default(), 1, Some(12));
+    for _ in 0..300 {
+        world.add_tenant(ms(8), 100);
+    }
+    world.run(ms(20));
+
+    let quiet = world.add_tenant(ms(8), 0);
+    for burst in [1, 1, 3, 1, 9].repeat(5) {
+        world.send(quiet, burst);
+        // It gets one slot, like each of the others. One round of their backlogs would take two seconds.
+        world.run(ms(40 + 20 * burst as u64));
+        assert_eq!(world.tenants[quiet].done.len() as i64, world.tenants[quiet].sent);
     }
 }
 
