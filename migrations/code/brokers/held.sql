@@ -39,11 +39,25 @@ begin
                 select n, unnest(postroom.for_consumers(r, consumers)) from delivery d where d.problem is null and not behind
             ) expanded (n, receipt)
             having count(*) > 0
+        ), refused as materialized (
+            -- Comparing a resend by value takes time by the byte, so a large one is left to `accept_held`.
+            select a.item as place, items[a.item] as n,
+                   a.outcome = 'uncompared' and octet_length((receipts[a.item]).body) <= 65536
+                       and not exists (select from postroom.envelope e where e.id = a.id and e.size > 65536) as small_resend
+            from offered, postroom.accept_promptly(receipts, '100 ms', compare => false) a
+            where a.outcome not in ('accepted', 'duplicate', 'conflict')
+        ), resent as (
+            select array_agg(offered.receipts[place] order by place) as receipts, array_agg(n order by place) as items
+            from offered, refused
+            where small_resend
+            having count(*) > 0
         ), waiting as materialized (
             select n from delivery d where d.problem is null and behind
             union
+            select n from refused where not small_resend
+            union
             select items[a.item]
-            from offered, postroom.accept_promptly(receipts, '100 ms', compare => false) a
+            from resent, postroom.accept_promptly(receipts, '100 ms', compare => true) a
             where a.outcome not in ('accepted', 'duplicate', 'conflict')
         ), kept as (
             insert into postroom.held (

@@ -106,3 +106,24 @@ async fn operators_see_what_is_held_for_their_own_tenants_and_health_reports_a_l
     assert!(seen.iter().map(|it| (it.tenant.as_str(), it.count)).eq([("globex", 2)]));
     Ok(())
 }
+
+#[tokio::test]
+async fn a_resend_with_other_bytes_is_compared_at_once_unless_it_is_large() -> Result<()> {
+    let stage = Stage::new().await?;
+    let (ingress, consumers) = (stage.postroom.ingress(), ["billing".parse()?]);
+    let large = format!("[{}1]", "1,".repeat(50_000));
+    let mut deliveries = Vec::new();
+    for (id, payload) in [("small", "1"), ("large", &large), ("small", "1.0"), ("large", &format!("{large} "))] {
+        let receipt = NewReceipt::builder().tenant("acme").source("orders").consumer("billing").event_type("paid");
+        deliveries.push(receipt.message_id(id).payload(json(payload)).build()?);
+    }
+    let duplicates =
+        || sqlx::query_scalar::<_, i64>("select count(*) from postroom.duplicate").fetch_one(&stage.observer);
+
+    ingress.accept_or_hold(&deliveries, &consumers).await?;
+
+    assert_eq!((duplicates().await?, stage.admin().held_counts().await?[0].count), (1, 1));
+    assert!(ingress.accept_held(&"acme".parse()?).await?);
+    assert_eq!((duplicates().await?, stage.admin().held_counts().await?.len()), (2, 0));
+    Ok(())
+}
