@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::accept::LOCK_WAIT;
 use super::store::{Stored, store_promptly};
-use super::{Accepted, NewReceipt};
+use super::{Accepted, NewReceipt, Outcome};
 use crate::db::{Batched, CALL_LIMIT, Coalescer};
 use crate::keyed_semaphore::{KeyedPermit, KeyedSemaphore};
 use crate::{Error, Postroom, Queue, Result, Tenant};
@@ -94,7 +94,7 @@ impl Writers {
         let mut tx = postroom.begin_within(CALL_LIMIT).await?;
         let stored = store_promptly(&mut tx, receipts, max_wait, purpose == Purpose::Slow).await?;
         tx.commit().await?;
-        postroom.wake_consumers(receipts);
+        postroom.wake_consumers(newly_stored(receipts, &stored));
         Ok(stored)
     }
 
@@ -157,8 +157,8 @@ impl Postroom {
         if receipts.is_empty() { Ok(Vec::new()) } else { timeout(CALL_LIMIT, accept).await? }
     }
 
-    pub(crate) fn wake_consumers(&self, receipts: &[NewReceipt]) {
-        let consumers: BTreeSet<_> = receipts.iter().map(|receipt| &receipt.0.consumer).collect();
+    pub(crate) fn wake_consumers<'a>(&self, receipts: impl IntoIterator<Item = &'a NewReceipt>) {
+        let consumers: BTreeSet<_> = receipts.into_iter().map(|receipt| &receipt.0.consumer).collect();
         for consumer in consumers {
             self.wake(&Queue::Consumer(consumer.clone()));
         }
@@ -195,11 +195,18 @@ impl Batched for Delivery {
             tx.commit().await?;
             stored
         };
-        postroom.wake_consumers(&receipts);
+        postroom.wake_consumers(newly_stored(&receipts, &stored));
 
         let mut stored = stored.into_iter();
         Ok(batch.iter().map(|delivery| stored.by_ref().take(delivery.receipts.len()).collect()).collect())
     }
+}
+
+/// Only these are worth a hint. A worker scans at a limited rate, so needless hints delay the scan that matters.
+fn newly_stored<'a>(receipts: &'a [NewReceipt], stored: &[Stored]) -> impl Iterator<Item = &'a NewReceipt> {
+    let is_new =
+        |stored: &Stored| matches!(stored, Stored::Answered(Ok(answer)) if answer.outcome == Outcome::Accepted);
+    receipts.iter().zip(stored).filter(move |(_, stored)| is_new(stored)).map(|(receipt, _)| receipt)
 }
 
 fn size(receipts: &[NewReceipt]) -> usize {
