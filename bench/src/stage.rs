@@ -28,6 +28,7 @@ impl Stage {
     pub async fn new(options: Options) -> Result<Self> {
         let postgres = PrivatePostgres::start_with(&[
             ("shared_buffers", "2GB"),
+            ("min_wal_size", "2GB"),
             ("max_wal_size", "16GB"),
             ("checkpoint_timeout", "1h"),
         ])
@@ -116,6 +117,13 @@ impl Database {
             ensure!(moved_at.elapsed() < Duration::from_secs(90), "stuck at {reached} of {goal}");
             tokio::time::sleep(Duration::from_millis(25)).await;
         }
+    }
+
+    /// Writes out what seeding has left, and recycles its WAL files. A server that has run for a while has such files,
+    /// and a new one stalls every commit while it creates each.
+    pub async fn checkpoint(&self) -> Result<()> {
+        sqlx::raw_sql("checkpoint").execute(&self.cluster).await?;
+        Ok(())
     }
 
     pub async fn remove(self) -> Result<()> {

@@ -73,6 +73,7 @@ async fn measure(stage: &Stage, db: &Database, company: Company) -> Result<[Vec<
         Company::Blocking => block(db, &postroom, &mut neighbours).await?,
         Company::Flood => seed::backlog(db, 1_000_000 / stage.options.shrink).await?,
     }
+    db.checkpoint().await?;
     let worker = worker.drain_limit(Duration::ZERO).start().await?;
     let mut all = (Vec::new(), Vec::new());
     for round in 0..stage.options.rounds {
