@@ -11,11 +11,12 @@
 //! | assigned | has leased messages from the scheduler, and looks for their handler | only one kept from the last commit |
 //! | connecting | waits for a permit, and begins a transaction with the message's context | from the permit on |
 //! | running | runs the handler or the destination, within the deadline | for a handler |
-//! | committing | completes the messages and commits; it may have its next assignment already | yes |
+//! | committing | completes the messages and commits; it may have its next assignment already, unless the commit stalls | yes |
 //! | settling | records any other ending, in a transaction of the worker's own | for an instant |
 //!
 //! A relay's slot goes from assigned to running to settling.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
@@ -25,7 +26,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::attempt::{Attempt, Ending};
-use super::capacity::Speed;
+use super::capacity::{STALLED, Speed};
 use super::connections::Request;
 use super::handlers::{Handlers, Session};
 use super::leased::{Job, Leased};
@@ -66,7 +67,7 @@ impl Slot {
         service.freed.notify_one();
     }
 
-    async fn attempt(&mut self, service: &Arc<Service>, Assignment { ticket, speed, mut jobs }: Assignment) {
+    async fn attempt(&mut self, service: &Arc<Service>, Assignment { ticket, speed, mut jobs, .. }: Assignment) {
         let mut attempt = Attempt::new(&jobs, service.timing);
         let (due_at, suspect) = (jobs[0].message.due_at, jobs[0].suspect);
         let keyed = jobs.iter().any(|job| job.message.ordering_key.is_some());
@@ -171,24 +172,31 @@ impl Slot {
         mut session: Session,
         ticket: Ticket,
     ) -> Result<Ending, Ending> {
-        let began = Instant::now();
         if !self.stop.is_cancelled() {
-            self.next = self.service.scheduler().advance(ticket, attempt.took_each().unwrap_or_default(), began);
+            self.next =
+                self.service.scheduler().advance(ticket, attempt.took_each().unwrap_or_default(), Instant::now());
         }
         let kept_for = (self.next.as_ref())
             .filter(|next| session.keep_for(self.request(&next.jobs[0].message.tenant, next.speed)))
             .map_or(&[][..], |next| &next.jobs);
+        let kept = !kept_for.is_empty();
 
-        let committed = timeout(CALL_LIMIT, session.commit(handlers, kept_for)).await;
-        if self.next.is_some() {
-            self.service.scheduler().committed(&attempt.tenant, began.elapsed(), Instant::now());
-        }
+        let committed = {
+            let mut commit = pin!(timeout(CALL_LIMIT, session.commit(handlers, kept_for)));
+            match timeout(STALLED, &mut commit).await {
+                Ok(committed) => committed,
+                Err(_) => {
+                    self.give_up_next();
+                    commit.await
+                }
+            }
+        };
         match committed {
             Ok(Ok(emitted)) => {
                 if emitted {
                     self.service.shared.postroom.waker().ring(Wake::EVENTS.into());
                 }
-                self.session = (!kept_for.is_empty()).then_some(session);
+                self.session = (kept && self.next.is_some()).then_some(session);
                 Ok(Ending::Completed)
             }
             Ok(Err(failure)) => {
@@ -200,6 +208,18 @@ impl Slot {
                 Err(attempt.overdue())
             }
         }
+    }
+
+    /// A deferred constraint can make a commit wait for a lock. The next messages may be another tenant's.
+    fn give_up_next(&mut self) {
+        {
+            // Checked under the lock: once stopped, the dispatcher gives back what is ready only once.
+            let mut scheduler = self.service.scheduler();
+            if let Some(next) = self.next.take_if(|_| !self.service.shared.stop.is_cancelled()) {
+                scheduler.retreat(next, Instant::now());
+            }
+        }
+        fill(&self.service);
     }
 
     fn request(&self, tenant: &Tenant, speed: Speed) -> Request {

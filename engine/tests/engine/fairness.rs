@@ -68,6 +68,29 @@ async fn a_tenant_with_stuck_handlers_leaves_a_slot_for_the_others() -> Result<(
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_commit_that_waits_for_a_lock_holds_no_other_tenants_message() -> Result<()> {
+    let world = World::new().await?;
+    world
+        .sql(
+            "create function wait() returns trigger language plpgsql as 'begin perform pg_advisory_xact_lock(7); return null; end';
+             create constraint trigger waits after insert on effects initially deferred
+                 for each row when (new.message_id = 'm100') execute function wait()",
+        )
+        .await?;
+    world.accept_many(&["locked", "acme", "globex", "initech"], 300).await?;
+    let mut holder = world.pool().begin().await?;
+    sqlx::query("select pg_advisory_xact_lock(7)").execute(&mut *holder).await?;
+
+    let _worker = world.worker(billing()).start().await?;
+    until("all the others are done", async || Ok(world.count("effects").await? == 299)).await?;
+
+    assert_eq!(world.count("postroom.attempt").await?, 0, "they waited until the commit was given up");
+    holder.commit().await?;
+    world.wait_until_drained().await?;
+    world.assert_one_effect_each(300).await
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn concurrency_is_never_exceeded() -> Result<()> {
     let world = World::new().await?;
     world.accept_many(&["a", "b", "c", "d", "e"], 200).await?;

@@ -13,7 +13,7 @@ begin
 end $$;
 
 -- Undoes what a handler did to its session. It is DISCARD ALL, but for the prepared statements, which drivers cache.
-create or replace procedure postroom.reset_session()
+create or replace function postroom.reset_session() returns void
 language plpgsql as $$
 begin
     reset session authorization;
@@ -34,4 +34,4 @@ begin
     raise using errcode = 'PR103', message = 'snoozed', hint = greatest(extract(epoch from wait), 0)::text;
 end $$;
 
-grant execute on routine postroom.next_message, postroom.reset_session, postroom.snooze to public;
+grant execute on function postroom.next_message, postroom.reset_session, postroom.snooze to public;

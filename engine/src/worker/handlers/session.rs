@@ -52,18 +52,25 @@ impl Session {
 
     /// Completes the messages, commits, and begins the transaction of the `next` ones, if there are any.
     /// Returns whether an event may have been emitted.
-    pub async fn commit(&mut self, handlers: &Handlers, next: &[Job]) -> Result<bool, Failure> {
+    pub fn commit<'a>(
+        &'a mut self,
+        handlers: &Handlers,
+        next: &[Job],
+    ) -> impl Future<Output = Result<bool, Failure>> + use<'a> {
         // The reset commits by itself, or the next transaction's rollback would undo it.
         let mut statements =
             format!("{}; commit and chain; {}; commit; begin; ", self.completion(handlers), handlers.reset);
         if let Some(first) = next.first() {
             statements += &context(handlers, &first.message, next.len());
         }
-        self.tx.run(statements).await.map_err(explain)?;
-        self.tx.needs_reset = false;
-        self.tx.note_written();
-        self.held = next.iter().map(|job| job.message.held()).collect();
-        Ok(std::mem::take(&mut self.tx.emitted))
+        let held = next.iter().map(|job| job.message.held()).collect();
+        async move {
+            self.tx.run(statements).await.map_err(explain)?;
+            self.tx.needs_reset = false;
+            self.tx.note_written();
+            self.held = held;
+            Ok(std::mem::take(&mut self.tx.emitted))
+        }
     }
 
     /// A rollback alone would leave advisory locks, and whatever a handler committed itself.

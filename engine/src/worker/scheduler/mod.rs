@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 
-use super::capacity::{STALLED, Speed};
+use super::capacity::Speed;
 use super::leased::Job;
 use super::recent::Recent;
 use crate::Tenant;
@@ -61,6 +61,8 @@ pub(super) struct Assignment {
     pub ticket: Ticket,
     pub speed: Speed,
     pub jobs: Vec<Job>,
+    /// What its slot is still committing, if it came from [`Scheduler::advance`].
+    previous: Option<Running>,
 }
 
 struct Running {
@@ -150,7 +152,7 @@ impl Scheduler {
         self.last_ticket.0 += 1;
         let (ticket, bytes) = (self.last_ticket, jobs.iter().map(|job| job.message.body.len()).sum());
         self.running.push(Running { ticket, tenant, grant, started: now, quick, bytes });
-        Some(Assignment { ticket, speed, jobs })
+        Some(Assignment { ticket, speed, jobs, previous: None })
     }
 
     /// Frees a slot. `took` is the time for each of its messages, if they started.
@@ -163,27 +165,25 @@ impl Scheduler {
     }
 
     /// Moves a slot that is about to commit straight on to its next messages. Those wait for the commit, so this is
-    /// only for a tenant whose commits are quick. If it returns nothing, the slot stays as it is.
+    /// only for a tenant whose messages are quick. If it returns nothing, the slot stays as it is.
     pub fn advance(&mut self, ticket: Ticket, took: Duration, now: Instant) -> Option<Assignment> {
         if self.ready.is_empty() || took >= QUICK {
             return None;
         }
         let ending = self.stop_running(ticket, now);
-        let next = if ending.quick { self.start(now) } else { None };
-        if next.is_some() {
-            self.measure(&ending.tenant, took, now);
-        } else {
-            self.state(&ending.tenant, now).running.push(ending.started);
-            self.running.push(ending);
-        }
-        next
+        let Some(next) = ending.quick.then(|| self.start(now)).flatten() else {
+            self.resume(ending, now);
+            return None;
+        };
+        self.measure(&ending.tenant, took, now);
+        Some(Assignment { previous: Some(ending), ..next })
     }
 
-    /// Notes a commit that outlasted its slot's [`advance`](Self::advance).
-    pub fn committed(&mut self, tenant: &Tenant, took: Duration, now: Instant) {
-        if took >= STALLED {
-            self.measure(tenant, took, now);
-        }
+    /// Undoes an [`advance`](Self::advance) whose commit has stalled, so that another slot can take the next messages.
+    pub fn retreat(&mut self, next: Assignment, now: Instant) {
+        self.stop_running(next.ticket, now);
+        next.jobs.into_iter().for_each(|job| self.make_ready(job, now));
+        self.resume(next.previous.expect("it came from an advance"), now);
     }
 
     /// Takes back the messages of a shared transaction that failed, to run in one each.
@@ -230,6 +230,11 @@ impl Scheduler {
         let place = starts.iter().position(|started| *started == ended.started);
         starts.swap_remove(place.expect("its tenant has its start"));
         ended
+    }
+
+    fn resume(&mut self, running: Running, now: Instant) {
+        self.state(&running.tenant, now).running.push(running.started);
+        self.running.push(running);
     }
 
     fn measure(&mut self, tenant: &Tenant, took: Duration, now: Instant) {

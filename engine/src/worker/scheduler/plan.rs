@@ -91,9 +91,11 @@ impl Scheduler {
             return suspects;
         }
 
-        let has_room = self.usable_ready(now) < 2 * prefetch_size;
+        // Quick newcomers may overfill the prefetch. A crowd of them must leave that room to one that comes later.
+        let (overfull, crowd) = (self.usable_ready(now) >= 2 * prefetch_size, self.ready_crowd(now));
+        let has_room = |state: &TenantState| !overfull && Some(state.waiting_since) > crowd;
         let mut candidates: Vec<_> = (self.waiting())
-            .filter(|(_, state, is_new)| prefetch_size == 0 || !state.is_quick() || *is_new && has_room)
+            .filter(|(_, state, is_new)| prefetch_size == 0 || !state.is_quick() || *is_new && has_room(state))
             .filter(|(_, state, _)| {
                 state.ready.is_empty() && self.admit(&loads, state, state.running.len(), now).is_some()
             })
@@ -151,6 +153,15 @@ impl Scheduler {
             }
         }
         loads
+    }
+
+    /// The latest time since which newcomers have come to have a message ready for each slot.
+    fn ready_crowd(&self, now: Instant) -> Option<Instant> {
+        let mut messages: Vec<_> = (self.ready_tenants().filter(|state| !state.is_stalled(now)))
+            .flat_map(|state| state.ready.iter().map_while(move |_| state.newcomer_since(now)))
+            .collect();
+        messages.sort_unstable_by_key(|since| Reverse(*since));
+        messages.get(self.limits.usual.size - 1).copied()
     }
 
     /// The waiting tenants, from the two lists in alternation, and whether each is a newcomer.

@@ -70,6 +70,11 @@ impl Simulation {
             tenant.done.extend(jobs.iter().map(|job| job.message.due_at.timestamp()));
             let takes = tenant.takes;
             match self.scheduler.advance(ticket, takes, now) {
+                // Now and then a commit stalls.
+                Some(next) if next.ticket.0 % 97 == 0 => {
+                    self.scheduler.retreat(next, now);
+                    self.scheduler.finish(ticket, Some(takes), now);
+                }
                 Some(next) => self.occupy(next),
                 None => self.scheduler.finish(ticket, Some(takes), now),
             }
