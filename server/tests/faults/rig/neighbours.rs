@@ -173,7 +173,7 @@ async fn resend_in_bulk(world: Arc<World>, episode: usize, stop: CancellationTok
     };
     spaced(0).send(&world, &mut 0).await;
     for mut round in (1..).take_while(|_| !stop.is_cancelled()) {
-        spaced(round).send_copy(&world, &mut round).await;
+        stop.run_until_cancelled(spaced(round).send_copy(&world, &mut round)).await;
         world.ledger().signs.insert(Sign::ResendAnswered);
         stop.run_until_cancelled(sleep(Duration::from_secs(2))).await;
     }

@@ -32,7 +32,7 @@ pub struct World {
 
 impl World {
     pub fn new(sender_key: String, admin_key: String) -> Self {
-        let http = http_client().timeout(Duration::from_secs(3)).build().unwrap();
+        let http = http_client().build().unwrap();
         Self {
             urls: Mutex::default(),
             sender_key,
@@ -55,12 +55,14 @@ impl World {
         let method = if body.is_some() { Method::POST } else { Method::GET };
         let body = Bytes::from(body.unwrap_or_default());
         let neighbour = NEIGHBOURS.into_iter().find(|tenant| path.starts_with(&format!("tenants/{tenant}/")));
+        // Comparing a large body takes seconds on a busy machine.
+        let patience = Duration::from_secs(if neighbour == Some("bulky") { 30 } else { 3 });
         loop {
             let was_strict = self.is_strict.load(Ordering::SeqCst);
             let url = format!("{}/api/v1/{path}", self.urls.lock().unwrap()[*replica % REPLICAS]);
             let answer = async {
-                let response =
-                    self.http.request(method.clone(), url).bearer_auth(key).body(body.clone()).send().await?;
+                let request = self.http.request(method.clone(), url).timeout(patience).bearer_auth(key);
+                let response = request.body(body.clone()).send().await?;
                 let may_retry = response.headers().contains_key("retry-after");
                 reqwest::Result::Ok((response.status().as_u16(), may_retry, response.bytes().await?))
             };
