@@ -41,6 +41,7 @@ pub(super) const VERSIONS: &[Version] = &[
             "run_parts",
             "accepted_checks",
             "public_causes",
+            "failing",
         ),
     },
 ];
@@ -76,6 +77,7 @@ pub(super) const CODE: &[&str] = files!("code":
     "worker/claim",
     "admin/actions",
     "admin/summary",
+    "admin/failing",
     "admin/listing",
     "admin/access",
     "admin/checks",

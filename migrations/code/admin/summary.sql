@@ -45,15 +45,4 @@ create or replace view postroom.summary with (security_invoker) as
         limit 1
     ) line on true;
 
--- Counts, with how long the oldest message that a worker could take has been due.
-create or replace view postroom.backlog with (security_invoker) as
-    select c.tenant, c.kind, c.queue, c.pending, c.processing, c.retryable, c.completed, c.dead, c.discarded,
-           case when c.pending + c.retryable > 0 then (
-               select w.due_at from postroom.claimable w
-               where (w.queue, w.kind, w.tenant) = (c.queue, c.kind, c.tenant) and w.due_at <= now()
-               order by w.due_at, w.id
-               limit 1
-           ) end as oldest_due
-    from postroom.counts c;
-
-grant select on postroom.summary, postroom.backlog to postroom_console, postroom_overview;
+grant select on postroom.summary to postroom_console, postroom_overview;

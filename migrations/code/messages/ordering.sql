@@ -71,7 +71,7 @@ begin
         where (l.key, l.tenant, l.kind, l.queue) = (promote_next.key, promote_next.tenant, promote_next.kind, promote_next.queue)
     ), next as (
         update postroom.work w
-        set place = null, due_at = greatest(w.due_at, clock_timestamp())
+        set place = null, due_at = greatest(w.due_at, clock_timestamp()), first_due_at = coalesce(w.first_due_at, w.due_at)
         where (w.ordering_key, w.tenant, w.kind, w.queue) = (promote_next.key, promote_next.tenant, promote_next.kind, promote_next.queue)
           and w.place = (select ended.head_place + 1 from ended)
         returning w.id

@@ -5,6 +5,7 @@
 -- `own_cause` is the one that the handler set, and `class` the error's class. Either may be null.
 create or replace function postroom.end_attempt(w postroom.work, error text, own_cause text, class text, wait interval) returns text
 language plpgsql as $$
+<<this>>
 declare
     now constant timestamptz := clock_timestamp();
     crashed constant boolean := w.crashes > 0;
@@ -12,17 +13,23 @@ declare
     cause constant text := coalesce(own_cause, postroom.cause_of(error));
     public_cause constant text := coalesce(own_cause, postroom.class_of(error, class));
     build constant text := (select r.build from postroom.worker r where (r.kind, r.queue, r.name) = (w.kind, w.queue, w.worker));
+    -- A requeue makes a new row, so an earlier failure is then only among the attempts.
+    since constant timestamptz := coalesce(w.failing_since, (select min(a.ended_at) from postroom.attempt a where a.id = w.id), now);
 begin
     insert into postroom.attempt (id, version, ended_at, number, crashed, tenant, cause, public_cause, error, worker, build)
     values (w.id, w.version, now, w.failures + crashed::integer, crashed, w.tenant, cause, public_cause, left(error, 8000), w.worker, build);
 
     if wait is null then
         delete from postroom.work where id = w.id;
-        insert into postroom.outcome (id, version, ended_at, attempts, tenant, kind, queue, state, cause, public_cause, build)
-        values (w.id, w.version + 1, now, w.failures + w.crashes, w.tenant, w.kind, w.queue, next_state, cause, public_cause, build);
+        insert into postroom.outcome (id, version, ended_at, attempts, tenant, kind, queue, state, cause, public_cause, build, failing_since)
+        values (
+            w.id, w.version + 1, now, w.failures + w.crashes, w.tenant, w.kind, w.queue, next_state, cause, public_cause, build, since
+        );
     else
         update postroom.work
         set state = next_state, version = version + 1, changed_at = now, due_at = now + wait,
+            first_due_at = coalesce(first_due_at, due_at), failing_since = since, failed_at = now,
+            cause = this.cause, public_cause = this.public_cause, build = this.build,
             failures = w.failures, crashes = w.crashes, lease = null, leased_until = null, worker = null
         where id = w.id;
     end if;
@@ -86,6 +93,7 @@ begin
     set state = case when w.failures + w.crashes = 0 then 'PENDING' else 'RETRYABLE' end,
         version = w.version + 1, changed_at = clock_timestamp(),
         due_at = case when wait is null then w.due_at else clock_timestamp() + least(greatest(wait, '0'), '30 days') end,
+        first_due_at = case when wait is null then w.first_due_at else coalesce(w.first_due_at, w.due_at) end,
         lease = null, leased_until = null, worker = null
     where w.id = release.id and w.lease = release.lease
     returning w.tenant, w.kind, w.queue, w.state into freed;
