@@ -50,6 +50,8 @@ async function everyPage(site: Site, page: Page): Promise<string[]> {
     dead,
     ...runs,
     ...searches,
+    "/failures/cause?cause=the+bank+answered+%23",
+    "/inbox?failing=true&since=2020-01-01T00:00",
     "/audit",
     "/health",
     "/access",

@@ -123,3 +123,30 @@ test("events that a destination refused are recovered in the same way", async ({
   await link(page, "order/order-1").click();
   await expect(page.locator(".timeline li")).toContainText(["Emitted", "Attempt 1 failed", "Requeued", "Delivered"]);
 });
+
+test("payments that are still retrying lead from the first screen to their cause and to one run", async ({
+  site,
+  page,
+}) => {
+  const tenants = Array.from({ length: 30 }, (_, n) => `shop-${n}`);
+  await site.sql("alter table app.effect add constraint bad_deploy check (false)");
+  await site.acceptMany("pay-", 2, tenants);
+  await expect.poll(async () => (await site.sql("select from postroom.failing")).length).toBe(60);
+
+  await signIn(page, "admin");
+  await expect(page.locator(".headline")).toContainText("60 failing in 30 tenants, since");
+  await link(page, "Review failures").click();
+  await page.getByRole("link", { name: "violates check constraint" }).click();
+  await expect(page.locator(".example")).toContainText("bad_deploy");
+  await expect(page.getByRole("table", { name: "Build" })).toContainText("1.4.2");
+  await expect(page.getByRole("table", { name: "Tenant" }).locator("[data-row]")).toHaveCount(30);
+
+  await button(page, "Requeue 60 in 30 tenants").click();
+  await expect(page.getByText("Still pending or retrying: 60.")).toBeVisible();
+  await site.sql("alter table app.effect drop constraint bad_deploy");
+  await start(page, "Requeue 60 in 30 tenants", "Rolled back");
+  await expect(link(page, "Completed 60")).toBeVisible();
+  expect(await site.effects()).toBe(60);
+  await page.goto("/");
+  await expect(page.locator(".headline")).toHaveText("Nothing is failing or late");
+});

@@ -24,7 +24,7 @@ pub async fn pause(
     } else {
         visit.for_tenant(&tenant)?.pause(queue.as_ref(), &reason, until).await?;
     }
-    Ok(Done::saying("Paused. New messages are still accepted."))
+    Ok(Done::saying("Paused. A pause does not stop new messages from being accepted."))
 }
 
 #[server(prefix = "/actions", endpoint = "resume", protocol = By<Visit>)]

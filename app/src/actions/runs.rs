@@ -1,33 +1,35 @@
 //! Recovery runs. A preview freezes the set and changes nothing; the run's page starts it.
 
+use std::collections::BTreeMap;
+
 use leptos::prelude::*;
 use postroom::admin::{RunAction, RunRequest};
 use serde::{Deserialize, Serialize};
 
 use super::{By, Done, optional};
-use crate::request::{Problem, Url, Visit, parse_field, parse_time};
+use crate::request::{Problem, Url, Visit, filter_names, parse_field, parse_time, read_filter};
 
 /// Which messages a run is for. A blank field does not narrow it; an unknown one is an error.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct RunFilter {
-    kind: String,
-    tenant: String,
-    queue: String,
-    cause: String,
-    since: String,
-    until: String,
-}
+#[serde(transparent)]
+pub struct RunFilter(BTreeMap<String, String>);
 
 impl RunFilter {
+    /// The fields that a run has beside those of a list.
+    const OWN: [&str; 4] = ["kind", "tenant", "ended_since", "ended_until"];
+
     fn request(&self, action: &str) -> Result<RunRequest, Problem> {
-        let time = |name, text: &str| (!text.is_empty()).then(|| parse_time(name, text)).transpose();
-        Ok(RunRequest::new(parse_field::<RunAction>("action", action)?, parse_field("kind", &self.kind)?)
-            .tenant(optional("tenant", &self.tenant)?)
-            .queue(optional("queue", &self.queue)?)
-            .cause(optional("cause", &self.cause)?)
-            .since(time("since", &self.since)?)
-            .until(time("until", &self.until)?))
+        let known = |name: &str| Self::OWN.contains(&name) || filter_names().contains(&name);
+        if let Some(unknown) = self.0.keys().find(|name| !known(name)) {
+            return Err(Problem::invalid(unknown, "is not a filter of a run"));
+        }
+        let field = |name: &str| self.0.get(name).map(String::as_str).filter(|text| !text.is_empty());
+        let time = |name| field(name).map(|text| parse_time(name, text)).transpose();
+        let filter = read_filter(parse_field("kind", field("kind").unwrap_or_default())?, field)?;
+        Ok(RunRequest::matching(parse_field::<RunAction>("action", action)?, filter)
+            .tenant(optional("tenant", field("tenant").unwrap_or_default())?)
+            .since(time("ended_since")?)
+            .until(time("ended_until")?))
     }
 }
 

@@ -11,7 +11,7 @@ use leptos::prelude::*;
 use postroom::admin::Pause;
 
 pub use document::render;
-pub use page::{Page, dead_in};
+pub use page::{Attention, Page};
 pub use trouble::show_problem;
 
 use crate::islands::Dialogs;
@@ -33,7 +33,7 @@ pub fn show(visit: &Visit, page: Page) -> Response {
         provide_context(notice.clone());
         view! {
             <a class="skip" href="#page">"Skip to the page"</a>
-            <Rail section=section.clone() dead=page.dead.unwrap_or(0) />
+            <Rail section=section.clone() attention=page.attention.unwrap_or_default() />
             <TopBar section=section.clone() live=poll.is_some() />
             <main id="page" data-poll=poll.clone() data-every=page.every>
                 <div class="banners" data-live="pauses">{pause_banners(page.pauses.unwrap_or_default())}</div>

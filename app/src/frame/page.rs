@@ -11,7 +11,7 @@ pub struct Page {
     /// Seconds between polls, if it is live.
     pub(super) every: Option<u32>,
     pub(super) polled_at: Option<Url>,
-    pub(super) dead: Option<i64>,
+    pub(super) attention: Option<Attention>,
     pub(super) pauses: Option<Vec<Pause>>,
     pub(super) view: Box<dyn FnOnce() -> AnyView + Send>,
 }
@@ -23,7 +23,7 @@ impl Page {
             section: None,
             every: None,
             polled_at: None,
-            dead: None,
+            attention: None,
             pauses: None,
             view: Box::new(|| view().into_any()),
         }
@@ -42,9 +42,9 @@ impl Page {
         Self { polled_at: Some(url), ..self }
     }
 
-    /// The rail's count of DEAD messages, from a page that has read it anyway.
-    pub fn with_dead(self, dead: i64) -> Self {
-        Self { dead: Some(dead), ..self }
+    /// The rail's counts, from a page that has read them anyway.
+    pub fn with_attention(self, attention: Attention) -> Self {
+        Self { attention: Some(attention), ..self }
     }
 
     /// The banners' pauses, from a page that has read them anyway.
@@ -58,8 +58,8 @@ impl Page {
         if !visit.may_somewhere(Role::Viewer) {
             return Ok(self);
         }
-        if self.dead.is_none() {
-            self.dead = Some(dead_in(&visit.counts().await?));
+        if self.attention.is_none() {
+            self.attention = Some(Attention::of(&visit.counts().await?));
         }
         if self.pauses.is_none() {
             self.pauses = Some(visit.pauses().await?);
@@ -68,6 +68,20 @@ impl Page {
     }
 }
 
-pub fn dead_in(queues: &[QueueCounts]) -> i64 {
-    queues.iter().map(|queue| queue.counts.dead).sum()
+/// What needs a look, in the tenants that are in view.
+#[derive(Clone, Copy, Default)]
+pub struct Attention {
+    pub failing: i64,
+    pub dead: i64,
+    pub late: bool,
+}
+
+impl Attention {
+    pub fn of(queues: &[QueueCounts]) -> Self {
+        Self {
+            failing: queues.iter().map(|queue| queue.standing.failing).sum(),
+            dead: queues.iter().map(|queue| queue.counts.dead).sum(),
+            late: queues.iter().any(|queue| queue.standing.late),
+        }
+    }
 }

@@ -2,13 +2,14 @@ use leptos::prelude::*;
 use leptos::server_fn::ServerFn;
 use postroom::admin::Role;
 
+use super::Attention;
 use crate::actions::session::SignOut;
 use crate::islands::{Shortcuts, ThemeToggle};
-use crate::kit::{Dialog, Form, Icon, Shape, words};
+use crate::kit::{Dialog, Form, Icon, Shape, Tone, words};
 use crate::request::Visit;
 
 #[component]
-pub fn Rail(section: String, dead: i64) -> impl IntoView {
+pub fn Rail(section: String, attention: Attention) -> impl IntoView {
     let visit = Visit::current();
     let entries = [
         Some(("/", "Tenants", Shape::TENANTS)),
@@ -21,14 +22,17 @@ pub fn Rail(section: String, dead: i64) -> impl IntoView {
         visit.may_somewhere(Role::Admin).then_some(("/access", "Access", Shape::KEY)),
     ];
     let entry = |(path, name, shape): (&'static str, &'static str, Shape)| {
-        let count = (path == "/failures" && dead > 0).then(|| {
-            view! { <span class="count tone-dead">{words::number(dead)}<span class="unseen">" dead"</span></span> }
+        let count = (path == "/failures" && attention.failing > 0).then(|| {
+            let class = format!("count {}", Tone::of_failing(attention.dead).class());
+            view! { <span class=class>{words::number(attention.failing)}<span class="unseen">" failing"</span></span> }
         });
+        let late = (path == "/" && attention.late).then(|| view! { <span class="count tone-warning">"late"</span> });
         view! {
             <a href=visit.link(path) aria-current=(path == section).then_some("page")>
                 <Icon shape />
                 {name}
                 {count}
+                {late}
             </a>
         }
     };

@@ -26,7 +26,7 @@ pub fn TopBar(section: String, live: bool) -> impl IntoView {
                     name="q"
                     value=sought
                     aria-label="Find a message"
-                    placeholder="Find a message by id, correlation id or ordering key"
+                    placeholder="Find a message by id, correlation id, key or aggregate"
                     autocomplete="off"
                     spellcheck="false"
                 />

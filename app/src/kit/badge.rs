@@ -1,6 +1,6 @@
 use leptos::prelude::*;
 use postroom::State;
-use postroom::admin::{RunState, RunTotals};
+use postroom::admin::{RunState, RunTotals, Standing};
 
 use super::{Icon, Shape, words};
 
@@ -23,6 +23,11 @@ impl Tone {
             Self::Warning => "tone-warning",
             Self::Dead => "tone-dead",
         }
+    }
+
+    /// For failing messages, of which this many are DEAD.
+    pub fn of_failing(dead: i64) -> Self {
+        if dead > 0 { Self::Dead } else { Self::Warning }
     }
 
     pub fn of(state: State) -> Self {
@@ -67,16 +72,20 @@ pub fn StateBadge(state: State) -> impl IntoView {
     view! { <Badge text=words::state(state) tone=Tone::of(state) shape=Shape::of(state) /> }
 }
 
-/// The most pressing word for a tenant or a queue.
+/// Each word that applies to a tenant or a queue, the most pressing first.
 #[component]
-pub fn Standing(paused: bool, late: bool, dead: i64) -> impl IntoView {
-    let (text, tone, shape) = match (paused, late, dead) {
-        (true, ..) => ("Paused", Tone::Warning, Shape::PAUSE),
-        (_, true, _) => ("Late", Tone::Warning, Shape::CLOCK),
-        (.., 1..) => ("Has dead", Tone::Dead, Shape::CROSS),
-        _ => return view! { <span class="muted">"On time"</span> }.into_any(),
-    };
-    view! { <Badge text tone shape /> }.into_any()
+pub fn Status(standing: Standing, dead: i64, paused: bool) -> impl IntoView {
+    let words = [
+        (standing.failing > 0).then_some(("Failing", Tone::of_failing(dead), Shape::ALERT)),
+        standing.late.then_some(("Late", Tone::Warning, Shape::CLOCK)),
+        paused.then_some(("Paused", Tone::Warning, Shape::PAUSE)),
+    ];
+    let badges: Vec<_> =
+        words.into_iter().flatten().map(|(text, tone, shape)| view! { <Badge text tone shape /> }).collect();
+    if badges.is_empty() {
+        return view! { <span class="muted">"On time"</span> }.into_any();
+    }
+    view! { <div class="badges">{badges}</div> }.into_any()
 }
 
 #[component]

@@ -3,8 +3,9 @@
 
 use std::fmt::Write;
 
+use chrono::{DateTime, Utc};
 use leptos::prelude::*;
-use postroom::admin::{Point, RunTotals, Window};
+use postroom::admin::{NewFailures, Point, RunTotals, Window};
 
 use super::{Clock, words};
 
@@ -18,6 +19,34 @@ pub fn Chart(#[prop(into)] name: String, points: Vec<Point>, window: Window) -> 
     let total = |values: &[i64]| words::number(values.iter().sum());
     let label =
         format!("{name}: {} accepted, {} completed, {} failed", total(&accepted), total(&completed), total(&failed));
+    let shapes = view! {
+        <path class="accepted" d=bars(&accepted, top)></path>
+        <path class="failed" d=bars(&failed, top)></path>
+        <path class="completed" d=line(&completed, top)></path>
+    };
+    let figures = |point: &Point| {
+        let [accepted, completed, failed] = [point.accepted, point.completed, point.failed].map(words::number);
+        (point.at, format!("{accepted} accepted · {completed} completed · {failed} failed"))
+    };
+    frame(label, top, window, &points.iter().map(figures).collect::<Vec<_>>(), shapes.into_any())
+}
+
+/// When messages began to fail.
+#[component]
+pub fn FailureChart(trend: Vec<NewFailures>, window: Window) -> impl IntoView {
+    let counts: Vec<_> = trend.iter().map(|step| step.count).collect();
+    let top = round_up(counts.iter().copied().max().unwrap_or(0));
+    let label = format!("{} began to fail in the last {window}", words::counted(counts.iter().sum(), "message"));
+    let steps: Vec<_> =
+        trend.iter().map(|step| (step.at, format!("{} began to fail", words::number(step.count)))).collect();
+    frame(label, top, window, &steps, view! { <path class="failed" d=bars(&counts, top)></path> }.into_any())
+}
+
+/// When a step of time starts, and its figures in words.
+type Step = (DateTime<Utc>, String);
+
+/// The axes and the readouts around shapes that are one unit wide for each step, and 100 high at `top`.
+fn frame(label: String, top: i64, window: Window, steps: &[Step], shapes: AnyView) -> AnyView {
     let rule = |(y, value): (&'static str, i64)| {
         view! {
             <line x1="0" x2="100%" y1=y y2=y></line>
@@ -29,17 +58,14 @@ pub fn Chart(#[prop(into)] name: String, points: Vec<Point>, window: Window) -> 
             <svg role="img" aria-label=label>
                 <g class="axis">
                     {[("0%", top), ("50%", top / 2), ("100%", 0)].map(rule).collect_view()}
-                    {time_axis(&points, window)}
+                    {time_axis(steps, window)}
                 </g>
-                <svg viewBox=format!("0 0 {} 100", points.len().max(1)) preserveAspectRatio="none">
-                    <path class="accepted" d=bars(&accepted, top)></path>
-                    <path class="failed" d=bars(&failed, top)></path>
-                    <path class="completed" d=line(&completed, top)></path>
-                </svg>
-                {readouts(&points, window)}
+                <svg viewBox=format!("0 0 {} 100", steps.len().max(1)) preserveAspectRatio="none">{shapes}</svg>
+                {readouts(steps, window)}
             </svg>
         </div>
     }
+    .into_any()
 }
 
 #[component]
@@ -57,37 +83,31 @@ fn percent(index: usize, of: usize) -> String {
     format!("{:.3}%", 100.0 * index as f64 / of as f64)
 }
 
-fn time_axis(points: &[Point], window: Window) -> AnyView {
+fn time_axis(points: &[Step], window: Window) -> AnyView {
     let clock = Clock::current();
     let (every, pattern) = match window {
         Window::Hour => (15 * 60, "%H:%M"),
         Window::Day => (6 * 3600, "%H:%M"),
         Window::Week => (24 * 3600, "%a"),
     };
-    let period = |point: &Point| {
-        let local = point.at.with_timezone(&clock.zone).naive_local();
+    let period = |(at, _): &Step| {
+        let local = at.with_timezone(&clock.zone).naive_local();
         local.and_utc().timestamp() / every
     };
     let ticks = (1..points.len()).filter(|&i| period(&points[i]) != period(&points[i - 1]));
     let tick = |index: usize| {
-        let (x, time) = (percent(index, points.len()), clock.format(points[index].at, pattern));
+        let (x, time) = (percent(index, points.len()), clock.format(points[index].0, pattern));
         view! { <text x=x y="100%" dy="16" text-anchor="middle">{time}</text> }
     };
     ticks.map(tick).collect_view().into_any()
 }
 
 /// A column for each point, whose figures the style sheet shows under the pointer.
-fn readouts(points: &[Point], window: Window) -> AnyView {
+fn readouts(points: &[Step], window: Window) -> AnyView {
     let clock = Clock::current();
     let pattern = if matches!(window, Window::Week) { "%a %H:%M" } else { "%H:%M" };
-    let column = |(index, point): (usize, &Point)| {
-        let figures = format!(
-            "{} · {} accepted · {} completed · {} failed",
-            clock.format(point.at, pattern),
-            words::number(point.accepted),
-            words::number(point.completed),
-            words::number(point.failed)
-        );
+    let column = |(index, (at, figures)): (usize, &Step)| {
+        let figures = format!("{} · {figures}", clock.format(*at, pattern));
         view! {
             <g class="readout">
                 <rect x=percent(index, points.len()) width=percent(1, points.len()) height="100%"></rect>

@@ -88,7 +88,7 @@ fn name_cell(visit: &Visit, message: &Summary) -> AnyView {
 fn detail(message: &Summary) -> String {
     let error = message.error.as_ref().or(message.cause.as_ref()).and_then(|text| text.lines().next());
     let detail = match (message.state, &message.waiting) {
-        (State::Completed | State::Processing, _) => String::new(),
+        (State::Completed, _) => String::new(),
         (State::Retryable, Some(waiting)) => {
             format!("{} · {}", error.unwrap_or_default(), why_waiting(waiting))
         }

@@ -19,8 +19,8 @@ mod tree;
 pub mod words;
 
 pub use announcement::Announcement;
-pub use badge::{Badge, RunBadge, Standing, StateBadge, Tone};
-pub use chart::{Chart, Legend, Progress, Sparkline};
+pub use badge::{Badge, RunBadge, StateBadge, Status, Tone};
+pub use chart::{Chart, FailureChart, Legend, Progress, Sparkline};
 pub use dialog::{Dialog, FormDialog, Opener, dialog_id};
 pub use diff::Diff;
 pub use first_message::FirstMessage;
@@ -30,6 +30,6 @@ pub use layout::{Callout, Empty, Heading, Panel, Tab, Tabs, fact};
 pub use message_table::{MessageTable, message_fields, message_name, why_waiting};
 pub use pause::{PauseBanner, PauseDialog, ResumeButton};
 pub use payload::Payload;
-pub use table::{Pager, Table, clipped, figure};
+pub use table::{OffsetPager, Pager, Table, clipped, figure, wait};
 pub use time::{Clock, Time, datetime_value};
 pub use tree::ReplayTree;

@@ -55,7 +55,7 @@ pub fn PauseDialog(#[prop(into)] id: String, tenant: Option<Tenant>, queue: Opti
     let options: Vec<_> = LENGTHS.map(|(value, words)| (value.into(), words.into())).into();
     view! {
         <FormDialog id title=title.clone() to=pauses::Pause::PATH hidden confirm=title>
-            <p>"Work that is under way finishes. New messages are still accepted, and wait."</p>
+            <p>"Work that is under way finishes. New messages are accepted up to any backlog cap, and wait."</p>
             <Reason />
             <Field label="Ends">
                 <Select name="minutes" options />

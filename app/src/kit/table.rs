@@ -1,7 +1,8 @@
 use leptos::prelude::*;
 use postroom::Id;
+use postroom::admin::Standing;
 
-use super::{Tone, words};
+use super::{Clock, Tone, words};
 use crate::request::{Url, Visit};
 
 /// A table whose rows, if it is live, keep their places under the pointer.
@@ -11,7 +12,7 @@ pub fn Table(
     /// With `stacks`, a phone shows each row on several lines: see `style/phone.css`.
     #[prop(optional)]
     class: Option<&'static str>,
-    /// Each column's heading and classes. A row's cells repeat `wide`, `widest` and `end`.
+    /// Each column's heading and classes. A row's cells repeat `roomy`, `wide`, `widest` and `end`.
     columns: Vec<(&'static str, &'static str)>,
     children: Children,
 ) -> impl IntoView {
@@ -49,6 +50,34 @@ pub fn figure(count: i64, tone: Tone, rows: Url) -> AnyView {
         return view! { <span class="muted">"0"</span> }.into_any();
     }
     view! { <a class=format!("figure {}", tone.class()) href=rows>{words::number(count)}</a> }.into_any()
+}
+
+/// The cell for how long the oldest unfinished message has waited.
+pub fn wait(standing: Standing) -> AnyView {
+    let waited = standing.waiting_since.map_or("–".into(), |since| words::span(Clock::current().now - since));
+    view! { <td class=if standing.late { "end figure tone-warning" } else { "end muted" }>{waited}</td> }.into_any()
+}
+
+/// Previous and Next, for a table of tenants that shows `shown` of `total` from `offset`.
+#[component]
+pub fn OffsetPager(offset: u32, size: u32, shown: usize, total: i64) -> impl IntoView {
+    let here = Visit::current().url.clone();
+    let last = i64::from(offset) + shown as i64;
+    let earlier = (offset > 0).then(|| here.with("offset", offset.saturating_sub(size)));
+    let later = (last < total).then(|| here.with("offset", last));
+    (earlier.is_some() || later.is_some()).then(|| {
+        let place = match shown {
+            0 => format!("There are only {}", words::counted(total, "tenant")),
+            _ => format!("{} to {last} of {}", i64::from(offset) + 1, words::number(total)),
+        };
+        view! {
+            <nav class="pager" aria-label="Paging">
+                <span class="muted">{place}</span>
+                {earlier.map(|url| view! { <a class="button" href=url>"Previous"</a> })}
+                {later.map(|url| view! { <a class="button" href=url rel="next">"Next"</a> })}
+            </nav>
+        }
+    })
 }
 
 /// Links to the next page of a list that is newest first, and back to its start.

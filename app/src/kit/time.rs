@@ -10,18 +10,11 @@ pub struct Clock {
 }
 
 impl Clock {
-    /// How long a due message waits before the console calls it late.
-    const LATE_AFTER: TimeDelta = TimeDelta::seconds(60);
-
     /// Within this, a date needs no year, and its time of day matters more.
     const NEAR: TimeDelta = TimeDelta::days(180);
 
     pub fn current() -> Self {
         expect_context()
-    }
-
-    pub fn is_late(self, due: DateTime<Utc>) -> bool {
-        self.now - due > Self::LATE_AFTER
     }
 
     /// As much of the date as it takes to place the time.

@@ -35,6 +35,7 @@ pub fn routes() -> Router {
         .route("/outbox", page(|visit| list::page(visit, Kind::Event)))
         .route("/messages/{id}", page(message::page))
         .route("/failures", page(failures::page))
+        .route("/failures/cause", page(failures::cause::page))
         .route("/runs", page(runs::page))
         .route("/runs/{id}", page(run::page))
         .route("/audit", page(audit::page))

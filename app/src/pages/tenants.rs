@@ -4,9 +4,10 @@ use leptos::prelude::*;
 use postroom::State;
 use postroom::admin::{TenantQuery, TenantRow, Tenants};
 
-use crate::frame::Page;
+use crate::frame::{Attention, Page};
 use crate::kit::{
-    Callout, Clock, Empty, FirstMessage, Heading, Shape, Sparkline, Standing, Table, Time, Tone, figure, words,
+    Callout, Clock, Empty, FirstMessage, Heading, OffsetPager, Shape, Sparkline, Status, Table, Time, Tone, figure,
+    wait, words,
 };
 use crate::request::{Problem, Url, Visit};
 
@@ -18,13 +19,14 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
     let offset = visit.url.get("offset")?.unwrap_or(0);
     let query = TenantQuery::default().contains(contains.clone()).limit(PAGE_SIZE).offset(offset);
     let tenants = visit.admin.tenants(&query).await?;
-    let dead = tenants.counts.dead;
+    let attention =
+        Attention { failing: tenants.standing.failing, dead: tenants.counts.dead, late: tenants.standing.late };
 
     let view = move || {
         let filtered = contains.is_some();
         view! {
             <div data-live="headline">{(!filtered && tenants.total > 0).then(|| headline(&tenants))}</div>
-            <Heading title="Tenants" note="Longest wait first">
+            <Heading title="Tenants" note="Failing and late first">
                 <form action="/">
                     <input name="q" value=contains aria-label="Filter tenants by name" placeholder="Filter by name" />
                 </form>
@@ -33,12 +35,12 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
                 {match tenants.total {
                     0 if filtered => no_match(),
                     0 => view! { <FirstMessage /> }.into_any(),
-                    _ => table(&tenants, &visit.url, offset),
+                    _ => table(&tenants, offset),
                 }}
             </div>
         }
     };
-    Ok(Page::new("Tenants", view).live(4).with_dead(dead))
+    Ok(Page::new("Tenants", view).live(4).with_attention(attention))
 }
 
 fn headline(tenants: &Tenants) -> AnyView {
@@ -46,18 +48,29 @@ fn headline(tenants: &Tenants) -> AnyView {
     let totals = [State::Pending, State::Retryable, State::Completed].map(|state| {
         view! { <div><dt>{words::state(state)}</dt><dd>{words::number(counts.of(state))}</dd></div> }
     });
-    let (tone, shape, line) = if counts.dead == 0 {
-        (Tone::Plain, Shape::CHECK, view! { <p class="headline"><strong>"Nothing is dead"</strong></p> }.into_any())
-    } else {
-        let dead = format!("{} DEAD", words::number(counts.dead));
-        let place = format!(" in {}", words::counted(tenants.dead_tenants, "tenant"));
-        let since = tenants.dead_since.map(|at| view! { ", since " <Time at /> });
-        let line = view! {
-            <p class="headline"><strong>{dead}</strong>{place}{since}</p>
-            <a class="button" href="/failures">"Review failures"</a>
-        };
-        (Tone::Dead, Shape::ALERT, line.into_any())
+    let (standing, dead) = (tenants.standing, counts.dead);
+    let failing = (standing.failing > 0).then(|| {
+        let what = format!(
+            "{} {}",
+            words::number(standing.failing),
+            if dead == standing.failing { "DEAD" } else { "failing" }
+        );
+        let place = format!(" in {}", words::counted(tenants.failing_tenants, "tenant"));
+        let since = standing.failing_since.map(|at| view! { ", since " <Time at /> });
+        let some_dead = (0 < dead && dead < standing.failing).then(|| format!(", with {} DEAD", words::number(dead)));
+        view! { <strong>{what}</strong>{place}{since}{some_dead}". " }
+    });
+    let late = standing.waiting_since.filter(|_| standing.late).map(|since| {
+        let who = format!("{} late", words::counted(tenants.late_tenants, "tenant"));
+        view! { <strong>{who}</strong>{format!("; the longest wait is {}.", words::span(Clock::current().now - since))} }
+    });
+    let (tone, shape) = match (&failing, &late) {
+        (None, None) => (Tone::Plain, Shape::CHECK),
+        _ => (Tone::of_failing(dead), Shape::ALERT),
     };
+    let calm = (tone == Tone::Plain).then(|| view! { <strong>"Nothing is failing or late"</strong> });
+    let review = failing.is_some().then(|| view! { <a class="button" href="/failures">"Review failures"</a> });
+    let line = view! { <p class="headline">{failing}{late}{calm}</p> {review} }.into_any();
     view! {
         <div class="overview">
             <Callout tone shape>{line}</Callout>
@@ -77,43 +90,26 @@ fn no_match() -> AnyView {
     .into_any()
 }
 
-fn table(tenants: &Tenants, here: &Url, offset: u32) -> AnyView {
+fn table(tenants: &Tenants, offset: u32) -> AnyView {
     let columns = vec![
         ("Tenant", ""),
-        ("Status", "w-7 wide"),
-        ("Oldest due", "w-6 end"),
-        ("Backlog", "w-6 end"),
-        ("Retrying", "w-6 end wide"),
-        ("Dead", "w-6 end"),
+        ("Status", "status"),
+        ("Wait", "w-6 end"),
+        ("Backlog", "w-6 end roomy"),
+        ("Failing", "w-6 end"),
+        ("Dead", "w-6 end roomy"),
         ("In/min", "w-6 end wide"),
         ("Out/min", "w-6 end wide"),
         ("Last 30 minutes", "w-14 trend wide"),
     ];
     let rows = tenants.items.iter().map(row).collect_view();
-    let last = i64::from(offset) + tenants.items.len() as i64;
-    let earlier = (offset > 0).then(|| here.with("offset", offset.saturating_sub(PAGE_SIZE)));
-    let later = (last < tenants.total).then(|| here.with("offset", last));
-    let pager = (earlier.is_some() || later.is_some()).then(|| {
-        let place = match tenants.items.len() {
-            0 => format!("There are only {}", words::counted(tenants.total, "tenant")),
-            _ => format!("{} to {last} of {}", i64::from(offset) + 1, words::number(tenants.total)),
-        };
-        view! {
-            <nav class="pager" aria-label="Paging">
-                <span class="muted">{place}</span>
-                {earlier.map(|url| view! { <a class="button" href=url>"Previous"</a> })}
-                {later.map(|url| view! { <a class="button" href=url rel="next">"Next"</a> })}
-            </nav>
-        }
-    });
+    let pager = view! { <OffsetPager offset size=PAGE_SIZE shown=tenants.items.len() total=tenants.total /> };
     view! { <Table label="Tenants" columns>{rows}</Table> {pager} }.into_any()
 }
 
 fn row(row: &TenantRow) -> AnyView {
-    let clock = Clock::current();
-    let late = row.oldest_due.is_some_and(|due| clock.is_late(due));
-    let status = view! { <Standing paused=row.paused late dead=row.counts.dead /> };
-    let waited = row.oldest_due.map_or("–".into(), |due| words::span(clock.now - due));
+    let (dead, paused) = (row.counts.dead, row.paused || row.paused_with_all);
+    let status = view! { <Status standing=row.standing dead paused /> };
     // The counts are of inbox and outbox together, so they open the pages that show both.
     let own_page = Url::tenant(&row.tenant);
     view! {
@@ -121,11 +117,11 @@ fn row(row: &TenantRow) -> AnyView {
             <td title=row.tenant.to_string()>
                 <a class="strong" data-open href=own_page.clone()>{row.tenant.to_string()}</a>
             </td>
-            <td class="wide">{status}</td>
-            <td class=if late { "end figure tone-warning" } else { "end muted" }>{waited}</td>
-            <td class="end">{figure(row.counts.backlog(), Tone::Plain, own_page.clone())}</td>
-            <td class="end wide">{figure(row.counts.retryable, Tone::of(State::Retryable), own_page.clone())}</td>
-            <td class="end">{figure(row.counts.dead, Tone::Dead, own_page.at("/failures"))}</td>
+            <td>{status}</td>
+            {wait(row.standing)}
+            <td class="end roomy">{figure(row.counts.backlog(), Tone::Plain, own_page.clone())}</td>
+            <td class="end">{figure(row.standing.failing, Tone::Warning, own_page.at("/failures"))}</td>
+            <td class="end roomy">{figure(dead, Tone::Dead, own_page.at("/failures"))}</td>
             <td class="end wide">{last_whole_minute(&row.accepted)}</td>
             <td class="end wide">{last_whole_minute(&row.completed)}</td>
             <td class="trend wide"><Sparkline accepted=row.accepted.clone() completed=row.completed.clone() /></td>

@@ -1,6 +1,7 @@
 //! What a request brings with it: who asks, from which browser, for which address.
 
 mod browser;
+mod filter;
 mod notice;
 mod problem;
 mod sent_form;
@@ -8,6 +9,7 @@ mod url;
 mod visit;
 
 pub use browser::{Browser, Console};
+pub use filter::{filter_fields, filter_names, read_filter};
 pub use notice::Notice;
 pub use problem::Problem;
 pub use sent_form::SentForm;

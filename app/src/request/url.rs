@@ -35,6 +35,10 @@ impl Url {
         })
     }
 
+    pub fn cause(kind: Kind, cause: &str) -> Self {
+        Self::new("/failures/cause").with("kind", kind).with("cause", cause)
+    }
+
     pub fn tenant(tenant: &Tenant) -> Self {
         Self::new("/").with("tenant", tenant)
     }

@@ -42,6 +42,7 @@ pub(super) const VERSIONS: &[Version] = &[
             "accepted_checks",
             "public_causes",
             "failing",
+            "filters",
         ),
     },
 ];
@@ -78,6 +79,7 @@ pub(super) const CODE: &[&str] = files!("code":
     "admin/actions",
     "admin/summary",
     "admin/failing",
+    "admin/filters",
     "admin/listing",
     "admin/access",
     "admin/checks",

@@ -7,7 +7,7 @@ create or replace view postroom.failing with (security_invoker) as
     from postroom.work
     where failing_since is not null and size >= 0
     union all
-    select id, tenant, kind, queue, state, cause, public_cause, build, failing_since, ended_at, attempts
+    select id, tenant, kind, queue, 'DEAD', cause, public_cause, build, coalesce(failing_since, ended_at), ended_at, attempts
     from postroom.outcome
     where state = 'DEAD' and attempts >= 0;
 

@@ -2,29 +2,65 @@
 
 -- The state is a range and not an equality so that only the *_by_state indexes give this order.
 -- Otherwise the planner walks the primary key backwards, past every other tenant's rows.
-create or replace function postroom.newest_in(tenant text, kind text, queue text, state text, cause text, before uuid, n integer)
+-- A lower bound on the id cannot end such a scan, so `after` only spares the other conditions, and callers apply it too.
+create or replace function postroom.newest_in(wanted jsonb, tenant text, queue text, state text, after uuid, before uuid, n integer)
 returns setof uuid
 language sql stable
 begin atomic
     (
-        select w.id from postroom.work w
-        where newest_in.state in ('PENDING', 'PROCESSING', 'RETRYABLE') and newest_in.cause is null
-          and (w.tenant, w.kind, w.queue) = (newest_in.tenant, newest_in.kind, newest_in.queue) and w.queue <> ''
+        select w.id from postroom.work w, postroom.if_labels_fit(wanted, w.id)
+        where newest_in.state in ('PENDING', 'PROCESSING', 'RETRYABLE')
+          and (w.tenant, w.kind, w.queue) = (newest_in.tenant, wanted ->> 'kind', newest_in.queue) and w.queue <> ''
           and w.state >= newest_in.state and (w.state, w.id) < (newest_in.state, before)
+          and (not wanted ?| '{cause,source,event_type}' or w.id > after)
+          and postroom.history_fits(wanted, w.failing_since is not null, w.changed_at, w.tenant, w.cause, w.public_cause)
         order by w.state desc, w.id desc
         limit n
     )
     union all
     (
-        select o.id from postroom.outcome o
+        select o.id from postroom.outcome o, postroom.if_labels_fit(wanted, o.id)
         where newest_in.state in ('COMPLETED', 'DEAD', 'DISCARDED')
-          and (o.tenant, o.kind, o.queue) = (newest_in.tenant, newest_in.kind, newest_in.queue) and o.queue <> ''
+          and (o.tenant, o.kind, o.queue) = (newest_in.tenant, wanted ->> 'kind', newest_in.queue) and o.queue <> ''
           and o.state >= newest_in.state and (o.state, o.id) < (newest_in.state, before)
-          and (newest_in.cause is null or postroom.shown_cause(o.tenant, o.cause, o.public_cause) = newest_in.cause)
+          and (not wanted ?| '{cause,source,event_type}' or o.id > after)
+          and postroom.history_fits(wanted, newest_in.state = 'DEAD', o.ended_at, o.tenant, o.cause, o.public_cause)
         order by o.state desc, o.id desc
         limit n
     );
 end;
+
+-- One tenant's messages of the filter's event type or source, from the index of that.
+create or replace function postroom.newest_labelled(wanted jsonb, tenant text, after uuid, before uuid, n integer)
+returns setof uuid
+language sql stable
+begin atomic
+    select e.id from postroom.envelope e, postroom.if_status_fits(wanted, e.id)
+    where e.tenant = newest_labelled.tenant and e.id > after and e.id < before and e.size >= 0
+      and postroom.envelope_fits(
+          wanted, e.kind, e.queue, e.source, e.event_type, e.ordering_key, e.correlation_id, e.aggregate_type, e.aggregate_id
+      )
+    order by e.id desc, e.size desc
+    limit n;
+end;
+
+-- Whether an event type or a source leads to the filter's messages sooner than their queues and states do.
+create or replace function postroom.labels_are_narrower(wanted jsonb, after uuid, before uuid) returns boolean
+language plpgsql stable as $$
+declare
+    few constant integer := 10000;
+    labels constant jsonb := wanted - '{state,failing,cause,changed_since,changed_until}'::text[];
+begin
+    if not wanted ?| '{source,event_type}' or (select coalesce(sum(r.count), 0) from postroom.ranges(wanted) r) <= few then
+        return false;
+    elsif not wanted ?| '{failing,cause}' and coalesce(wanted ->> 'state', 'COMPLETED') = 'COMPLETED' then
+        return true;
+    end if;
+    return not exists (
+        select from (select distinct r.tenant from postroom.ranges(wanted) r) t, postroom.newest_labelled(labels, t.tenant, after, before, few)
+        offset few - 1
+    );
+end $$;
 
 -- Across all tenants, most pages lie within the last thousand messages, or the last thousand DEAD ones.
 -- Null if this one does not.
@@ -60,18 +96,59 @@ begin
     );
 end $$;
 
--- The counts say which (tenant, queue, state) ranges exist. The newest `n` messages of all lie in the
--- `n` ranges with the newest heads, so only those are read further. Null filters match everything.
-create or replace function postroom.newest(kind text, queue text, state text, cause text, after uuid, before uuid, n integer)
-returns uuid[]
-language plpgsql stable set search_path = pg_catalog, pg_temp set enable_bitmapscan = off as $$
+-- The originals with a sender's id, and their replays.
+create or replace function postroom.with_message_id(message_id text) returns setof uuid
+language sql stable
+begin atomic
+    select member
+    from postroom.envelope e, postroom.tree(e.id) member
+    where e.message_id = with_message_id.message_id and e.replay_of is null;
+end;
+
+-- The newest `n` messages that fit a filter and lie between two ids. A null bound or `n` does not limit them.
+-- The newest `n` of all lie in the `n` ranges with the newest heads, so only those are read further.
+create or replace function postroom.newest(wanted jsonb, after uuid, before uuid, n integer) returns uuid[]
+language plpgsql stable
+set search_path = pg_catalog, pg_temp set plan_cache_mode = force_custom_plan
+set enable_bitmapscan = off set enable_incremental_sort = off as $$
 declare
+    dead constant boolean := coalesce(wanted ->> 'state' = 'DEAD', false);
     ids uuid[];
 begin
-    after := coalesce(after, '00000000-0000-0000-0000-000000000000');
-    before := coalesce(before, 'ffffffff-ffff-ffff-ffff-ffffffffffff');
-    if postroom.all_tenants() and (state = 'DEAD' or num_nonnulls(state, cause) = 0) then
-        ids := postroom.newest_nearby(kind, queue, state is not null, cause, after, before, n);
+    after := greatest(after, postroom.first_id(coalesce((wanted ->> 'since')::timestamptz, 'epoch')));
+    before := coalesce(
+        least(before, case when wanted ? 'until' then postroom.first_id((wanted ->> 'until')::timestamptz) end),
+        'ffffffff-ffff-ffff-ffff-ffffffffffff'
+    );
+    wanted := wanted - '{since,until}'::text[];
+
+    if wanted ?| '{message_id,ordering_key,correlation_id,aggregate_id}' then
+        return array(
+            select e.id from postroom.envelope e, postroom.if_status_fits(wanted, e.id)
+            where e.id > after and e.id < before
+              and (not wanted ? 'message_id' or e.id = any (array(select postroom.with_message_id(wanted ->> 'message_id'))))
+              and postroom.envelope_fits(
+                  wanted, e.kind, e.queue, e.source, e.event_type, e.ordering_key, e.correlation_id, e.aggregate_type, e.aggregate_id
+              )
+            order by e.id desc
+            limit n
+        );
+    elsif postroom.labels_are_narrower(wanted, after, before) then
+        return array(
+            select id
+            from (
+                select t.tenant
+                from (select distinct r.tenant from postroom.ranges(wanted) r) t
+                cross join lateral postroom.newest_labelled(wanted, t.tenant, after, before, 1) head
+                order by head desc
+                limit n
+            ) t
+            cross join lateral postroom.newest_labelled(wanted, t.tenant, after, before, n) id
+            order by id desc
+            limit n
+        );
+    elsif postroom.all_tenants() and wanted - (case when dead then '{kind,queue,state,cause}' else '{kind,queue}' end)::text[] = '{}' then
+        ids := postroom.newest_nearby(wanted ->> 'kind', wanted ->> 'queue', dead, wanted ->> 'cause', after, before, n);
     end if;
     if ids is not null then
         return ids;
@@ -80,21 +157,14 @@ begin
     return array(
         select id
         from (
-            select c.tenant, c.queue, s.state
-            from postroom.counts c
-            cross join lateral (values
-                ('PENDING', c.pending), ('PROCESSING', c.processing), ('RETRYABLE', c.retryable),
-                ('COMPLETED', c.completed), ('DEAD', c.dead), ('DISCARDED', c.discarded)
-            ) s (state, count)
-            cross join lateral postroom.newest_in(c.tenant, c.kind, c.queue, s.state, cause, before, 1) head
-            where c.kind = newest.kind and s.count > 0 and head > after
-              and (cause is null or s.state in ('DEAD', 'DISCARDED'))
-              and (newest.queue is null or c.queue = newest.queue)
-              and (newest.state is null or s.state = newest.state)
+            select r.tenant, r.queue, r.state
+            from postroom.ranges(wanted) r
+            cross join lateral postroom.newest_in(wanted, r.tenant, r.queue, r.state, after, before, 1) head
+            where head > after
             order by head desc
             limit n
         ) r
-        cross join lateral postroom.newest_in(r.tenant, kind, r.queue, r.state, cause, before, n) id
+        cross join lateral postroom.newest_in(wanted, r.tenant, r.queue, r.state, after, before, n) id
         where id > after
         order by id desc
         limit n
@@ -112,15 +182,7 @@ begin atomic
     from (select id, ended_at from postroom.outcome where state = 'DEAD' order by id limit 1) oldest;
 end;
 
--- The originals with a sender's id, and their replays.
-create or replace function postroom.with_message_id(message_id text) returns setof uuid
-language sql stable
-begin atomic
-    select member
-    from postroom.envelope e, postroom.tree(e.id) member
-    where e.message_id = with_message_id.message_id and e.replay_of is null;
-end;
-
 grant execute on function
-    postroom.newest_in, postroom.newest_nearby, postroom.newest, postroom.dead_since, postroom.with_message_id
+    postroom.newest_in, postroom.newest_labelled, postroom.labels_are_narrower, postroom.newest_nearby,
+    postroom.with_message_id, postroom.newest, postroom.dead_since
 to postroom_console, postroom_overview;

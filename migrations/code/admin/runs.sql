@@ -7,26 +7,43 @@ return case status when 'waiting' then 'not_started' when 'released' then 'not_s
 
 grant execute on function postroom.total_of to postroom_overview;
 
+-- A run's filter with its states settled. One that names none takes the action's usual state.
+create or replace function postroom.run_filter(action text, wanted jsonb) returns jsonb
+language plpgsql stable as $$
+declare
+    allowed constant text[] := array(select a.state from postroom.allowed_actions() a where a.action = run_filter.action);
+begin
+    perform postroom.check_input(case
+        when wanted ->> 'state' <> all (allowed) then format('state must be %s for a %s', array_to_string(allowed, ' or '), action)
+        when wanted ? 'failing' and 'DEAD' <> all (allowed) then format('failing does not apply to a %s', action)
+    end);
+    if wanted ?| '{state,failing}' then
+        return wanted;
+    end if;
+    return wanted || (
+        select jsonb_build_object('state', a.state) from postroom.allowed_actions() a where a.action = run_filter.action and a.in_bulk
+    );
+end $$;
+
+grant execute on function postroom.run_filter to postroom_console, postroom_overview;
+
 -- Freezes the context tenant's share of a run: the chosen (ids, versions), or else all that match.
-create or replace function postroom.freeze(
-    run uuid, action text, kind text, queue text, cause text, since timestamptz, until timestamptz,
-    ids uuid[], versions bigint[], target text
-) returns void
+create or replace function postroom.freeze(run uuid, action text, wanted jsonb, ids uuid[], versions bigint[], target text)
+returns void
 language plpgsql set search_path = pg_catalog, pg_temp as $$
 declare
-    bulk_state constant text := (select a.state from postroom.allowed_actions() a where a.action = "freeze".action and a.in_bulk);
     misfit text;
 begin
     if ids is null then
-        insert into postroom.run_item (run, id, version, rank, tenant, queue)
-        select run, o.id, o.version, row_number() over (order by o.id), o.tenant, o.queue
-        from postroom.counts c
-        join postroom.outcome o on (o.tenant, o.kind, o.queue, o.state) = (c.tenant, c.kind, c.queue, bulk_state) and o.queue <> ''
-        where c.kind = "freeze".kind and c.queue = coalesce("freeze".queue, c.queue) and not o.purged
-          and ("freeze".cause is null or o.cause = "freeze".cause)
-          and o.ended_at >= coalesce(since, '-infinity') and o.ended_at < coalesce(until, 'infinity')
+        insert into postroom.run_item (run, id, version, live, rank, tenant, queue)
+        select run, s.id, s.version, s.due_at is not null, row_number() over (order by s.id), s.tenant, s.queue
+        from unnest(postroom.newest(postroom.run_filter(action, wanted), null, null, null)) matching (id)
+        cross join lateral (
+            select s.id, s.version, s.due_at, s.tenant, s.queue, s.purged from postroom.status s where s.id = matching.id limit 1
+        ) s
+        where not s.purged
           -- An earlier replay would have its original's effect once more.
-          and (action <> 'replay' or (select e.replay_of is null from postroom.envelope e where e.id = o.id));
+          and (action <> 'replay' or (select e.replay_of is null from postroom.envelope e where e.id = s.id));
     else
         -- One that has moved since it was chosen joins anyway, and is counted as changed.
         select s.state into misfit
@@ -37,15 +54,16 @@ begin
             perform postroom.refuse('refused', format('the selection holds a %s message, which a %s cannot act on', misfit, action));
         end if;
 
-        insert into postroom.run_item (run, id, version, rank, tenant, queue)
-        select run, e.id, chosen.version, row_number() over (order by e.id), e.tenant, e.queue
+        insert into postroom.run_item (run, id, version, live, rank, tenant, queue)
+        select run, e.id, chosen.version, exists (select from postroom.work w where (w.id, w.version) = (e.id, chosen.version)),
+               row_number() over (order by e.id), e.tenant, e.queue
         from unnest(ids, versions) chosen (id, version)
-        join postroom.envelope e on e.id = chosen.id and e.kind = "freeze".kind
+        join postroom.envelope e on e.id = chosen.id and e.kind = wanted ->> 'kind'
         on conflict do nothing;
     end if;
 
     if target is not null then
-        perform postroom.require_handler(kind, target, types.event_type, types.schema_version)
+        perform postroom.require_handler(wanted ->> 'kind', target, types.event_type, types.schema_version)
         from (
             select distinct e.event_type, e.schema_version
             from postroom.run_item i
@@ -57,13 +75,15 @@ end $$;
 
 grant execute on function postroom.freeze to postroom_console;
 
--- The attempt of which a run's first message had died. For a run that was chosen by cause, it has that cause.
+-- The last failure of a run's first message before it was frozen. For a run that was chosen by cause, it has that cause.
 create or replace function postroom.first_failure(run uuid) returns table (tenant text, cause text, public_cause text)
 language sql stable
 begin atomic
     select a.tenant, a.cause, a.public_cause
     from (select i.id, i.version from postroom.run_item i where i.run = first_failure.run order by i.id limit 1) i
-    join postroom.attempt a on (a.id, a.version) = (i.id, i.version - 1);
+    join postroom.attempt a on a.id = i.id and a.version < i.version
+    order by a.version desc
+    limit 1;
 end;
 
 grant execute on function postroom.first_failure to postroom_overview;

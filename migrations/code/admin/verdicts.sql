@@ -22,7 +22,7 @@ begin
         cross join lateral (
             select exists (
                 select from postroom.attempt a
-                where a.id = s.id and a.version > case when watched.result is null then watched.version else 0 end
+                where a.id = s.id and a.version > case when watched.result is null then coalesce(watched.acted_on, watched.version) else 0 end
                   and (not a.crashed or s.state = 'DEAD')
             -- Behind a head that keeps failing it gets no attempt of its own, so it shares the head's failure.
             ) or (s.parked is true and exists (

@@ -30,6 +30,24 @@ struct ListQuery {
     ordering_key: Option<String>,
     /// A cause as `/failures` gives it.
     cause: Option<String>,
+    /// Only what is retrying, also during an attempt, or DEAD.
+    #[serde(default)]
+    #[param(required = false)]
+    failing: bool,
+    event_type: Option<String>,
+    /// For receipts.
+    source: Option<String>,
+    correlation_id: Option<String>,
+    /// For events.
+    aggregate_id: Option<String>,
+    /// Needs `aggregate_id`.
+    aggregate_type: Option<String>,
+    /// Those stored from this time.
+    #[serde(default, deserialize_with = "optional_time")]
+    since: Option<DateTime<Utc>>,
+    /// Those stored before this time.
+    #[serde(default, deserialize_with = "optional_time")]
+    until: Option<DateTime<Utc>>,
     #[param(minimum = 1, maximum = 200, default = 50)]
     limit: Option<u32>,
     /// The previous page's `next`.
@@ -43,7 +61,15 @@ impl ListQuery {
             .queue(queue_of(kind, self.consumer.as_deref(), self.destination.as_deref())?)
             .message_id(self.message_id)
             .ordering_key(self.ordering_key)
-            .cause(self.cause);
+            .cause(self.cause)
+            .failing(self.failing)
+            .event_type(self.event_type)
+            .source(self.source)
+            .correlation_id(self.correlation_id)
+            .aggregate_id(self.aggregate_id)
+            .aggregate_type(self.aggregate_type)
+            .since(self.since)
+            .until(self.until);
         Ok((filter, paging(self.limit, self.cursor)))
     }
 }

@@ -1,5 +1,6 @@
 use axum::Json;
-use postroom::admin::{FailureGroup, Health, QueueCounts, Search, TenantQuery, Tenants};
+use postroom::admin::{CauseQuery, CauseReport, Failures, Health, QueueCounts, Search, TenantQuery, Tenants};
+use postroom::{Id, Kind, Tenant};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
@@ -15,6 +16,7 @@ pub fn routes() -> Routes {
         .routes(routes!(stats))
         .routes(routes!(search))
         .routes(routes!(failures))
+        .routes(routes!(cause))
         .routes(routes!(health))
 }
 
@@ -29,7 +31,7 @@ struct TenantsQuery {
     offset: Option<u32>,
 }
 
-/// List tenants, the one with the oldest due message first
+/// List tenants, those that are failing or late first
 #[utoipa::path(get, path = "/tenants", tag = "overview", params(TenantsQuery), responses((status = 200, body = Tenants)))]
 async fn tenants(Caller(admin): Caller, Query(query): Query<TenantsQuery>) -> Answer<Tenants> {
     let limit = query.limit.unwrap_or(TenantQuery::default().limit);
@@ -47,20 +49,50 @@ async fn stats(Caller(admin): Caller, _: NoQuery) -> Answer<Items<QueueCounts>> 
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 struct SearchQuery {
-    /// A sender's id, a message's id, a correlation id or an ordering key.
+    /// A sender's id, a message's id, a correlation id, an ordering key or an aggregate id.
     q: String,
+    /// The previous page's `next`.
+    cursor: Option<Id>,
 }
 
 /// Find messages by any of their ids, across tenants
 #[utoipa::path(get, path = "/search", tag = "overview", params(SearchQuery), responses((status = 200, body = Search)))]
 async fn search(Caller(admin): Caller, Query(query): Query<SearchQuery>) -> Answer<Search> {
-    Ok(Json(admin.search(&query.q).await.map_err(renaming("search", "q"))?))
+    Ok(Json(admin.search_from(&query.q, query.cursor).await.map_err(renaming("search", "q"))?))
 }
 
-/// Group DEAD messages by cause, across tenants
-#[utoipa::path(get, path = "/failures", tag = "overview", responses((status = 200, body = Items<FailureGroup>)))]
-async fn failures(Caller(admin): Caller, _: NoQuery) -> Answer<Items<FailureGroup>> {
-    items(admin.failures(None).await?)
+/// Group failing messages by cause, across tenants
+#[utoipa::path(get, path = "/failures", tag = "overview", responses((status = 200, body = Failures)))]
+async fn failures(Caller(admin): Caller, _: NoQuery) -> Answer<Failures> {
+    Ok(Json(admin.failures(None).await?.into()))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct WhichCause {
+    /// Receipts, if absent.
+    kind: Option<Kind>,
+    /// A cause as `/failures` gives it.
+    cause: String,
+    /// Only in this tenant.
+    tenant: Option<Tenant>,
+    /// How many of the affected tenants to skip.
+    offset: Option<u32>,
+}
+
+impl From<WhichCause> for CauseQuery {
+    fn from(query: WhichCause) -> Self {
+        Self::new(query.kind.unwrap_or(Kind::Receipt), query.cause)
+            .tenant(query.tenant)
+            .offset(query.offset.unwrap_or_default())
+    }
+}
+
+/// Read a cause's example error, trend, builds and tenants
+#[utoipa::path(get, path = "/failures/cause", tag = "overview", params(WhichCause), responses((status = 200, body = CauseReport)))]
+async fn cause(Caller(admin): Caller, Query(query): Query<WhichCause>) -> Answer<CauseReport> {
+    Ok(Json(admin.cause(&query.into()).await?))
 }
 
 /// Run the checks of `postroom doctor`

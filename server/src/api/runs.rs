@@ -1,8 +1,8 @@
 use axum::Json;
 use axum::http::StatusCode;
 use chrono::{DateTime, Utc};
-use postroom::admin::{ItemStatus, Page, Run, RunAction, RunItem, RunRequest, Scope};
-use postroom::{Id, Kind, RunId, Tenant, Version};
+use postroom::admin::{Filter, ItemStatus, Page, Run, RunAction, RunItem, RunRequest, Scope};
+use postroom::{Id, Kind, RunId, State, Tenant, Version};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -42,8 +42,30 @@ struct PreviewRequest {
     destination: Option<String>,
     /// A cause as `/failures` gives it.
     cause: Option<String>,
+    /// Without this or `failing`: COMPLETED for a replay, and otherwise DEAD.
+    state: Option<State>,
+    /// Only what is retrying, also during an attempt, or DEAD.
+    #[serde(default)]
+    failing: bool,
+    event_type: Option<String>,
+    /// For receipts.
+    source: Option<String>,
+    correlation_id: Option<String>,
+    /// For events.
+    aggregate_id: Option<String>,
+    /// Needs `aggregate_id`.
+    aggregate_type: Option<String>,
+    message_id: Option<String>,
+    ordering_key: Option<String>,
+    /// Those stored from this time, like a list's `since`.
+    #[serde(default, deserialize_with = "optional_time")]
+    stored_since: Option<DateTime<Utc>>,
+    /// Those stored before this time.
+    #[serde(default, deserialize_with = "optional_time")]
+    stored_until: Option<DateTime<Utc>>,
     /// Only these messages, at these versions.
     messages: Option<Vec<Seen>>,
+    /// Those that ended, or if they are live last changed, from this time.
     #[serde(default, deserialize_with = "optional_time")]
     since: Option<DateTime<Utc>>,
     #[serde(default, deserialize_with = "optional_time")]
@@ -72,10 +94,22 @@ async fn preview_run(
         Scope::Tenant(tenant) => Some(tenant),
         Scope::AllTenants => None,
     };
-    let request = RunRequest::new(request.action, request.kind)
-        .tenant(tenant)
+    let filter = Filter::new(request.kind)
+        .state(request.state)
         .queue(queue_of(request.kind, request.consumer.as_deref(), request.destination.as_deref())?)
         .cause(request.cause)
+        .failing(request.failing)
+        .event_type(request.event_type)
+        .source(request.source)
+        .correlation_id(request.correlation_id)
+        .aggregate_id(request.aggregate_id)
+        .aggregate_type(request.aggregate_type)
+        .message_id(request.message_id)
+        .ordering_key(request.ordering_key)
+        .since(request.stored_since)
+        .until(request.stored_until);
+    let request = RunRequest::matching(request.action, filter)
+        .tenant(tenant)
         .ids(request.messages.map(|messages| messages.iter().map(|seen| (seen.id, seen.version)).collect()))
         .since(request.since)
         .until(request.until)

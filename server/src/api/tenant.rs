@@ -1,6 +1,6 @@
 use axum::Json;
 use postroom::Queue;
-use postroom::admin::{FailureGroup, QueueCounts, Series, Window};
+use postroom::admin::{Failures, QueueCounts, Series, Window};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -40,10 +40,10 @@ async fn history(caller: InTenant, Query(query): Query<HistoryQuery>) -> Answer<
     items(caller.tenant.history(query.window.unwrap_or(Window::Hour)).await?)
 }
 
-/// Group a tenant's DEAD messages by cause
-#[utoipa::path(get, path = "/failures", tag = "tenants", responses((status = 200, body = Items<FailureGroup>)))]
-async fn tenant_failures(caller: InTenant, _: NoQuery) -> Answer<Items<FailureGroup>> {
-    items(caller.admin.failures(Some(caller.tenant.tenant())).await?)
+/// Group a tenant's failing messages by cause
+#[utoipa::path(get, path = "/failures", tag = "tenants", responses((status = 200, body = Failures)))]
+async fn tenant_failures(caller: InTenant, _: NoQuery) -> Answer<Failures> {
+    Ok(Json(caller.admin.failures(Some(caller.tenant.tenant())).await?.into()))
 }
 
 /// List the consumers and destinations that workers have registered

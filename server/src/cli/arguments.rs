@@ -3,8 +3,8 @@
 use anyhow::bail;
 use chrono::{DateTime, Utc};
 use clap::Args;
-use postroom::admin::{Admin, Paging, Scope, TenantAdmin};
-use postroom::{ConsumerName, DestinationName, Id, Kind, Queue, Tenant};
+use postroom::admin::{Admin, Filter, Paging, Scope, TenantAdmin};
+use postroom::{ConsumerName, DestinationName, Id, Kind, Queue, State, Tenant};
 
 #[derive(Args)]
 #[group(required = true, multiple = false)]
@@ -63,6 +63,63 @@ impl QueueArgs {
     }
 }
 
+/// What lists and runs select by, apart from time.
+#[derive(Args)]
+pub struct FilterArgs {
+    /// The outbox, in place of the inbox
+    #[arg(long)]
+    events: bool,
+    /// PENDING, PROCESSING, RETRYABLE, COMPLETED, DEAD or DISCARDED
+    #[arg(long)]
+    state: Option<State>,
+    /// What is still retrying, and what is DEAD
+    #[arg(long)]
+    failing: bool,
+    #[command(flatten)]
+    queue: QueueArgs,
+    /// The sender's id
+    #[arg(long)]
+    message_id: Option<String>,
+    #[arg(long)]
+    ordering_key: Option<String>,
+    /// As `postroom failures` gives it
+    #[arg(long)]
+    cause: Option<String>,
+    #[arg(long)]
+    event_type: Option<String>,
+    /// Where receipts came from
+    #[arg(long)]
+    source: Option<String>,
+    #[arg(long)]
+    correlation_id: Option<String>,
+    /// What events are about
+    #[arg(long)]
+    aggregate_id: Option<String>,
+    #[arg(long, requires = "aggregate_id")]
+    aggregate_type: Option<String>,
+}
+
+impl FilterArgs {
+    pub fn is_inbox_by_default(&self) -> bool {
+        !self.events && self.queue.queue().is_none()
+    }
+
+    pub fn filter(self) -> anyhow::Result<Filter> {
+        Ok(Filter::new(self.queue.kind(self.events)?)
+            .state(self.state)
+            .queue(self.queue.name())
+            .message_id(self.message_id)
+            .ordering_key(self.ordering_key)
+            .cause(self.cause)
+            .failing(self.failing)
+            .event_type(self.event_type)
+            .source(self.source)
+            .correlation_id(self.correlation_id)
+            .aggregate_id(self.aggregate_id)
+            .aggregate_type(self.aggregate_type))
+    }
+}
+
 #[derive(Args)]
 pub struct PageArgs {
     /// Rows to print, at most 200
@@ -89,7 +146,7 @@ pub struct PeriodArgs {
     pub until: Option<DateTime<Utc>>,
 }
 
-fn past(text: &str) -> Result<DateTime<Utc>, &'static str> {
+pub fn past(text: &str) -> Result<DateTime<Utc>, &'static str> {
     moment(text, |length| Utc::now().checked_sub_signed(length))
 }
 

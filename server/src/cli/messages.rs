@@ -1,19 +1,24 @@
 use anyhow::Context;
 use chrono::Utc;
 use clap::{Args, Subcommand};
-use postroom::admin::{Admin, Filter, PayloadSearch, Summary};
-use postroom::{Id, Kind, State, Tenant};
+use postroom::admin::{Admin, PayloadSearch, Summary};
+use postroom::{Id, Kind, Tenant};
 
-use super::arguments::{MessageArgs, PageArgs, PeriodArgs, QueueArgs};
+use super::arguments::{FilterArgs, MessageArgs, PageArgs, PeriodArgs};
 use super::output::{Output, blank, hint, queue, row, time};
 use super::story;
 
 #[derive(Subcommand)]
 pub enum Command {
     /// List receipts or events, newest first
-    List(List),
-    /// Find messages by the sender's id, Postroom's id, a correlation id or an ordering key
-    Search { text: String },
+    List(Box<List>),
+    /// Find messages by the sender's id, Postroom's id, a correlation id, an ordering key or an aggregate id
+    Search {
+        text: String,
+        /// Where the previous page ended
+        #[arg(long)]
+        cursor: Option<Id>,
+    },
     /// Find a tenant's messages by text in their payloads
     SearchPayloads(SearchPayloads),
     /// Show a message, and why it waits
@@ -36,22 +41,10 @@ pub enum Command {
 pub struct List {
     #[arg(long)]
     tenant: Option<Tenant>,
-    /// The outbox, in place of the inbox
-    #[arg(long)]
-    events: bool,
-    /// PENDING, PROCESSING, RETRYABLE, COMPLETED, DEAD or DISCARDED
-    #[arg(long)]
-    state: Option<State>,
     #[command(flatten)]
-    queue: QueueArgs,
-    /// The sender's id
-    #[arg(long)]
-    message_id: Option<String>,
-    #[arg(long)]
-    ordering_key: Option<String>,
-    /// As `postroom failures` gives it
-    #[arg(long)]
-    cause: Option<String>,
+    filter: FilterArgs,
+    #[command(flatten)]
+    stored: PeriodArgs,
     #[command(flatten)]
     page: PageArgs,
 }
@@ -75,12 +68,21 @@ impl Command {
     pub async fn run(self, admin: &Admin, output: Output) -> anyhow::Result<()> {
         match self {
             Self::List(list) => list.run(admin, output).await,
-            Self::Search { text } => {
-                let found = admin.search(&text).await?;
+            Self::Search { text, cursor } => {
+                let found = admin.search_from(&text, cursor).await?;
                 output.either(&found, || {
                     output.table(HEADER, found.items.iter().map(summary))?;
-                    if found.more {
-                        hint("There are more; narrow them with `postroom list`.");
+                    for it in &found.unrouted {
+                        output.line(format_args!(
+                            "Unrouted: {} from {} at {}: {}",
+                            it.id,
+                            it.source,
+                            time(it.received_at),
+                            it.detail
+                        ))?;
+                    }
+                    if let Some(next) = found.next {
+                        hint(format_args!("There is more: --cursor {next}"));
                     } else if found.items.is_empty() && found.records_since.is_some() {
                         hint(format_args!("Records go back to {}.", time(found.records_since)));
                     }
@@ -105,12 +107,7 @@ impl Command {
 
 impl List {
     async fn run(self, admin: &Admin, output: Output) -> anyhow::Result<()> {
-        let filter = Filter::new(self.queue.kind(self.events)?)
-            .state(self.state)
-            .queue(self.queue.name())
-            .message_id(self.message_id)
-            .ordering_key(self.ordering_key)
-            .cause(self.cause);
+        let filter = self.filter.filter()?.since(self.stored.since).until(self.stored.until);
         let page = match self.tenant {
             Some(tenant) => admin.for_tenant(&tenant)?.list(&filter, self.page.paging()).await?,
             None => admin.list(&filter, self.page.paging()).await?,

@@ -1,12 +1,12 @@
 use clap::Subcommand;
-use postroom::Tenant;
-use postroom::admin::{Admin, TenantQuery, Window};
+use postroom::admin::{Admin, CauseQuery, CauseReport, CauseShare, Failures, Standing, TenantQuery, Window};
+use postroom::{Kind, Tenant};
 
 use super::output::{Output, hint, joined, queue, row, time};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// List tenants, the one with the oldest due message first
+    /// List tenants, those that are failing or late first
     Tenants {
         /// A part of the name
         #[arg(long)]
@@ -31,10 +31,23 @@ pub enum Command {
         #[arg(long, default_value = "hour")]
         window: Window,
     },
-    /// Group DEAD messages by cause
+    /// Group the messages that are retrying or DEAD by cause
     Failures {
         #[arg(long)]
         tenant: Option<Tenant>,
+    },
+    /// Show a cause's example error, builds and tenants
+    Cause {
+        /// As `postroom failures` gives it
+        cause: String,
+        #[arg(long)]
+        tenant: Option<Tenant>,
+        /// The outbox, in place of the inbox
+        #[arg(long)]
+        events: bool,
+        /// Tenants to skip
+        #[arg(long, default_value_t = 0)]
+        offset: u32,
     },
 }
 
@@ -46,18 +59,21 @@ impl Command {
                     admin.tenants(&TenantQuery::default().contains(contains).limit(limit).offset(offset)).await?;
                 output.either(&tenants, || {
                     let rows = tenants.items.iter().map(|item| {
-                        let (counts, paused) = (&item.counts, if item.paused { "paused" } else { "" });
+                        let counts = &item.counts;
                         row![
                             item.tenant,
-                            time(item.oldest_due),
+                            time(item.standing.waiting_since),
                             counts.backlog(),
-                            counts.retryable,
+                            item.standing.failing,
                             counts.dead,
                             counts.completed,
-                            paused
+                            status(item.standing, item.paused || item.paused_with_all)
                         ]
                     });
-                    output.table(["tenant", "oldest due", "backlog", "retrying", "dead", "completed", ""], rows)?;
+                    output.table(
+                        ["tenant", "waiting since", "backlog", "failing", "dead", "completed", "status"],
+                        rows,
+                    )?;
                     let shown = i64::from(offset) + tenants.items.len() as i64;
                     if shown < tenants.total {
                         hint(format_args!("There are {} in all: --offset {shown}", tenants.total));
@@ -70,8 +86,17 @@ impl Command {
                     Some(tenant) => admin.for_tenant(&tenant)?.counts().await?,
                     None => admin.counts().await?,
                 };
-                let header =
-                    ["queue", "pending", "processing", "retryable", "completed", "dead", "discarded", "oldest due"];
+                let header = [
+                    "queue",
+                    "pending",
+                    "processing",
+                    "retryable",
+                    "completed",
+                    "dead",
+                    "discarded",
+                    "waiting since",
+                    "status",
+                ];
                 output.list(&queues, header, |item| {
                     let c = &item.counts;
                     row![
@@ -82,7 +107,8 @@ impl Command {
                         c.completed,
                         c.dead,
                         c.discarded,
-                        time(item.oldest_due)
+                        time(item.standing.waiting_since),
+                        status(item.standing, false)
                     ]
                 })
             }
@@ -100,21 +126,66 @@ impl Command {
                 })
             }
             Self::Failures { tenant } => {
-                let header = ["dead", "kind", "queues", "tenants", "builds", "first seen", "last seen", "cause"];
-                output.list(&admin.failures(tenant.as_ref()).await?, header, |group| {
-                    let (queues, builds) = (joined(&group.queues), joined(&group.builds));
+                let groups = admin.failures(tenant.as_ref()).await?;
+                let header =
+                    ["failing", "dead", "kind", "queues", "tenants", "builds", "first seen", "last seen", "cause"];
+                let rows = groups.iter().map(|group| {
                     row![
+                        group.failing,
                         group.count,
                         group.kind,
-                        queues,
+                        joined(&group.queues),
                         group.tenant_count,
-                        builds,
+                        joined(&group.builds),
                         time(group.first_seen),
                         time(group.last_seen),
                         group.cause
                     ]
-                })
+                });
+                output.either(&Failures::from(groups.clone()), || output.table(header, rows))
+            }
+            Self::Cause { cause, tenant, events, offset } => {
+                let kind = if events { Kind::Event } else { Kind::Receipt };
+                match admin.cause(&CauseQuery::new(kind, cause).tenant(tenant).offset(offset)).await {
+                    Err(postroom::Error::NotFound) => {
+                        anyhow::bail!("no {kind} is failing with that cause; `postroom failures` lists the causes")
+                    }
+                    report => {
+                        let report = report?;
+                        output.either(&report, || show_cause(&report, offset, output))
+                    }
+                }
             }
         }
     }
+}
+
+fn status(standing: Standing, paused: bool) -> String {
+    let words = [(standing.failing > 0, "failing"), (standing.late, "late"), (paused, "paused")];
+    joined(words.into_iter().filter_map(|(applies, word)| applies.then_some(word)))
+}
+
+fn show_cause(report: &CauseReport, offset: u32, output: Output) -> anyhow::Result<()> {
+    let group = &report.group;
+    output.record([
+        row!["cause", group.cause],
+        row!["failing", group.failing],
+        row!["dead", group.count],
+        row!["queues", joined(&group.queues)],
+    ])?;
+    if let Some(example) = &report.example {
+        output.line("")?;
+        output.line(format_args!("The latest error, of {} in {}:", example.id, example.tenant))?;
+        example.error.lines().try_for_each(|line| output.line(format_args!("  {line}")))?;
+    }
+    let share = |it: &CauseShare| row![it.name, it.failing, it.dead, time(it.first_seen), time(it.last_seen)];
+    for (name, shares) in [("build", &report.builds), ("tenant", &report.tenants)] {
+        output.line("")?;
+        output.table([name, "failing", "dead", "first seen", "last seen"], shares.iter().map(share))?;
+    }
+    let shown = i64::from(offset) + report.tenants.len() as i64;
+    if shown < group.tenant_count {
+        hint(format_args!("There are {} tenants in all: --offset {shown}", group.tenant_count));
+    }
+    Ok(())
 }

@@ -1,8 +1,9 @@
+use chrono::{DateTime, Utc};
 use clap::{Args, Subcommand};
 use postroom::admin::{Admin, ItemStatus, Run, RunAction, RunRequest, RunState};
 use postroom::{Error, Id, RunId, Version};
 
-use super::arguments::{PageArgs, PeriodArgs, QueueArgs, ScopeArgs};
+use super::arguments::{FilterArgs, PageArgs, PeriodArgs, ScopeArgs, past};
 use super::output::{Output, blank, hint, joined, row, time};
 use super::progress;
 
@@ -44,18 +45,18 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Preview {
-    /// requeue, replay or discard
+    /// requeue, replay or discard; without --state or --failing, a replay takes COMPLETED and the others DEAD
     action: RunAction,
     #[command(flatten)]
     scope: ScopeArgs,
-    /// The outbox, in place of the inbox
-    #[arg(long)]
-    events: bool,
     #[command(flatten)]
-    queue: QueueArgs,
-    /// As `postroom failures` gives it
-    #[arg(long)]
-    cause: Option<String>,
+    filter: FilterArgs,
+    /// Those stored from this time; --since is about when they ended or last changed
+    #[arg(long, value_parser = past)]
+    stored_since: Option<DateTime<Utc>>,
+    /// Those stored before this time
+    #[arg(long, value_parser = past)]
+    stored_until: Option<DateTime<Utc>>,
     /// Only this message; repeatable
     #[arg(long = "message", value_name = "ID@VERSION", value_parser = seen)]
     messages: Option<Vec<(Id, Version)>>,
@@ -125,7 +126,7 @@ impl Command {
 
 impl Preview {
     async fn freeze(self, admin: &Admin) -> anyhow::Result<Run> {
-        let inbox_by_default = !self.events && self.queue.queue().is_none();
+        let inbox_by_default = self.filter.is_inbox_by_default();
         match admin.preview_run(&self.request()?).await {
             Err(error @ Error::Refused(_)) if inbox_by_default => {
                 anyhow::bail!("{error}; this looked in the inbox, and --events looks in the outbox")
@@ -135,10 +136,9 @@ impl Preview {
     }
 
     fn request(self) -> anyhow::Result<RunRequest> {
-        Ok(RunRequest::new(self.action, self.queue.kind(self.events)?)
+        let filter = self.filter.filter()?.since(self.stored_since).until(self.stored_until);
+        Ok(RunRequest::matching(self.action, filter)
             .tenant(self.scope.tenant)
-            .queue(self.queue.name())
-            .cause(self.cause)
             .ids(self.messages)
             .since(self.period.since)
             .until(self.period.until)

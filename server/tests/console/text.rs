@@ -46,6 +46,7 @@ async fn markup_in_names_payloads_errors_and_reasons_stays_text() -> Result<()> 
     pages.extend(["/", "/inbox", "/failures", "/audit"].map(|path| address(path, &[("tenant", MARKUP)])));
     pages.extend([
         address("/inbox", &[("state", "dead"), ("cause", MARKUP), ("message_id", MARKUP)]),
+        address("/failures/cause", &[("cause", MARKUP)]),
         address("/search", &[("q", MARKUP)]),
         address("/search/payloads", &[("tenant", MARKUP), ("kind", "receipt"), ("text", MARKUP)]),
         address("/inbox", &[(MARKUP, "1")]),

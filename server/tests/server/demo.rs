@@ -60,7 +60,10 @@ async fn the_demo_tells_its_story_on_a_private_database_and_takes_it_away_again(
             .count()
             > 24)
     );
-    assert_eq!(items(&["tenants"]).await[0]["tenant"], "gadget-barn");
+    let tenants = items(&["tenants", "--limit", "200"]).await;
+    let longest_due =
+        tenants.iter().filter_map(|row| Some((row["oldest_due"].as_str()?, row["tenant"].as_str()?))).min();
+    assert_eq!(longest_due.unwrap().1, "gadget-barn");
     let failing = ["list", "--destination", "warehouse", "--state", "retryable"];
     eventually("the warehouse fails", async || items(&failing).await.pop()).await;
 

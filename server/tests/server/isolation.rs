@@ -70,6 +70,7 @@ impl Targets {
             "cap" | "payload" => json!(1),
             "q" => json!(self.receipt),
             "since" => json!("2020-01-01T00:00:00Z"),
+            "cause" => json!("the+card+%23+was+declined"),
             "format" => json!("csv"),
             "name" | "reason" | "request_id" | "source" | "message_id" | "event_type" | "text" => json!("x"),
             _ => return None,

@@ -9,6 +9,7 @@ mod database_tls;
 mod demo;
 mod doctor;
 mod encodings;
+mod failing;
 mod floods;
 mod harness;
 mod isolation;

@@ -9,28 +9,19 @@ use postroom::admin::{Filter, Role, RunAction, Summary};
 use crate::actions::runs::{PreviewPicked, PreviewRun};
 use crate::islands::SelectionBar;
 use crate::kit::{Field, Fields, Form, FormDialog, Opener, Select, fields, typed, words};
-use crate::request::Visit;
+use crate::request::{Visit, filter_fields};
 
 fn scope_fields(visit: &Visit, filter: &Filter) -> Fields {
     let tenant = visit.tenant.as_ref().map_or("", |tenant| tenant.as_str());
-    fields([
-        ("filter[kind]", &filter.kind),
-        ("filter[tenant]", &tenant),
-        ("filter[queue]", &filter.queue.as_deref().unwrap_or_default()),
-        ("filter[cause]", &filter.cause.as_deref().unwrap_or_default()),
-    ])
+    let set = filter_fields(filter).into_iter().filter_map(|(_, name, text)| Some((name, text?)));
+    fields([("filter[kind]", &filter.kind), ("filter[tenant]", &tenant)]).into_iter().chain(set).collect()
 }
 
-fn may_act(visit: &Visit) -> bool {
+pub fn may_act(visit: &Visit) -> bool {
     match &visit.tenant {
         Some(tenant) => visit.may(Role::Operator, Some(tenant)),
         None => visit.may_somewhere(Role::Operator),
     }
-}
-
-/// A run cannot be narrowed by id or key, and a button must not reach past the rows shown.
-pub fn is_offered(visit: &Visit, filter: &Filter) -> bool {
-    may_act(visit) && filter.message_id.is_none() && filter.ordering_key.is_none()
 }
 
 #[component]
@@ -79,10 +70,10 @@ fn ReplayRange(place: String, hidden: Fields, noun: &'static str, targets: Vec<S
                 "The next page says how many messages that is. Nothing is replayed until you confirm it there."
             </p>
             <Field label="Completed from (UTC)">
-                <input name="filter[since]" type="datetime-local" value=typed("filter[since]") required />
+                <input name="filter[ended_since]" type="datetime-local" value=typed("filter[ended_since]") required />
             </Field>
             <Field label="Until (UTC)" hint="Blank means up to now.">
-                <input name="filter[until]" type="datetime-local" value=typed("filter[until]") />
+                <input name="filter[ended_until]" type="datetime-local" value=typed("filter[ended_until]") />
             </Field>
             <Field label=noun><Select name="to" options /></Field>
         </FormDialog>

@@ -1,32 +1,96 @@
+use std::collections::BTreeSet;
+
+use chrono::{DurationRound, TimeDelta, Utc};
 use leptos::prelude::*;
 use postroom::Kind;
-use postroom::admin::Filter;
+use postroom::admin::{Filter, Summary};
 
-use crate::kit::{Icon, Select, Shape, words};
-use crate::request::Visit;
+use crate::kit::{Field, Icon, Select, Shape, datetime_value, words};
+use crate::request::{Problem, Url, Visit, filter_names, read_filter};
 
-#[component]
-pub fn FilterForm(filter: Filter, queues: Vec<String>) -> impl IntoView {
-    let url = Visit::current().url.clone();
-    let kept = ["tenant", "state", "cause"]
+/// The values of `last`, with their words and their minutes.
+const PRESETS: [(&str, &str, i64); 4] =
+    [("15m", "Last 15 minutes", 15), ("1h", "Last hour", 60), ("1d", "Last day", 1440), ("7d", "Last week", 10_080)];
+
+/// The filter in a list's address.
+pub fn of(url: &Url, kind: Kind) -> Result<Filter, Problem> {
+    url.allow_only(&[&filter_names()[..], &["last", "cursor", "newest", "shown"]].concat())?;
+    let mut filter = read_filter(kind, |name| url.text(name))?;
+    if let Some(last) = url.text("last") {
+        let preset = PRESETS.iter().find(|(value, ..)| *value == last);
+        let (.., minutes) = preset.ok_or(Problem::invalid("last", "must be 15m, 1h, 1d or 7d"))?;
+        // To the minute, so that the bulk buttons' form is not a new one at every poll.
+        let minute = Utc::now().duration_trunc(TimeDelta::minutes(1)).ok();
+        filter.since = filter.since.max(minute.map(|now| now - TimeDelta::minutes(*minutes)));
+    }
+    Ok(filter)
+}
+
+/// Without the blanks that pasting leaves around what is typed.
+pub fn trimmed(mut filter: Filter) -> Filter {
+    let Filter { message_id, ordering_key, event_type, source, correlation_id, aggregate_id, .. } = &mut filter;
+    for text in [message_id, ordering_key, event_type, source, correlation_id, aggregate_id].into_iter().flatten() {
+        *text = text.trim().to_owned();
+    }
+    filter
+}
+
+pub fn form(url: &Url, filter: &Filter, queues: Vec<String>, rows: &[Summary]) -> AnyView {
+    let kept = ["tenant", "state", "failing", "cause"]
         .map(|name| url.text(name).map(|value| view! { <input type="hidden" name=name value=value.to_owned() /> }));
     let noun = words::queue(filter.kind);
     let mut options = vec![(String::new(), format!("Every {}", noun.to_lowercase()))];
     // A queue with no messages is not among the counts, but must show if it is the filter.
     let unlisted = filter.queue.clone().filter(|name| !queues.contains(name));
     options.extend(queues.into_iter().chain(unlisted).map(|name| (name.clone(), name)));
-    let by_id = (filter.kind == Kind::Receipt).then(|| {
-        view! { <input name="message_id" value=filter.message_id aria-label="Sender's id" placeholder="Sender's id" /> }
-    });
+
+    let types = rows.iter().map(|row| row.event_type.clone()).collect();
+    let mut inputs = vec![input("event_type", "Event type", &filter.event_type, types)];
+    if filter.kind == Kind::Receipt {
+        let sources = rows.iter().filter_map(|row| row.source.clone()).collect();
+        inputs.push(input("source", "Source", &filter.source, sources));
+        inputs.push(input("message_id", "Sender's id", &filter.message_id, BTreeSet::new()));
+    } else {
+        inputs.push(input("aggregate_id", "Aggregate id", &filter.aggregate_id, BTreeSet::new()));
+    }
+    inputs.push(input("ordering_key", "Ordering key", &filter.ordering_key, BTreeSet::new()));
+    inputs.push(input("correlation_id", "Correlation id", &filter.correlation_id, BTreeSet::new()));
+
+    let presets = PRESETS.map(|(value, words, _)| (value, words));
+    let presets =
+        [("", "Any time")].into_iter().chain(presets).map(|(value, words)| (value.to_owned(), words.to_owned()));
+    let presets: Vec<_> = presets.collect();
+    let [since, until] = ["since", "until"].map(|name| url.time(name).ok().flatten().map(datetime_value));
+    let exact = since.is_some() || until.is_some();
+    let (queue, last) = (filter.queue.clone().unwrap_or_default(), url.text("last").unwrap_or_default().to_owned());
     view! {
-        <form class="filters" action=url.path().to_owned()>
+        <form class="filters list" action=url.path().to_owned()>
             {kept.collect_view()}
-            <Select name="queue" label=noun options chosen=filter.queue.unwrap_or_default() />
-            {by_id}
-            <input name="ordering_key" value=filter.ordering_key aria-label="Ordering key" placeholder="Ordering key" />
+            <Select name="queue" label=noun options chosen=queue />
+            {inputs}
+            <Select name="last" label="Stored" options=presets chosen=last />
+            <details open=exact>
+                <summary>"Exact times"</summary>
+                <div class="filters">
+                    <Field label="Stored from (UTC)"><input name="since" type="datetime-local" value=since /></Field>
+                    <Field label="Stored until (UTC)"><input name="until" type="datetime-local" value=until /></Field>
+                </div>
+            </details>
             <button class="button">"Filter"</button>
         </form>
     }
+    .into_any()
+}
+
+/// A text field, which suggests the values that are on the page.
+fn input(name: &'static str, label: &'static str, value: &Option<String>, known: BTreeSet<String>) -> AnyView {
+    let list = (!known.is_empty()).then(|| format!("known-{name}"));
+    let options = known.into_iter().map(|value| view! { <option value=value></option> }).collect_view();
+    view! {
+        <input name=name value=value.clone() aria-label=label placeholder=label list=list.clone() />
+        {list.clone().map(|id| view! { <datalist id=id>{options}</datalist> })}
+    }
+    .into_any()
 }
 
 /// The filter that has no field, since it is reached from Failures.

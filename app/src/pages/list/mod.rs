@@ -3,17 +3,19 @@
 mod bulk;
 mod filters;
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use leptos::prelude::*;
-use postroom::admin::{self, FailureGroup, Filter, QueueCounts, Role, RunAction, Summary};
+use postroom::admin::{self, FailureGroup, Filter, Paging, QueueCounts, Role, RunAction, Summary};
 use postroom::{Id, Kind, Queue, State, Tenant};
 
-use crate::frame::{Page, dead_in};
+use crate::frame::{Attention, Page};
 use crate::kit::{
     Empty, FirstMessage, Heading, Icon, MessageTable, Opener, Pager, PauseDialog, Shape, Tab, Tabs, Tone, words,
 };
 use crate::request::{Problem, Url, Visit};
 use bulk::{BulkActions, Selection};
-use filters::{FilterChips, FilterForm};
+use filters::FilterChips;
 
 /// The engine stops counting new rows here.
 const MOST_NEW: i64 = 200;
@@ -23,28 +25,46 @@ const NO_ROW: &str = "00000000-0000-0000-0000-000000000000";
 
 pub async fn page(visit: Visit, kind: Kind) -> Result<Page, Problem> {
     let url = &visit.url;
-    url.allow_only(&["state", "queue", "message_id", "ordering_key", "cause", "cursor", "newest"])?;
-    let filter = Filter::new(kind)
-        .state(url.get("state")?)
-        .queue(url.get("queue")?)
-        .message_id(url.get("message_id")?)
-        .ordering_key(url.get("ordering_key")?)
-        .cause(url.get("cause")?);
+    let mut filter = filters::of(url, kind)?;
+    // An id can have blanks around it, so they go only if nothing matches with them.
+    let trimmed = filters::trimmed(filter.clone());
+    if trimmed != filter && list(&visit, &filter, Paging { limit: 1, cursor: None }).await?.items.is_empty() {
+        filter = trimmed;
+    }
     let queues = visit.counts().await?;
-    let dead = dead_in(&queues);
+    let attention = Attention::of(&queues);
     let listing = Listing::load(&visit, &filter, queues).await?;
 
-    let newest = listing.rows.items.first().map_or(NO_ROW.to_owned(), |row| row.id.to_string());
-    let on_first_page = url.text("cursor").is_none();
-    let poll = if on_first_page && !visit.polling { url.with("newest", newest) } else { url.clone() };
+    let mut poll = url.clone();
+    if !visit.polling {
+        let newest = listing.rows.items.first().map_or(NO_ROW.to_owned(), |row| row.id.to_string());
+        poll = poll.maybe("newest", url.text("cursor").is_none().then_some(newest));
+        poll = poll.with("shown", fingerprint(&listing.rows.items));
+    }
     let page = Page::new(words::list(kind), move || listing.view(&visit, &filter));
-    Ok(page.live(3).polled_at(poll).with_dead(dead))
+    Ok(page.live(3).polled_at(poll).with_attention(attention))
+}
+
+async fn list(visit: &Visit, filter: &Filter, paging: Paging) -> Result<admin::Page<Summary>, Problem> {
+    Ok(match visit.tenant {
+        Some(_) => visit.tenant_admin()?.list(filter, paging).await?,
+        None => visit.admin.list(filter, paging).await?,
+    })
+}
+
+/// By which a poll can tell that the rows on screen are no longer those of the list.
+fn fingerprint(rows: &[Summary]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    rows.iter().for_each(|row| (row.id, row.version.0).hash(&mut hasher));
+    hasher.finish()
 }
 
 struct Listing {
     queues: Vec<QueueCounts>,
     rows: admin::Page<Summary>,
     newer: i64,
+    /// Whether the rows on screen have moved, or others have come between them.
+    changed: bool,
     /// What the operator can do to all that match.
     bulk_actions: Vec<RunAction>,
     /// How many messages a bulk action would reach, where that is known.
@@ -54,7 +74,7 @@ struct Listing {
 }
 
 impl Listing {
-    /// A poll brings counts only. Rows stay as they are until the operator asks for new ones.
+    /// A poll brings counts and news only. Rows stay as they are until the operator asks for new ones.
     async fn load(visit: &Visit, filter: &Filter, mut queues: Vec<QueueCounts>) -> Result<Self, Problem> {
         let tenant = visit.tenant.as_ref().map(|_| visit.tenant_admin()).transpose()?;
         queues.retain(|counts| counts.queue.kind() == filter.kind);
@@ -63,26 +83,18 @@ impl Listing {
             (Some(newest), Some(tenant)) => tenant.count_newer(filter, newest).await?,
             (Some(newest), None) => visit.admin.count_newer(filter, newest).await?,
         };
-        let rows = match &tenant {
-            _ if visit.polling => admin::Page { items: Vec::new(), next: None },
-            Some(tenant) => tenant.list(filter, visit.paging()?).await?,
-            None => visit.admin.list(filter, visit.paging()?).await?,
-        };
-        let bulk_actions = match filter.state {
-            Some(state) if bulk::is_offered(visit, filter) => visit.admin.bulk_actions(state).await?,
+        let mut rows = admin::Page { items: Vec::new(), next: None };
+        let mut changed = false;
+        if !visit.polling {
+            rows = list(visit, filter, visit.paging()?).await?;
+        } else if let (Some(shown), 0) = (visit.url.get::<u64>("shown")?, newer) {
+            changed = shown != fingerprint(&list(visit, filter, visit.paging()?).await?.items);
+        }
+        let bulk_actions = match filter.state.or(filter.failing.then_some(State::Dead)) {
+            Some(state) if bulk::may_act(visit) => visit.admin.bulk_actions(state).await?,
             _ => Vec::new(),
         };
-        let matching = match (filter.state, &filter.cause) {
-            _ if bulk_actions.is_empty() => None,
-            (Some(state), None) => Some(count(&queues, filter, state)),
-            (Some(State::Dead), Some(cause)) if filter.queue.is_none() => {
-                let groups = visit.admin.failures(visit.tenant.as_ref()).await?;
-                let group = groups.iter().find(|group| group.kind == filter.kind && group.cause == *cause);
-                // Missing from a list that was cut short, the cause may still have messages.
-                group.map(|group| group.count).or((groups.len() < FailureGroup::LIMIT).then_some(0))
-            }
-            _ => None,
-        };
+        let matching = if bulk_actions.is_empty() { None } else { reach(visit, filter, &queues).await? };
         let mut targets = Vec::new();
         if bulk_actions.contains(&RunAction::Replay) && matching != Some(0) && visit.may(Role::Operator, None) {
             // Queues are registered for all tenants alike, so any tenant's handle lists them.
@@ -90,13 +102,21 @@ impl Listing {
             let of_kind = registered.iter().filter(|queue| queue.kind() == filter.kind);
             targets.extend(of_kind.map(|queue| queue.name().to_owned()));
         }
-        Ok(Self { queues, rows, newer, bulk_actions, matching, targets })
+        Ok(Self { queues, rows, newer, changed, bulk_actions, matching, targets })
     }
 
     fn view(self, visit: &Visit, filter: &Filter) -> AnyView {
-        let here = visit.url.without("newest").without("cursor");
+        let here = visit.url.without("newest").without("shown").without("cursor");
+        let news = match self.newer {
+            0 => self.changed.then(|| {
+                news("Rows have changed".into(), Shape::AGAIN, here.maybe("cursor", visit.url.text("cursor")))
+            }),
+            count => {
+                Some(news(format!("{count}{} new", if count >= MOST_NEW { "+" } else { "" }), Shape::UP, here.clone()))
+            }
+        };
         let names: Vec<String> = self.queues.iter().map(|counts| counts.queue.name().to_owned()).collect();
-        let form = view! { <FilterForm filter=filter.clone() queues=names /> };
+        let form = filters::form(&visit.url, filter, names, &self.rows.items);
         let pause = pause(visit, filter);
         let selection = Selection::of(visit, filter, &self.rows.items);
         let content = if !self.rows.items.is_empty() {
@@ -118,11 +138,12 @@ impl Listing {
             no_match(visit.link(visit.url.path()))
         };
         view! {
-            <Heading title=words::list(filter.kind)>{form} {pause}</Heading>
+            <Heading title=words::list(filter.kind)>{pause}</Heading>
+            {form}
             <div class="tab-row" data-live="counts">
                 <Tabs label="State" tabs=tabs(&self.queues, filter, &here) />
                 <div class="controls">
-                    <div>{new_rows(self.newer, &here)}</div>
+                    <div>{news}</div>
                     <BulkActions
                         filter=filter.clone()
                         actions=self.bulk_actions
@@ -153,27 +174,55 @@ fn pause(visit: &Visit, filter: &Filter) -> Option<AnyView> {
     })
 }
 
-fn count(queues: &[QueueCounts], filter: &Filter, state: State) -> i64 {
-    let chosen = |counts: &&QueueCounts| filter.queue.as_ref().is_none_or(|name| name == counts.queue.name());
-    queues.iter().filter(chosen).map(|counts| counts.counts.of(state)).sum()
+/// How many messages match, where the counts can tell: for a state or for what is failing, in one queue or in all.
+fn count(queues: &[QueueCounts], filter: &Filter) -> Option<i64> {
+    let countable = Filter::new(filter.kind).queue(filter.queue.clone()).state(filter.state).failing(filter.failing);
+    let chosen = queues.iter().filter(|row| filter.queue.as_ref().is_none_or(|name| name == row.queue.name()));
+    match (filter.state, filter.failing) {
+        _ if *filter != countable => None,
+        (Some(state), false) => Some(chosen.map(|row| row.counts.of(state)).sum()),
+        (None, true) => Some(chosen.map(|row| row.standing.failing).sum()),
+        _ => None,
+    }
+}
+
+/// How many messages a run over the filter would take, where that is known.
+async fn reach(visit: &Visit, filter: &Filter, queues: &[QueueCounts]) -> Result<Option<i64>, Problem> {
+    // The counts include the tenants in which the operator is only a viewer.
+    let only_views = visit.may(Role::Viewer, None) != visit.may(Role::Operator, None)
+        || visit.named_tenants(Role::Viewer) != visit.named_tenants(Role::Operator);
+    if visit.tenant.is_none() && only_views {
+        return Ok(None);
+    }
+    let by_cause = Filter::new(filter.kind).cause(filter.cause.clone());
+    let only_dead = *filter == by_cause.clone().state(State::Dead);
+    let Some(cause) = filter.cause.as_ref().filter(|_| only_dead || *filter == by_cause.failing(true)) else {
+        return Ok(count(queues, filter));
+    };
+    let groups = visit.admin.failures(visit.tenant.as_ref()).await?;
+    let group = groups.iter().find(|group| group.kind == filter.kind && group.cause == *cause);
+    // Missing from a list that was cut short, the cause may still have messages.
+    let unlisted = (groups.len() < FailureGroup::LIMIT).then_some(0);
+    Ok(group.map(|group| if only_dead { group.count } else { group.failing }).or(unlisted))
 }
 
 fn tabs(queues: &[QueueCounts], filter: &Filter, here: &Url) -> Vec<Tab> {
-    let tab = |state: Option<State>| Tab {
-        label: state.map_or("All", words::state),
-        url: here.without("cause").maybe("state", state),
-        current: state == filter.state,
-        count: state.map(|state| count(queues, filter, state)),
-        tone: state.map_or(Tone::Plain, Tone::of),
+    let tab = |label, state: Option<State>, failing: bool, tone| Tab {
+        label,
+        url: here.maybe("state", state).maybe("failing", failing.then_some(true)),
+        current: (state, failing) == (filter.state, filter.failing),
+        count: count(queues, &filter.clone().state(state).failing(failing)),
+        tone,
     };
-    [None].into_iter().chain(State::ALL.iter().copied().map(Some)).map(tab).collect()
+    let states = State::ALL.map(|state| tab(words::state(state), Some(state), false, Tone::of(state)));
+    [tab("All", None, false, Tone::Plain), tab("Failing", None, true, Tone::Warning)]
+        .into_iter()
+        .chain(states)
+        .collect()
 }
 
-fn new_rows(count: i64, here: &Url) -> Option<AnyView> {
-    let label = format!("{count}{} new", if count >= MOST_NEW { "+" } else { "" });
-    (count > 0).then(|| {
-        view! { <a class="button small fresh" href=here.clone()><Icon shape=Shape::UP />{label}</a> }.into_any()
-    })
+fn news(label: String, shape: Shape, fresh: Url) -> AnyView {
+    view! { <a class="button small fresh" href=fresh><Icon shape />{label}</a> }.into_any()
 }
 
 fn no_match(unfiltered: Url) -> AnyView {

@@ -44,7 +44,7 @@ fn cancel(run: &Run) -> AnyView {
 #[component]
 pub fn Confirmation(run: Run) -> impl IntoView {
     let frozen = format!(
-        "The set is frozen at {}, as listed below. One that changes from now on is left alone, and none is added. ",
+        "The set is frozen at {}, as listed below. One that an operator changes from now on is left alone, and none is added. ",
         words::counted(run.frozen, "message")
     );
     let plan = match run.action {
@@ -53,6 +53,15 @@ pub fn Confirmation(run: Run) -> impl IntoView {
         }
         _ => "A small sample goes first. If it completes, the run ramps up; if it fails again, the run stops itself.",
     };
+    let live = (run.live > 0).then(|| {
+        let meanwhile = match run.action {
+            RunAction::Discard => {
+                "Workers may handle one before the run reaches it. To be sure that none runs, pause first."
+            }
+            _ => "The run ends the backoff of each, and leaves its count of attempts as it is.",
+        };
+        view! { <p>{format!("Still pending or retrying: {}. {meanwhile}", words::number(run.live))}</p> }
+    });
     let warning = (run.action == RunAction::Replay).then(|| {
         view! {
             <Callout tone=Tone::Warning shape=Shape::ALERT>
@@ -66,6 +75,7 @@ pub fn Confirmation(run: Run) -> impl IntoView {
             <Form to=StartRun::PATH hidden=fields([("run", &run.id)]) class="panel stack confirmation">
                 <h2>"Nothing has happened yet"</h2>
                 <p>{frozen}{plan}</p>
+                {live}
                 {warning}
                 <div class="filters">
                     <Reason />

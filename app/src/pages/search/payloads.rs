@@ -1,6 +1,6 @@
 use chrono::{DurationRound, TimeDelta, Utc};
 use leptos::prelude::*;
-use postroom::admin::{Found, PayloadSearch};
+use postroom::admin::{Found, PayloadSearch, Role};
 use postroom::{Error, Kind};
 
 use crate::frame::Page;
@@ -33,7 +33,9 @@ pub async fn in_payloads(visit: Visit) -> Result<Page, Problem> {
     };
     Ok(Page::new("Search inside payloads", move || {
         let PayloadSearch { kind, text, since, until, .. } = search;
-        let tenant = visit.tenant.as_ref().map(ToString::to_string);
+        let operated = visit.named_tenants(Role::Operator);
+        let only = operated.first().copied().filter(|_| operated.len() == 1 && !visit.may(Role::Operator, None));
+        let tenant = visit.tenant.as_ref().or(only).map(ToString::to_string);
         let options: Vec<_> =
             [Kind::Receipt, Kind::Event].map(|kind| (kind.to_string(), words::list(kind).into())).into();
         view! {

@@ -9,7 +9,7 @@ use postroom::Tenant;
 use postroom::admin::{Role, Window};
 
 use crate::actions::pauses::CapBacklog;
-use crate::frame::{Page, dead_in};
+use crate::frame::{Attention, Page};
 use crate::kit::{Field, FirstMessage, FormDialog, Heading, Opener, PauseDialog, fields, typed, words};
 use crate::request::{Problem, Visit};
 use queues::Queues;
@@ -30,7 +30,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
     // The cap is in the heading, which polls do not update.
     let cap = if visit.polling { None } else { admin.backlog_cap().await? };
 
-    let (title, dead, banners) = (tenant.to_string(), dead_in(&counts), pauses.clone());
+    let (title, attention, banners) = (tenant.to_string(), Attention::of(&counts), pauses.clone());
     let view = move || {
         let paused = pauses.iter().any(|pause| pause.queue.is_none());
         let may_pause = visit.may(Role::Operator, Some(&tenant)) && !paused;
@@ -54,7 +54,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
             </div>
         }
     };
-    Ok(Page::new(title, view).live(5).with_dead(dead).with_pauses(banners))
+    Ok(Page::new(title, view).live(5).with_attention(attention).with_pauses(banners))
 }
 
 #[component]

@@ -2,6 +2,7 @@
 
 mod actions;
 mod body;
+pub(super) mod filter;
 mod lineage;
 mod list;
 mod search;
@@ -10,8 +11,8 @@ mod timeline;
 
 pub use actions::{Moved, Replay, Replayed, Stale};
 pub use body::Body;
+pub use filter::Filter;
 pub use lineage::Relative;
-pub use list::Filter;
-pub use search::{Found, PayloadSearch, Search};
+pub use search::{Found, PayloadSearch, Search, UnroutedMatch};
 pub use summary::{Summary, Waiting};
 pub use timeline::{Moment, What};

@@ -2,10 +2,11 @@ use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 
+use super::filter::check_period;
 use super::summary;
-use crate::admin::{Admin, Filter, Summary, TenantAdmin, model, setters};
-use crate::names::{check_name, check_time};
-use crate::{Error, Id, Kind, Result, Tx};
+use crate::admin::{Admin, Filter, Role, Summary, TenantAdmin, model, setters};
+use crate::names::check_name;
+use crate::{Id, Kind, Result, Tx};
 
 const MAX_MATCHES: usize = 100;
 /// One call of a payload search stops after this long, or with this many matches, and says where.
@@ -19,8 +20,26 @@ model! {
         pub items: Vec<Summary>,
         /// Whether there are more.
         pub more: bool,
+        /// The cursor for those.
+        pub next: Option<Id>,
+        /// Up to 100 deliveries with that id that wait to be routed. Only on the first page, and only for someone who
+        /// may see all tenants.
+        pub unrouted: Vec<UnroutedMatch>,
         /// Every receipt accepted since this time is on record.
         pub records_since: Option<DateTime<Utc>>,
+    }
+
+    /// A delivery that arrived and has not become a receipt.
+    #[derive(sqlx::FromRow)]
+    pub struct UnroutedMatch {
+        /// Postroom's id for it.
+        pub id: Id,
+        /// Where it came from.
+        pub source: String,
+        /// Why it waits.
+        pub detail: String,
+        /// When it first arrived.
+        pub received_at: DateTime<Utc>,
     }
 
     /// How far a search inside payloads got.
@@ -44,7 +63,7 @@ model! {
 pub struct PayloadSearch {
     /// Receipts or events.
     pub kind: Kind,
-    /// The exact text to find.
+    /// The exact text to find. In one that has `": `, as indented JSON does, blanks and line breaks do not matter.
     pub text: String,
     /// Messages stored from this time.
     pub since: DateTime<Utc>,
@@ -64,34 +83,60 @@ impl PayloadSearch {
 }
 
 impl Admin {
-    /// Finds a sender's id, one of Postroom's ids, a correlation id or an ordering key, in any of the
-    /// principal's tenants. Blanks around the text do not matter.
+    /// Finds a sender's id, one of Postroom's ids, a correlation id, an ordering key or an aggregate id, in any of
+    /// the principal's tenants. Blanks around the text do not matter.
     pub async fn search(&self, text: &str) -> Result<Search> {
+        self.search_from(text, None).await
+    }
+
+    /// As [`search`](Self::search), from the `next` of the page before.
+    pub async fn search_from(&self, text: &str, cursor: Option<Id>) -> Result<Search> {
         check_name("search", text, 1024)?;
+        let (spellings, id) = ([text, text.trim()], text.trim().parse::<Id>().ok());
         let mut tx = self.read().await?;
+        // `offset 0` keeps the planner from walking the primary key for the order.
         let mut ids: Vec<Id> = sqlx::query_scalar(
             "select distinct id
              from unnest($1::text[]) wanted
              cross join lateral (
-                 (select id from postroom.with_message_id(wanted) id limit $3)
+                 (select id from postroom.with_message_id(wanted) id)
                  union all (select id from postroom.envelope where id = $2)
-                 union all (select id from postroom.envelope where correlation_id = wanted limit $3)
-                 union all (select id from postroom.envelope where ordering_key = wanted order by id desc limit $3)
+                 union all (select id from postroom.envelope where correlation_id = wanted offset 0)
+                 union all (
+                     select id from postroom.envelope
+                     where ordering_key = wanted and ($4 is null or id < $4)
+                     order by id desc
+                     limit $3
+                 )
+                 union all (select id from postroom.envelope where aggregate_id collate \"C\" = wanted offset 0)
              ) found (id)
+             where $4 is null or id < $4
              order by id desc
              limit $3",
         )
-        .bind([text, text.trim()])
-        .bind(text.trim().parse::<Id>().ok())
+        .bind(spellings)
+        .bind(id)
         .bind(MAX_MATCHES as i32 + 1)
+        .bind(cursor)
         .fetch_all(&mut *tx)
         .await?;
-
         let more = ids.len() > MAX_MATCHES;
         ids.truncate(MAX_MATCHES);
+
+        let mut unrouted = Vec::new();
+        if cursor.is_none() && self.principal().may_everywhere(Role::Viewer) {
+            let query = sqlx::query_as(
+                "select id, source, detail, received_at from postroom.unrouted
+                 where resolved_at is null and (message_id = any ($1) or id = $2)
+                 order by received_at desc
+                 limit $3",
+            );
+            unrouted = query.bind(spellings).bind(id).bind(MAX_MATCHES as i32).fetch_all(&mut *tx).await?;
+        }
         let records_since =
             sqlx::query_scalar("select records_since from postroom.installed()").fetch_one(&mut *tx).await?;
-        Ok(Search { items: summary::load(&mut tx, &ids).await?, more, records_since })
+        let next = ids.last().copied().filter(|_| more);
+        Ok(Search { items: summary::load(&mut tx, &ids).await?, more, next, unrouted, records_since })
     }
 }
 
@@ -108,11 +153,7 @@ impl TenantAdmin {
     /// and is audited.
     pub async fn search_payloads(&self, search: &PayloadSearch) -> Result<Found> {
         check_name("text", &search.text, 1024)?;
-        check_time("since", Some(search.since))?;
-        check_time("until", Some(search.until))?;
-        if search.since >= search.until {
-            return Err(Error::invalid("since", "must be before until"));
-        }
+        check_period(Some(search.since), Some(search.until))?;
         let mut tx = self.operate().await?;
         let (first, end): (Id, Id) = sqlx::query_as("select postroom.first_id($1), postroom.first_id($2)")
             .bind(search.since)
@@ -154,7 +195,12 @@ impl TenantAdmin {
 /// Reads the newest of the ids, up to about 32 MiB of them.
 async fn scan(tx: &mut Tx, ids: &[Id], text: &str) -> Result<Vec<Scanned>> {
     let query = sqlx::query_as(
-        "select id, created_at, (select position($2 in p.body) > 0 from postroom.payload p where p.id = sized.id) as matches
+        "select id, created_at, (
+             select position($2 in p.body) > 0 or $3 and strpos(
+                 translate(encode(p.body, 'escape'), $4, ''), translate(encode($2, 'escape'), $4, '')
+             ) > 0
+             from postroom.payload p where p.id = sized.id
+         ) as matches
          from (
              select id, created_at, sum(size) over (order by id desc) - size as bytes_before
              from postroom.envelope
@@ -163,5 +209,7 @@ async fn scan(tx: &mut Tx, ids: &[Id], text: &str) -> Result<Vec<Scanned>> {
          where bytes_before < 33554432
          order by id desc",
     );
-    Ok(query.bind(ids).bind(text.as_bytes()).fetch_all(&mut **tx).await?)
+    // The console's preview indents JSON, and people copy from it.
+    let indented = text.contains("\": ");
+    Ok(query.bind(ids).bind(text.as_bytes()).bind(indented).bind(" \t\r\n").fetch_all(&mut **tx).await?)
 }

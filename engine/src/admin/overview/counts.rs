@@ -33,6 +33,23 @@ model! {
         pub counts: Counts,
         /// Since when its oldest due message has been due.
         pub oldest_due: Option<DateTime<Utc>>,
+        /// What is failing in it, and how long it waits.
+        #[serde(flatten)]
+        #[sqlx(flatten)]
+        pub standing: Standing,
+    }
+
+    /// Whether work is failing or stuck.
+    #[derive(Copy, Default, PartialEq, Eq, sqlx::FromRow)]
+    pub struct Standing {
+        /// How many messages are retrying, also during an attempt, or DEAD.
+        pub failing: i64,
+        /// The first failed attempt of any of those.
+        pub failing_since: Option<DateTime<Utc>>,
+        /// When the oldest unfinished message first became due. Time in backoff and behind an ordering key counts.
+        pub waiting_since: Option<DateTime<Utc>>,
+        /// Whether a message that no pause holds has waited for over a minute.
+        pub late: bool,
     }
 }
 
@@ -72,7 +89,8 @@ pub(in crate::admin) async fn by_queue(tx: &mut Tx) -> Result<Vec<QueueCounts>> 
     let query = sqlx::query_as(
         "select kind, queue, sum(pending)::bigint as pending, sum(processing)::bigint as processing,
                 sum(retryable)::bigint as retryable, sum(completed)::bigint as completed, sum(dead)::bigint as dead,
-                sum(discarded)::bigint as discarded, min(oldest_due) as oldest_due
+                sum(discarded)::bigint as discarded, min(oldest_due) as oldest_due, sum(failing)::bigint as failing,
+                min(failing_since) as failing_since, min(waiting_since) as waiting_since, bool_or(late) as late
          from postroom.backlog
          group by kind, queue
          order by kind desc, queue",

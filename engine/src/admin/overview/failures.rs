@@ -1,21 +1,25 @@
+use std::cmp::Reverse;
+
 use chrono::{DateTime, Utc};
 
 use crate::admin::{Admin, Role, model};
-use crate::{Kind, Result, Tenant};
+use crate::{Kind, Result, Tenant, Tx};
 
 model! {
-    /// The DEAD messages that share a cause.
+    /// The failing messages whose last failures share a cause.
     #[derive(sqlx::FromRow)]
     pub struct FailureGroup {
         /// Receipts or events.
         pub kind: Kind,
         /// The heading of their failure, as in [`Summary::cause`](crate::admin::Summary::cause).
         pub cause: String,
-        /// How many.
+        /// How many there are.
+        pub failing: i64,
+        /// How many of those are DEAD. The others are still retrying.
         pub count: i64,
-        /// When the first of them died.
+        /// The first failed attempt of any of them.
         pub first_seen: DateTime<Utc>,
-        /// When the last of them died.
+        /// The last.
         pub last_seen: DateTime<Utc>,
         /// In how many tenants.
         pub tenant_count: i64,
@@ -23,8 +27,20 @@ model! {
         pub tenants: Vec<Tenant>,
         /// Their consumers or destinations.
         pub queues: Vec<String>,
-        /// The builds of the workers that they died on.
+        /// The builds of the workers that they last failed on.
         pub builds: Vec<String>,
+        /// How many of the messages the principal may act on.
+        pub operable: i64,
+        /// In how many tenants those are.
+        pub operable_tenants: i64,
+    }
+
+    /// Failure groups as the API gives them. Each is in one of the two lists.
+    pub struct Failures {
+        /// Those that have DEAD messages, most DEAD first.
+        pub items: Vec<FailureGroup>,
+        /// Those whose messages are all still retrying, largest first.
+        pub retrying: Vec<FailureGroup>,
     }
 }
 
@@ -33,33 +49,51 @@ impl FailureGroup {
     pub const LIMIT: usize = 200;
 }
 
+impl From<Vec<FailureGroup>> for Failures {
+    fn from(groups: Vec<FailureGroup>) -> Self {
+        let (mut items, retrying): (Vec<_>, _) = groups.into_iter().partition(|group| group.count > 0);
+        items.sort_by_key(|group| Reverse(group.count));
+        Self { items, retrying }
+    }
+}
+
 impl Admin {
-    /// What is DEAD, in one tenant or in all of the principal's: the largest groups, largest first.
+    /// What is retrying or DEAD, in one tenant or in all of the principal's: the largest groups, largest first.
     pub async fn failures(&self, tenant: Option<&Tenant>) -> Result<Vec<FailureGroup>> {
-        let mut tx = self.read_within(tenant).await?;
+        self.failure_groups(&mut self.read_within(tenant).await?, None).await
+    }
+
+    pub(super) async fn failure_groups(&self, tx: &mut Tx, only: Option<(Kind, &str)>) -> Result<Vec<FailureGroup>> {
         // The planner expects nearly a group for each message, and would sort them all in place of hashing.
         tx.run("set local enable_sort = off".into()).await?;
-        // For someone who reads every cause, the index has all the columns.
-        let needs_public_causes = !self.principal().may_everywhere(Role::Operator);
+        let (kind, cause) = only.unzip();
         let query = sqlx::query_as(
-            "with dead as materialized (
+            "with part as materialized (
                  select kind, postroom.shown_cause(tenant, cause, public_cause) as cause, tenant, queue, build,
-                        count(*), min(ended_at) as first_seen, max(ended_at) as last_seen
-                 from (
-                     select kind, cause, case when $2 then public_cause end as public_cause, tenant, queue, build, ended_at
-                     from postroom.outcome
-                     where state = 'DEAD'
-                 ) o
-                 group by o.kind, o.cause, o.public_cause, o.tenant, o.queue, o.build
+                        $2 is null or tenant = any ($2) as operable, count(*) as failing,
+                        count(*) filter (where state = 'DEAD') as dead,
+                        min(failing_since) as first_seen, max(failed_at) as last_seen
+                 from postroom.failing f
+                 group by f.kind, f.cause, f.public_cause, f.tenant, f.queue, f.build
              )
-             select kind, cause, sum(count)::bigint as count, min(first_seen) as first_seen, max(last_seen) as last_seen,
+             select kind, cause, sum(failing)::bigint as failing, sum(dead)::bigint as count,
+                    min(first_seen) as first_seen, max(last_seen) as last_seen,
                     count(distinct tenant) as tenant_count, (array_agg(distinct tenant))[:5] as tenants,
-                    array_agg(distinct queue) as queues, array_remove(array_agg(distinct build), null) as builds
-             from dead
+                    array_agg(distinct queue) as queues, array_remove(array_agg(distinct build), null) as builds,
+                    coalesce(sum(failing) filter (where operable), 0)::bigint as operable,
+                    count(distinct tenant) filter (where operable) as operable_tenants
+             from part
+             where $3 is null or (kind = $3 and cause = $4)
              group by kind, cause
-             order by count desc, cause
+             order by failing desc, cause
              limit $1",
         );
-        Ok(query.bind(FailureGroup::LIMIT as i64).bind(needs_public_causes).fetch_all(&mut *tx).await?)
+        let query = query.bind(FailureGroup::LIMIT as i64).bind(self.operated()).bind(kind).bind(cause);
+        Ok(query.fetch_all(&mut **tx).await?)
+    }
+
+    /// The tenants in which the principal is an operator. `None` is all of them.
+    pub(super) fn operated(&self) -> Option<Vec<&str>> {
+        Some(self.principal().tenants_with(Role::Operator)?.into_iter().map(Tenant::as_str).collect())
     }
 }

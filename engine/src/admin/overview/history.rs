@@ -16,6 +16,17 @@ words! {
     }
 }
 
+impl Window {
+    /// How many points it has, and the minutes in each.
+    pub(in crate::admin) fn steps(self) -> (i32, i32) {
+        match self {
+            Self::Hour => (60, 1),
+            Self::Day => (96, 15),
+            Self::Week => (168, 60),
+        }
+    }
+}
+
 model! {
     /// One consumer's or destination's traffic over time.
     #[derive(sqlx::FromRow)]
@@ -46,11 +57,7 @@ model! {
 impl TenantAdmin {
     /// Accepted, completed and failed, for each consumer and destination that had any in the window.
     pub async fn history(&self, window: Window) -> Result<Vec<Series>> {
-        let (steps, minutes) = match window {
-            Window::Hour => (60, 1),
-            Window::Day => (96, 15),
-            Window::Week => (168, 60),
-        };
+        let (steps, minutes) = window.steps();
         let query = sqlx::query_as(
             "with axis as (
                  select date_bin(make_interval(mins => $2), now(), 'epoch') - make_interval(mins => n * $2) as at

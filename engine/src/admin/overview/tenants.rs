@@ -1,6 +1,6 @@
 use chrono::{DateTime, Utc};
 
-use crate::admin::{Admin, Counts, Paging, model, setters};
+use crate::admin::{Admin, Counts, Paging, Standing, model, setters};
 use crate::names::check_optional;
 use crate::{Result, Tenant};
 
@@ -51,7 +51,16 @@ model! {
         pub dead_tenants: i64,
         /// When the oldest of that died.
         pub dead_since: Option<DateTime<Utc>>,
-        /// The one that has waited longest first, then those with the most DEAD.
+        /// What is failing in all of them, and the longest wait.
+        #[serde(flatten)]
+        #[sqlx(flatten)]
+        pub standing: Standing,
+        /// How many have something failing.
+        pub failing_tenants: i64,
+        /// How many are late.
+        pub late_tenants: i64,
+        /// By need: those that are retrying or late, longest wait first; then those with the most DEAD; then the rest,
+        /// longest wait first.
         #[sqlx(skip)]
         pub items: Vec<TenantRow>,
     }
@@ -66,14 +75,27 @@ model! {
         pub counts: Counts,
         /// Since when its oldest due message has been due.
         pub oldest_due: Option<DateTime<Utc>>,
+        /// What is failing in it, and how long it waits.
+        #[serde(flatten)]
+        #[sqlx(flatten)]
+        pub standing: Standing,
         /// Whether it, or its share of a queue, is paused.
         pub paused: bool,
+        /// Whether a queue that it uses is paused in all tenants.
+        pub paused_with_all: bool,
         /// Messages stored in each of the last 30 minutes, oldest first. The last is still filling.
         pub accepted: Vec<i64>,
         /// Messages completed in the same minutes.
         #[sqlx(rename = "completed_by_minute")]
         pub completed: Vec<i64>,
     }
+}
+
+#[derive(sqlx::FromRow)]
+struct Ranking {
+    #[sqlx(flatten)]
+    totals: Tenants,
+    page: Vec<String>,
 }
 
 impl Admin {
@@ -83,32 +105,55 @@ impl Admin {
         Paging { limit: query.limit, cursor: None }.fetch()?;
         let mut tx = self.read().await?;
 
-        let totals: Tenants = sqlx::query_as(
-            "select count(distinct tenant) filter (where $1 is null or strpos(lower(tenant collate \"default\"), lower($1)) > 0) as total,
-                    count(distinct tenant) filter (where dead > 0) as dead_tenants,
+        let Ranking { totals, page } = sqlx::query_as(
+            "with own as materialized (
+                 select tenant, $1 is null or strpos(lower(tenant collate \"default\"), lower($1)) > 0 as matches,
+                        sum(pending) as pending, sum(processing) as processing, sum(retryable) as retryable,
+                        sum(completed) as completed, sum(dead) as dead, sum(discarded) as discarded, sum(failing) as failing,
+                        min(failing_since) as failing_since, min(waiting_since) as waiting_since, bool_or(late) as late
+                 from postroom.backlog
+                 group by tenant
+             )
+             select count(*) filter (where matches) as total, count(*) filter (where dead > 0) as dead_tenants,
+                    count(*) filter (where failing > 0) as failing_tenants, count(*) filter (where late) as late_tenants,
                     coalesce(sum(pending), 0)::bigint as pending, coalesce(sum(processing), 0)::bigint as processing,
                     coalesce(sum(retryable), 0)::bigint as retryable, coalesce(sum(completed), 0)::bigint as completed,
                     coalesce(sum(dead), 0)::bigint as dead, coalesce(sum(discarded), 0)::bigint as discarded,
-                    case when sum(dead) > 0 then postroom.dead_since() end as dead_since
-             from postroom.counts",
+                    coalesce(sum(failing), 0)::bigint as failing, min(failing_since) as failing_since,
+                    min(waiting_since) as waiting_since, coalesce(bool_or(late), false) as late,
+                    case when sum(dead) > 0 then postroom.dead_since() end as dead_since,
+                    array(
+                        select tenant from own
+                        where matches
+                        order by tenant = $1 desc, case when late or failing > dead then waiting_since end,
+                                 dead desc, waiting_since, tenant
+                        limit $2 offset $3
+                    ) as page
+             from own",
         )
         .bind(&query.contains)
+        .bind(i64::from(query.limit))
+        .bind(i64::from(query.offset))
         .fetch_one(&mut *tx)
         .await?;
 
         let items = sqlx::query_as(
             "select page.tenant, page.pending, page.processing, page.retryable, page.completed, page.dead, page.discarded,
-                    page.oldest_due, recent.accepted as accepted, recent.completed as completed_by_minute,
+                    page.oldest_due, page.failing, page.failing_since, page.waiting_since, page.late, page.paused_with_all,
+                    recent.accepted as accepted, recent.completed as completed_by_minute,
                     exists (select from postroom.active_pause p where p.tenant = page.tenant) as paused
              from (
                  select tenant, sum(pending)::bigint as pending, sum(processing)::bigint as processing,
                         sum(retryable)::bigint as retryable, sum(completed)::bigint as completed,
-                        sum(dead)::bigint as dead, sum(discarded)::bigint as discarded, min(oldest_due) as oldest_due
-                 from postroom.backlog
-                 where $1 is null or strpos(lower(tenant collate \"default\"), lower($1)) > 0
+                        sum(dead)::bigint as dead, sum(discarded)::bigint as discarded, min(oldest_due) as oldest_due,
+                        sum(failing)::bigint as failing, min(failing_since) as failing_since,
+                        min(waiting_since) as waiting_since, bool_or(late) as late,
+                        bool_or(exists (
+                            select from postroom.active_pause p where p.tenant is null and (p.kind, p.queue) = (b.kind, b.queue)
+                        )) as paused_with_all
+                 from postroom.backlog b
+                 where tenant = any ($1)
                  group by tenant
-                 order by tenant = $1 desc, oldest_due, dead desc, tenant
-                 limit $2 offset $3
              ) page
              cross join lateral (
                  select array_agg(coalesce(t.accepted, 0) order by minute) as accepted,
@@ -121,11 +166,9 @@ impl Admin {
                      group by minute
                  ) t using (minute)
              ) recent
-             order by page.tenant = $1 desc, page.oldest_due, page.dead desc, page.tenant",
+             order by array_position($1, page.tenant)",
         )
-        .bind(&query.contains)
-        .bind(i64::from(query.limit))
-        .bind(i64::from(query.offset))
+        .bind(page)
         .fetch_all(&mut *tx)
         .await?;
         Ok(Tenants { items, ..totals })

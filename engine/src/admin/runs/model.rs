@@ -1,8 +1,8 @@
 use chrono::{DateTime, Utc};
 
-use crate::admin::{Pause, Summary, model, setters};
+use crate::admin::{Filter, Pause, Summary, model, setters};
 use crate::words::words;
-use crate::{Id, Kind, RunId, Tenant, Version};
+use crate::{Id, Kind, RunId, State, Tenant, Version};
 
 words! {
     /// What an operator does to a message, or a run to each of its messages. [`Summary::actions`] lists those that
@@ -58,35 +58,59 @@ words! {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct RunRequest {
-    /// What to do. Without `ids` it also picks the state: COMPLETED for a replay, and otherwise DEAD.
-    /// A replay then takes only originals, and none of the replays that were made of them.
+    /// What to do. If neither `ids` nor the filter picks a state, this does: COMPLETED for a replay, and otherwise
+    /// DEAD. A replay by filter takes only originals, and none of the replays that were made of them.
     pub action: RunAction,
-    /// Receipts or events.
-    pub kind: Kind,
+    /// The messages, as a list would show them.
+    pub filter: Filter,
     /// One tenant. `None` is every tenant that the principal operates.
     pub tenant: Option<Tenant>,
-    /// One consumer or destination.
-    pub queue: Option<String>,
-    /// One cause of death.
-    pub cause: Option<String>,
     /// Exactly these messages, at these versions: up to 10,000, in place of the other filters.
     pub ids: Option<Vec<(Id, Version)>>,
-    /// Those that ended from this time.
+    /// Those that ended, or if they are live last changed, from this time.
     pub since: Option<DateTime<Utc>>,
-    /// Those that ended before this time.
+    /// The same, before this time.
     pub until: Option<DateTime<Utc>>,
     /// For a replay, another consumer or destination. That needs the operator role on all tenants.
     pub to: Option<String>,
 }
 
 impl RunRequest {
-    /// Every message of a kind that the action applies to.
+    /// Every message of a kind that is in the action's usual state.
     pub fn new(action: RunAction, kind: Kind) -> Self {
-        Self { action, kind, tenant: None, queue: None, cause: None, ids: None, since: None, until: None, to: None }
+        Self::matching(action, Filter::new(kind))
     }
 
-    setters!(tenant: Tenant, queue: String, cause: String, ids: Vec<(Id, Version)>);
-    setters!(since: DateTime<Utc>, until: DateTime<Utc>, to: String);
+    /// The messages that a list with this filter shows.
+    pub fn matching(action: RunAction, filter: Filter) -> Self {
+        Self { action, filter, tenant: None, ids: None, since: None, until: None, to: None }
+    }
+
+    setters!(tenant: Tenant, ids: Vec<(Id, Version)>, since: DateTime<Utc>, until: DateTime<Utc>, to: String);
+
+    /// Sets the filter's consumer or destination.
+    #[must_use]
+    pub fn queue(self, queue: impl Into<Option<String>>) -> Self {
+        Self { filter: self.filter.queue(queue), ..self }
+    }
+
+    /// Sets the filter's cause.
+    #[must_use]
+    pub fn cause(self, cause: impl Into<Option<String>>) -> Self {
+        Self { filter: self.filter.cause(cause), ..self }
+    }
+
+    /// Sets the filter's state.
+    #[must_use]
+    pub fn state(self, state: impl Into<Option<State>>) -> Self {
+        Self { filter: self.filter.state(state), ..self }
+    }
+
+    /// Takes what is still retrying as well as what is DEAD.
+    #[must_use]
+    pub fn failing(self, failing: bool) -> Self {
+        Self { filter: self.filter.failing(failing), ..self }
+    }
 }
 
 model! {
@@ -116,6 +140,8 @@ model! {
         pub queues: Vec<String>,
         /// How many messages it holds.
         pub frozen: i64,
+        /// How many of those were still pending or retrying. Workers go on with these until the run reaches them.
+        pub live: i64,
         /// The wave under way. The sample is 1.
         pub wave: i32,
         /// They add up to `frozen`.

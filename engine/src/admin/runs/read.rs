@@ -66,15 +66,16 @@ async fn load(tx: &mut Tx, only: Option<RunId>, before: Option<Id>, count: i32) 
                         select from postroom.live_worker w where (w.kind, w.queue) = (r.kind, coalesce(r.target, needed))
                     )
                 ) as unserved,
-                totals.completed, totals.retrying, totals.dead_again, totals.changed, totals.not_started
+                totals.live, totals.completed, totals.retrying, totals.dead_again, totals.changed, totals.not_started
          from postroom.run r
          cross join lateral (
-             select count(*) filter (where total = 'completed') as completed,
+             select count(*) filter (where live) as live,
+                    count(*) filter (where total = 'completed') as completed,
                     count(*) filter (where total = 'retrying') as retrying,
                     count(*) filter (where total = 'dead_again') as dead_again,
                     count(*) filter (where total = 'changed') as changed,
                     count(*) filter (where total = 'not_started') as not_started
-             from (select postroom.total_of(i.status) as total from postroom.run_item i where i.run = r.id) items
+             from (select i.live, postroom.total_of(i.status) as total from postroom.run_item i where i.run = r.id) items
          ) totals
          where r.id = any (array(
              select id from postroom.run

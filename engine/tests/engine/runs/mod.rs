@@ -1,5 +1,6 @@
 //! Recovery runs.
 
+mod live;
 mod neighbours;
 mod replays;
 

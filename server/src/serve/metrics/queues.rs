@@ -19,6 +19,8 @@ pub struct Queues {
     database_up: Gauge,
     messages: Family<[(&'static str, String); 3], Gauge>,
     oldest_due: Family<[(&'static str, String); 2], Gauge>,
+    waiting: Family<[(&'static str, String); 2], Gauge>,
+    failing: Family<[(&'static str, String); 2], Gauge>,
     held: Family<[(&'static str, String); 1], Gauge>,
 }
 
@@ -30,6 +32,8 @@ impl Queues {
             database_up: Gauge::default(),
             messages: Family::default(),
             oldest_due: Family::default(),
+            waiting: Family::default(),
+            failing: Family::default(),
             held: Family::default(),
         };
         registry.register("database_up", "Whether the queues could be read", queues.database_up.clone());
@@ -39,6 +43,12 @@ impl Queues {
             "How long the oldest due message has waited",
             queues.oldest_due.clone(),
         );
+        registry.register(
+            "waiting_seconds",
+            "How long the oldest unfinished message has waited since it first became due",
+            queues.waiting.clone(),
+        );
+        registry.register("failing", "Messages that are retrying or DEAD", queues.failing.clone());
         registry.register("held", "Deliveries from brokers that their tenants cannot take yet", queues.held.clone());
         queues
     }
@@ -49,6 +59,8 @@ impl Queues {
         if read_at.is_none_or(|at| at.elapsed() > FRESH_FOR) {
             self.messages.clear();
             self.oldest_due.clear();
+            self.waiting.clear();
+            self.failing.clear();
             self.held.clear();
             let read = tokio::time::timeout(PATIENCE, self.read()).await.unwrap_or(Err(Error::Timeout));
             self.database_up
@@ -68,9 +80,12 @@ impl Queues {
                 let labels = [kind.clone(), queue.clone(), ("state", state.to_string())];
                 self.messages.get_or_create(&labels).inc_by(row.counts.of(state));
             }
-            let waited = row.oldest_due.map_or(0, |due| (Utc::now() - due).num_seconds());
-            let oldest = self.oldest_due.get_or_create(&[kind, queue]);
-            oldest.set(waited.max(oldest.get()));
+            let labels = [kind, queue];
+            self.failing.get_or_create(&labels).inc_by(row.standing.failing);
+            for (ages, since) in [(&self.oldest_due, row.oldest_due), (&self.waiting, row.standing.waiting_since)] {
+                let oldest = ages.get_or_create(&labels);
+                oldest.set(since.map_or(0, |since| (Utc::now() - since).num_seconds()).max(oldest.get()));
+            }
         }
         for row in self.admin.held_counts().await? {
             self.held.get_or_create(&[("source", row.source.to_string())]).inc_by(row.count);

@@ -1,0 +1,111 @@
+use chrono::{DateTime, Utc};
+use serde_json::{Value, json};
+
+use crate::admin::setters;
+use crate::names::{check_optional, check_time};
+use crate::{Error, Kind, Result, State};
+
+/// Which messages to list, or to act on in a run. Every field that is set must match exactly.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Filter {
+    /// Receipts or events.
+    pub kind: Kind,
+    /// Their state.
+    pub state: Option<State>,
+    /// Only those that are failing: retrying, also during an attempt, or DEAD.
+    pub failing: bool,
+    /// Their consumer or destination.
+    pub queue: Option<String>,
+    /// The sender's id. Replays of the message match too.
+    pub message_id: Option<String>,
+    /// Their ordering key.
+    pub ordering_key: Option<String>,
+    /// The cause of their last failure, as the principal is shown it.
+    pub cause: Option<String>,
+    /// Their event type.
+    pub event_type: Option<String>,
+    /// Where receipts came from.
+    pub source: Option<String>,
+    /// Their correlation id.
+    pub correlation_id: Option<String>,
+    /// The thing that events are about.
+    pub aggregate_id: Option<String>,
+    /// Its kind, where ids of several kinds can be equal. It needs `aggregate_id`.
+    pub aggregate_type: Option<String>,
+    /// Those stored from this time.
+    pub since: Option<DateTime<Utc>>,
+    /// Those stored before this time.
+    pub until: Option<DateTime<Utc>>,
+    #[doc(hidden)]
+    pub more: MoreFields,
+}
+
+/// Lets [`Filter`] gain fields, as `#[non_exhaustive]` would, and still allows `..Filter::new(kind)`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MoreFields;
+
+impl Filter {
+    /// All messages of a kind.
+    pub fn new(kind: Kind) -> Self {
+        Self {
+            kind,
+            state: None,
+            failing: false,
+            queue: None,
+            message_id: None,
+            ordering_key: None,
+            cause: None,
+            event_type: None,
+            source: None,
+            correlation_id: None,
+            aggregate_id: None,
+            aggregate_type: None,
+            since: None,
+            until: None,
+            more: MoreFields,
+        }
+    }
+
+    setters!(state: State, queue: String, message_id: String, ordering_key: String, cause: String);
+    setters!(event_type: String, source: String, correlation_id: String, aggregate_id: String, aggregate_type: String);
+    setters!(since: DateTime<Utc>, until: DateTime<Utc>);
+
+    /// Sets [`failing`](Self#structfield.failing).
+    #[must_use]
+    pub fn failing(self, failing: bool) -> Self {
+        Self { failing, ..self }
+    }
+
+    /// The filter as the SQL functions take it: an object with the fields that are set.
+    pub(in crate::admin) fn checked(&self) -> Result<Value> {
+        check_period(self.since, self.until)?;
+        match self.kind {
+            Kind::Event if self.source.is_some() => return Err(Error::invalid("source", "applies only to receipts")),
+            Kind::Receipt if self.aggregate_id.is_some() => {
+                return Err(Error::invalid("aggregate_id", "applies only to events"));
+            }
+            _ if self.aggregate_type.is_some() && self.aggregate_id.is_none() => {
+                return Err(Error::invalid("aggregate_type", "needs aggregate_id"));
+            }
+            _ => {}
+        }
+        let fields = json!({
+            "kind": self.kind, "state": self.state, "failing": self.failing.then_some(true), "queue": self.queue,
+            "message_id": self.message_id, "ordering_key": self.ordering_key, "cause": self.cause,
+            "event_type": self.event_type, "source": self.source, "correlation_id": self.correlation_id,
+            "aggregate_id": self.aggregate_id, "aggregate_type": self.aggregate_type,
+            "since": self.since, "until": self.until,
+        });
+        let set = fields.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+        set.map(|(name, value)| check_optional(name, value.as_str()).map(|()| (name.clone(), value.clone()))).collect()
+    }
+}
+
+pub(in crate::admin) fn check_period(since: Option<DateTime<Utc>>, until: Option<DateTime<Utc>>) -> Result<()> {
+    check_time("since", since)?;
+    check_time("until", until)?;
+    if since.zip(until).is_some_and(|(since, until)| since >= until) {
+        return Err(Error::invalid("since", "must be before until"));
+    }
+    Ok(())
+}

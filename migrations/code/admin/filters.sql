@@ -1,0 +1,82 @@
+-- The filter that lists and runs share. `wanted` is an object with the fields of the library's `Filter` that are set,
+-- and for a run `changed_since` and `changed_until`. These functions are inlined into plans that are made for one
+-- filter, where the conditions that it lacks fall away.
+
+create or replace function postroom.envelope_fits(
+    wanted jsonb, kind text, queue text, source text, event_type text, ordering_key text, correlation_id text,
+    aggregate_type text, aggregate_id text
+) returns boolean
+language sql stable
+return kind = wanted ->> 'kind'
+    and (not wanted ? 'queue' or queue = wanted ->> 'queue')
+    and (not wanted ? 'source' or (source collate "C" = wanted ->> 'source' and source collate "C" <> ''))
+    and (not wanted ? 'event_type' or event_type collate "C" = wanted ->> 'event_type')
+    and (not wanted ? 'ordering_key' or ordering_key collate "C" = wanted ->> 'ordering_key')
+    and (not wanted ? 'correlation_id' or correlation_id collate "C" = wanted ->> 'correlation_id')
+    and (not wanted ? 'aggregate_type' or aggregate_type = wanted ->> 'aggregate_type')
+    and (not wanted ? 'aggregate_id' or aggregate_id collate "C" = wanted ->> 'aggregate_id');
+
+-- For a row of `work` or `outcome`, apart from its state.
+create or replace function postroom.history_fits(
+    wanted jsonb, failing boolean, changed_at timestamptz, tenant text, cause text, public_cause text
+) returns boolean
+language sql stable
+return (not wanted ? 'failing' or failing)
+    and (not wanted ? 'cause' or postroom.shown_cause(tenant, cause, public_cause) = wanted ->> 'cause')
+    and (not wanted ? 'changed_since' or changed_at >= (wanted ->> 'changed_since')::timestamptz)
+    and (not wanted ? 'changed_until' or changed_at < (wanted ->> 'changed_until')::timestamptz);
+
+-- Each of these two returns a row if the message fits, and reads nothing if the filter does not ask.
+create or replace function postroom.if_labels_fit(wanted jsonb, id uuid) returns setof boolean
+language sql stable
+begin atomic
+    select true
+    where not wanted ?| '{source,event_type}' or exists (
+        select from postroom.envelope e
+        where e.id = if_labels_fit.id and postroom.envelope_fits(
+            wanted, e.kind, e.queue, e.source, e.event_type, e.ordering_key, e.correlation_id, e.aggregate_type, e.aggregate_id
+        )
+        offset 0
+    );
+end;
+
+create or replace function postroom.if_status_fits(wanted jsonb, id uuid) returns setof boolean
+language sql stable
+begin atomic
+    select true
+    where not wanted ?| '{state,failing,cause,changed_since,changed_until}' or coalesce(
+        (
+            select (not wanted ? 'state' or o.state = wanted ->> 'state')
+               and postroom.history_fits(wanted, o.state = 'DEAD', o.ended_at, o.tenant, o.cause, o.public_cause)
+            from postroom.outcome o
+            where o.id = if_status_fits.id
+        ),
+        (
+            select (not wanted ? 'state' or w.state = wanted ->> 'state')
+               and postroom.history_fits(wanted, w.failing_since is not null, w.changed_at, w.tenant, w.cause, w.public_cause)
+            from postroom.work w
+            where w.id = if_status_fits.id
+        )
+    );
+end;
+
+-- The tenants, queues and states in which the filter's messages can be, and how many messages each holds.
+create or replace function postroom.ranges(wanted jsonb) returns table (tenant text, queue text, state text, count bigint)
+language sql stable
+begin atomic
+    select c.tenant, c.queue, s.state, s.count
+    from postroom.counts c
+    cross join lateral (values
+        ('PENDING', c.pending), ('PROCESSING', c.processing), ('RETRYABLE', c.retryable),
+        ('COMPLETED', c.completed), ('DEAD', c.dead), ('DISCARDED', c.discarded)
+    ) s (state, count)
+    where c.kind = wanted ->> 'kind' and s.count > 0
+      and (not wanted ? 'queue' or c.queue = wanted ->> 'queue')
+      and (not wanted ? 'state' or s.state = wanted ->> 'state')
+      and (not wanted ? 'cause' or s.state not in ('PENDING', 'COMPLETED'))
+      and (not wanted ? 'failing' or s.state in ('PROCESSING', 'RETRYABLE', 'DEAD'));
+end;
+
+grant execute on function
+    postroom.envelope_fits, postroom.history_fits, postroom.if_labels_fit, postroom.if_status_fits, postroom.ranges
+to postroom_console, postroom_overview;

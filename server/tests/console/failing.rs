@@ -1,0 +1,84 @@
+//! What the pages say while messages are still retrying.
+
+use anyhow::{Context, Result};
+use postroom::Payload;
+use postroom::admin::Role;
+
+use crate::browser::fields;
+use crate::site::Site;
+
+async fn with_retrying() -> Result<Site> {
+    let site = Site::start().await?;
+    let bad_deploy = "select postroom.accept('t' || n % 30, 'shop', 'billing', n::text, 'e' || n % 2, '1') from generate_series(1, 60) n;
+        select postroom.fail(id, lease, 'HTTP 503 for Ann', retry_after => '1 hour') from postroom.claim('billing', 100)";
+    sqlx::raw_sql(bad_deploy).execute(site.database.pool()).await?;
+    Ok(site)
+}
+
+#[tokio::test]
+async fn retrying_messages_show_on_every_way_in_and_a_viewer_reads_no_error() -> Result<()> {
+    let site = with_retrying().await?;
+    let admin = site.signed_in("admin@site.test", Role::Admin, None).await?;
+    let viewer = site.signed_in("viewer@site.test", Role::Viewer, Some("t1")).await?;
+
+    for (page, says) in [
+        ("/", "60 failing"),
+        ("/?tenant=t1", "Failing"),
+        ("/runs", r#"tone-warning">60<"#),
+        ("/failures", "Requeue 60 in 30 tenants"),
+        ("/failures/cause?cause=HTTP+503+for+Ann", "30 affected tenants"),
+        ("/failures/cause?cause=another", "Nothing is failing with this cause"),
+        ("/inbox?failing=true", "Requeue 60 in all tenants"),
+    ] {
+        let html = admin.page(page).await?;
+        assert!(html.contains(says) && !html.contains("On time"), "{page}");
+    }
+    let html = viewer.page("/failures/cause?cause=HTTP+503").await?;
+    assert!(html.contains("1 affected tenant") && !html.contains("Ann") && !html.contains("preview-run"));
+    assert_eq!(viewer.get("/failures/cause?cause=HTTP+503&tenant=t2").await?.status, 404);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_filtered_list_claims_no_counts_and_hands_its_filter_to_its_run() -> Result<()> {
+    let site = with_retrying().await?;
+    let browser = site.signed_in("admin@site.test", Role::Admin, None).await?;
+
+    let html = browser.page("/inbox?state=retryable&event_type=e1+&last=1h").await?;
+    assert_eq!(html.matches("data-row ").count(), 30);
+    assert!(html.contains("Requeue all these") && html.contains(r#"name="filter[event_type]" value="e1""#));
+    assert!(html.contains(r#"name="filter[since]""#));
+    assert_eq!(html.matches(r#"tone-warning">60<"#).count(), 1, "only the rail counts them all");
+
+    let form = [
+        ("action", "requeue"),
+        ("filter[kind]", "receipt"),
+        ("filter[state]", "RETRYABLE"),
+        ("filter[event_type]", "e1"),
+    ];
+    let run = browser.act("preview-run", &fields(&form)).await?.destination();
+    assert!(browser.page(&run).await?.contains("Requeue 30 in 15 tenants"));
+    assert_eq!(browser.get("/inbox?last=soon").await?.status, 400);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_list_says_when_an_older_message_has_joined_its_rows() -> Result<()> {
+    let site = Site::start().await?;
+    let older = site.dead("acme", "older").await?;
+    site.dead("acme", "newer").await?;
+    site.admin.for_tenant(&older.tenant)?.requeue(older.id, older.version, None).await?;
+    let browser = site.signed_in("admin@site.test", Role::Admin, None).await?;
+    let html = browser.page("/inbox?state=dead").await?;
+    let poll = html.split(r#"data-poll=""#).nth(1).and_then(|rest| rest.split('"').next()).context("no poll")?;
+    let poll = poll.replace("&amp;", "&");
+    assert!(!browser.poll(&poll).await?.text().contains("Rows have changed"));
+
+    site.fail_all().await?;
+    assert!(browser.poll(&poll).await?.text().contains("Rows have changed"));
+
+    site.accept("acme", "newest", Payload::raw_json("{}")).await?;
+    site.fail_all().await?;
+    assert!(browser.poll(&poll).await?.text().contains("1 new"));
+    Ok(())
+}
