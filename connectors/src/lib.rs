@@ -7,7 +7,9 @@
 //! | `kafka` | topics | topics | `kafka` |
 //! | `sqs` | a queue | queues | `sqs` |
 //!
-//! Each is described by a plain struct, which a builder makes or [`SourceConfig`] and
+//! [`AlertConfig`] sends the alerts about incidents to a webhook, Slack or PagerDuty.
+//!
+//! Each connector is described by a plain struct, which a builder makes or [`SourceConfig`] and
 //! [`DestinationConfig`] read from a table of `postroom.toml`.
 //!
 //! ```no_run
@@ -36,6 +38,7 @@
 //! # Ok(()) }
 //! ```
 
+mod alert;
 #[cfg(feature = "broker")]
 pub mod broker;
 mod config;
@@ -54,6 +57,7 @@ pub mod sqs;
 mod tls;
 pub mod webhook;
 
+pub use alert::AlertConfig;
 pub use config::{DestinationConfig, SourceConfig};
 pub use error::Error;
 pub use sources::Sources;

@@ -8,6 +8,8 @@ export { expect };
 interface Fixtures {
   site: Site;
   statementTimeout: string;
+  /** A file beside this one. */
+  configFile: string;
   /** Complaints that a test provokes, such as the one that Chromium logs for a 404. */
   expectedComplaints: RegExp | undefined;
   quietConsole: void;
@@ -16,12 +18,13 @@ interface Fixtures {
 /** Every test has a site of its own, and fails if anything reaches the browser's console as an error. */
 export const test = base.extend<Fixtures>({
   statementTimeout: ["15s", { option: true }],
+  configFile: ["postroom.toml", { option: true }],
   expectedComplaints: [undefined, { option: true }],
 
-  site: async ({ statementTimeout }, use) => {
+  site: async ({ statementTimeout, configFile }, use) => {
     const site = new Site();
     try {
-      await site.start(statementTimeout);
+      await site.start(statementTimeout, configFile);
       await use(site);
     } finally {
       await site.stop();

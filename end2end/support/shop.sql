@@ -4,7 +4,7 @@ create schema app;
 
 -- No unique key, so that a double effect shows.
 create table app.effect (tenant text, message_id text);
-create table app.fault (since timestamptz default now());
+create table app.fault (permanent boolean not null default true);
 
 create function app.record(m postroom.message) returns void
 language plpgsql as $$
@@ -15,8 +15,10 @@ begin
         perform postroom.retry_after('1 hour', 'the bank answered 429');
     elsif m.event_type = 'flaky' and m.attempt <= 3 then
         perform postroom.retry_after('0', format('attempt %s timed out', m.attempt));
-    elsif exists (select from app.fault) then
+    elsif exists (select from app.fault where permanent) then
         perform postroom.give_up(format('ledger entry %s is locked', m.id));
+    elsif exists (select from app.fault) then
+        raise 'ledger entry % is locked', m.id;
     end if;
     insert into app.effect values (m.tenant, m.message_id);
     if m.event_type = 'order.placed' then

@@ -7,6 +7,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import path from "node:path";
 import { createInterface } from "node:readline";
+import { json } from "node:stream/consumers";
 
 import { expect } from "@playwright/test";
 import pg from "pg";
@@ -22,23 +23,32 @@ export interface Message {
   key?: string;
 }
 
+interface Alert {
+  type: string;
+  data: { url: string };
+}
+
 export class Site {
   readonly database = `test_${randomBytes(8).toString("hex")}`;
   url = "";
   /** What the partner answers to an event. */
   partnerStatus = 200;
+  readonly alerts: Alert[] = [];
 
   private readonly secret = randomBytes(24).toString("hex");
   private readonly pool = new pg.Pool({ connectionString: databaseUrl(this.database, "postgres") });
-  private readonly partner = createServer((_, response) => response.writeHead(this.partnerStatus).end());
+  private readonly partner = createServer((request, response) => {
+    if (request.url !== "/alerts") response.writeHead(this.partnerStatus).end();
+    else void json(request).then((alert) => response.end(String(this.alerts.push(alert as Alert))));
+  });
   private server?: ChildProcess;
 
-  async start(statementTimeout: string): Promise<void> {
+  async start(statementTimeout: string, configFile: string): Promise<void> {
     // One test cuts every connection. A query would still report it.
     this.pool.on("error", () => undefined);
     await asSuperuser(`create database ${this.database} template ${TEMPLATE} owner shop`);
     await once(this.partner.listen(0, "127.0.0.1"), "listening");
-    const config = path.join(import.meta.dirname, "postroom.toml");
+    const config = path.join(import.meta.dirname, configFile);
     const server = spawn(postroom(), ["serve", "--config", config, "--listen", "127.0.0.1:0"], {
       env: {
         ...process.env,
@@ -111,8 +121,8 @@ export class Site {
     return delivery;
   }
 
-  async breakHandler(): Promise<void> {
-    await this.sql("insert into app.fault default values");
+  async breakHandler({ permanently } = { permanently: true }): Promise<void> {
+    await this.sql("insert into app.fault values ($1)", [permanently]);
   }
 
   async mendHandler(): Promise<void> {

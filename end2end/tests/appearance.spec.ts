@@ -41,6 +41,11 @@ async function everyPage(site: Site, page: Page): Promise<string[]> {
   await confirm(page, "Pause globex", "Moving");
   await expect(page.locator(".banners")).toContainText("Moving");
 
+  await page.goto("/incidents");
+  await page.getByRole("link", { name: "Messages keep failing" }).first().click();
+  await expect(state(page)).toHaveText("Open");
+  const incidents = [page.url(), "/incidents"];
+
   const lists = ["/", "/?tenant=acme", "/inbox?state=dead", "/outbox", "/outbox?state=dead", "/failures", "/runs"];
   const searches = ["/search?q=order-1", "/search/payloads?tenant=acme&kind=receipt&text=quantity"];
   return [
@@ -49,6 +54,7 @@ async function everyPage(site: Site, page: Page): Promise<string[]> {
     waiting,
     dead,
     ...runs,
+    ...incidents,
     ...searches,
     "/failures/cause?cause=the+bank+answered+%23",
     "/inbox?failing=true&since=2020-01-01T00:00",

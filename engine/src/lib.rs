@@ -68,7 +68,7 @@ pub use outbox::{Destination, Event, EventBuilder, NewEvent, NewEventBuilder, Re
 pub use payload::Payload;
 pub use schema::{Migration, MigrationProgress};
 pub use state::{Kind, Queue, State};
-pub use worker::{Failure, Policy, Retention, RunningWorker, Worker};
+pub use worker::{AttemptReport, Failure, Policy, Retention, RunningWorker, Worker};
 
 // For Postroom's other crates alone. These can change in any release.
 #[doc(hidden)]

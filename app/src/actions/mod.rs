@@ -5,6 +5,7 @@
 
 pub mod access;
 pub mod checks;
+pub mod incidents;
 pub mod messages;
 pub mod pauses;
 mod protocol;

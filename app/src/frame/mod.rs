@@ -15,7 +15,7 @@ pub use page::{Attention, Page};
 pub use trouble::show_problem;
 
 use crate::islands::Dialogs;
-use crate::kit::{Announcement, PauseBanner, words};
+use crate::kit::{Announcement, IncidentBanner, PauseBanner, words};
 use crate::request::{Notice, Visit};
 use rail::{Rail, ShortcutList};
 use top_bar::TopBar;
@@ -28,15 +28,19 @@ pub fn show(visit: &Visit, page: Page) -> Response {
     let notice = Notice::take(visit);
     let section = page.section.unwrap_or_else(|| visit.url.path().to_owned());
     let poll = page.every.map(|_| page.polled_at.as_ref().unwrap_or(&visit.url).to_string());
+    let on_home = visit.url.path() == "/";
     render(visit, &page.title, move || {
         provide_context(visit.clone());
         provide_context(notice.clone());
         view! {
             <a class="skip" href="#page">"Skip to the page"</a>
-            <Rail section=section.clone() attention=page.attention.unwrap_or_default() />
+            <Rail section=section.clone() incidents=page.incidents.len() attention=page.attention.unwrap_or_default() />
             <TopBar section=section.clone() live=poll.is_some() />
             <main id="page" data-poll=poll.clone() data-every=page.every>
-                <div class="banners" data-live="pauses">{pause_banners(page.pauses.unwrap_or_default())}</div>
+                <div class="banners" data-live="pauses">
+                    {pause_banners(page.pauses.unwrap_or_default())}
+                    {on_home.then(|| view! { <IncidentBanner incidents=page.incidents.clone() /> })}
+                </div>
                 {notice.map(|notice| view! { <Announcement notice /> })}
                 {(page.view)()}
             </main>

@@ -1,5 +1,5 @@
 use leptos::prelude::*;
-use postroom::admin::{Pause, QueueCounts, Role};
+use postroom::admin::{Incident, IncidentState, Paging, Pause, QueueCounts, Role};
 
 use crate::request::{Problem, Url, Visit};
 
@@ -13,6 +13,8 @@ pub struct Page {
     pub(super) polled_at: Option<Url>,
     pub(super) attention: Option<Attention>,
     pub(super) pauses: Option<Vec<Pause>>,
+    /// Those that are open and not snoozed.
+    pub(super) incidents: Vec<Incident>,
     pub(super) view: Box<dyn FnOnce() -> AnyView + Send>,
 }
 
@@ -25,6 +27,7 @@ impl Page {
             polled_at: None,
             attention: None,
             pauses: None,
+            incidents: Vec::new(),
             view: Box::new(|| view().into_any()),
         }
     }
@@ -64,6 +67,9 @@ impl Page {
         if self.pauses.is_none() {
             self.pauses = Some(visit.pauses().await?);
         }
+        let all = Paging { limit: Paging::MAX_LIMIT, cursor: None };
+        self.incidents = visit.admin.incidents(visit.tenant.as_ref(), Some(IncidentState::Open), all).await?.items;
+        self.incidents.retain(|incident| incident.snoozed_until.is_none());
         Ok(self)
     }
 }

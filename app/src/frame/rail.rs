@@ -9,13 +9,14 @@ use crate::kit::{Dialog, Form, Icon, Shape, Tone, words};
 use crate::request::Visit;
 
 #[component]
-pub fn Rail(section: String, attention: Attention) -> impl IntoView {
+pub fn Rail(section: String, incidents: usize, attention: Attention) -> impl IntoView {
     let visit = Visit::current();
     let entries = [
         Some(("/", "Tenants", Shape::TENANTS)),
         Some(("/inbox", "Inbox", Shape::INBOX)),
         Some(("/outbox", "Outbox", Shape::OUTBOX)),
         Some(("/failures", "Failures", Shape::ALERT)),
+        Some(("/incidents", "Incidents", Shape::BELL)),
         Some(("/runs", "Runs", Shape::AGAIN)),
         Some(("/audit", "Audit", Shape::AUDIT)),
         visit.may(Role::Viewer, None).then_some(("/health", "Health", Shape::HEALTH)),
@@ -27,12 +28,16 @@ pub fn Rail(section: String, attention: Attention) -> impl IntoView {
             view! { <span class=class>{words::number(attention.failing)}<span class="unseen">" failing"</span></span> }
         });
         let late = (path == "/" && attention.late).then(|| view! { <span class="count tone-warning">"late"</span> });
+        let open = (path == "/incidents" && incidents > 0).then(|| {
+            view! { <span class="count tone-warning">{incidents}<span class="unseen">" open"</span></span> }
+        });
         view! {
             <a href=visit.link(path) aria-current=(path == section).then_some("page")>
                 <Icon shape />
                 {name}
                 {count}
                 {late}
+                {open}
             </a>
         }
     };

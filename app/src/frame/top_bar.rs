@@ -10,7 +10,7 @@ pub fn TopBar(section: String, live: bool) -> impl IntoView {
     let scope = visit.tenant.as_ref().map_or("All tenants".into(), ToString::to_string);
     let sought = visit.url.text("q").filter(|_| section == "/search").map(str::to_owned);
     // From a page that no tenant narrows, choosing one leads to that tenant's own page.
-    let narrows = ["/inbox", "/outbox", "/failures", "/audit"].contains(&section.as_str());
+    let narrows = ["/inbox", "/outbox", "/failures", "/incidents", "/audit"].contains(&section.as_str());
     let page = if narrows { section } else { "/".to_owned() };
     view! {
         <header class="top-bar">

@@ -10,6 +10,7 @@ impl Shape {
     pub const INBOX: Self = Self("M2 9.5v4h12v-4M8 2v8M5 7l3 3 3-3");
     pub const OUTBOX: Self = Self("M2 9.5v4h12v-4M8 10V2M5 5l3-3 3 3");
     pub const ALERT: Self = Self("M8 2 14.5 13.5h-13zM8 6.5v3M8 11.5v.01");
+    pub const BELL: Self = Self("M3 11.5h10L12 9.5v-3a4 4 0 0 0-8 0v3zM6.5 13.7h3");
     pub const AGAIN: Self = Self("M13.5 8a5.5 5.5 0 1 1-1.8-4.1L13.5 5.5M13.5 2v3.5H10");
     pub const AUDIT: Self = Self("M3.5 2h9v12h-9zM6 5.5h4M6 8h4M6 10.5h2");
     pub const HEALTH: Self = Self("M1.5 8.5h3l2-5.5 3 10 2-4.5h3");

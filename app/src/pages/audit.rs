@@ -127,6 +127,9 @@ fn subject(entry: &AuditEntry) -> AnyView {
         (Some(id), Some(tenant), _) => {
             (Url::message(tenant, id), entry.message_id.clone().unwrap_or(id.to_string()), "mono")
         }
+        (Some(id), ..) if entry.action.ends_with("_incident") => {
+            (Url::new(format!("/incidents/{id}")), "Incident".to_owned(), "")
+        }
         (_, _, Some(run)) => (Url::run(run), "Run".to_owned(), ""),
         _ => return clipped("below muted", context),
     };

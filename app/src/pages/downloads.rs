@@ -1,13 +1,13 @@
-//! Files that the console hands out: a payload's exact bytes, and the audit trail.
+//! Files that the console hands out: a payload's exact bytes, the audit trail, and whom an incident touched.
 
 use axum::Router;
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use futures_util::TryStreamExt;
+use futures_util::{Stream, TryStreamExt};
 use postroom::Id;
-use postroom::admin::{self, Format};
+use postroom::admin::{self, Format, IncidentRows};
 
 use super::audit::{AUDIT_FILTERS, audit_filter};
 use crate::request::{Problem, Visit};
@@ -17,6 +17,7 @@ pub fn routes() -> Router {
         .route("/messages/{id}/payload", get(payload))
         .route("/unrouted/{id}/payload", get(unrouted))
         .route("/audit/export", get(audit))
+        .route("/incidents/{id}/export", get(incident))
 }
 
 async fn payload(visit: Visit) -> Result<Response, Problem> {
@@ -46,11 +47,30 @@ async fn audit(visit: Visit) -> Result<Response, Problem> {
     visit.url.allow_only(&[AUDIT_FILTERS, &["format"]].concat())?;
     let format: Format = visit.url.text("format").unwrap_or_default().parse()?;
     let chunks = visit.admin.export_audit(audit_filter(&visit)?, format).await?;
+    Ok(export(visit, "audit", format, chunks))
+}
+
+async fn incident(visit: Visit) -> Result<Response, Problem> {
+    visit.url.allow_only(&["rows", "format"])?;
+    let format: Format = visit.url.text("format").unwrap_or_default().parse()?;
+    let rows: IncidentRows = visit.url.text("rows").unwrap_or_default().parse()?;
+    let id: Id = visit.path_id()?;
+    let chunks = visit.admin.export_incident(visit.tenant.as_ref(), id, rows, format).await?;
+    Ok(export(visit, &format!("incident-{id}-{rows}"), format, chunks))
+}
+
+/// Streams for as long as the session and its grants stay as they are.
+fn export(
+    visit: Visit,
+    name: &str,
+    format: Format,
+    chunks: impl Stream<Item = postroom::Result<Bytes>> + Send + 'static,
+) -> Response {
     let while_allowed = chunks.err_into().and_then(move |chunk| {
         let visit = visit.clone();
         async move { visit.recheck().await.map(|()| chunk) }
     });
-    Ok(attachment(format.media_type(), &format!("audit.{format}"), Body::from_stream(while_allowed)))
+    attachment(format.media_type(), &format!("{name}.{format}"), Body::from_stream(while_allowed))
 }
 
 fn attachment(content_type: &str, name: &str, body: Body) -> Response {

@@ -7,6 +7,7 @@ mod audit;
 mod downloads;
 mod failures;
 mod health;
+mod incidents;
 mod list;
 mod message;
 mod run;
@@ -38,6 +39,8 @@ pub fn routes() -> Router {
         .route("/failures/cause", page(failures::cause::page))
         .route("/runs", page(runs::page))
         .route("/runs/{id}", page(run::page))
+        .route("/incidents", page(incidents::list))
+        .route("/incidents/{id}", page(incidents::one))
         .route("/audit", page(audit::page))
         .route("/health", page(health::page))
         .route("/access", page(access::page))

@@ -8,3 +8,4 @@ mod table;
 pub use destination::DestinationConfig;
 pub(crate) use size::size;
 pub use source::SourceConfig;
+pub(crate) use table::Table;

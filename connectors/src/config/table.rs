@@ -8,7 +8,7 @@ const BROKERS: [&str; 3] = ["rabbitmq", "kafka", "sqs"];
 ///
 /// Serde's tagged enums would do that too, but their errors do not name the key, and they quote the
 /// value, which may be a secret.
-pub(super) struct Table(Map<String, Value>);
+pub(crate) struct Table(Map<String, Value>);
 
 impl<'de> Deserialize<'de> for Table {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -24,6 +24,7 @@
 mod audit;
 mod authority;
 mod health;
+mod incidents;
 mod macros;
 mod messages;
 mod overview;
@@ -34,6 +35,7 @@ mod runs;
 pub use audit::*;
 pub use authority::*;
 pub use health::*;
+pub use incidents::*;
 pub use messages::*;
 pub use overview::*;
 pub use page::{Page, Paging};

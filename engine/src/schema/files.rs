@@ -40,6 +40,7 @@ pub(super) const VERSIONS: &[Version] = &[
             "retention",
             "run_parts",
             "accepted_checks",
+            "incidents",
             "public_causes",
             "failing",
             "filters",
@@ -93,6 +94,11 @@ pub(super) const CODE: &[&str] = files!("code":
     "inbox/refusals",
     "brokers/held",
     "brokers/positions",
+    "incidents/summary",
+    "incidents/failures",
+    "incidents/conditions",
+    "incidents/alerts",
+    "incidents/lifecycle",
 );
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
 use super::handlers::{Handlers, reset_statements};
+use super::report::{AttemptReport, Observer};
 use super::running::Prepared;
 use super::scheduler::Limits;
 use super::service::{Service, Shared, Work};
@@ -19,7 +20,7 @@ use crate::{Consumer, DbRole, Error, Kind, Policy, Postroom, Queue, Relay, Resul
 /// Runs consumers and relays. Any number of workers, in any number of processes, can share a database.
 ///
 /// Every worker, even one with neither, also does the upkeep: it folds counts, takes back expired
-/// leases, advances recovery runs and applies [`Retention`].
+/// leases, advances recovery runs, opens and resolves incidents, and applies [`Retention`].
 ///
 /// ```no_run
 /// # async fn example(postroom: postroom::Postroom, billing: postroom::Consumer) -> postroom::Result<()> {
@@ -33,6 +34,7 @@ pub struct Worker {
     consumers: Vec<Consumer>,
     relays: Vec<Relay>,
     build: Option<String>,
+    observer: Option<Observer>,
     poll_interval: Duration,
     drain_limit: Duration,
     retention: Retention,
@@ -46,6 +48,7 @@ impl Postroom {
             consumers: Vec::new(),
             relays: Vec::new(),
             build: None,
+            observer: None,
             poll_interval: Duration::from_millis(250),
             drain_limit: Duration::from_secs(25),
             retention: Retention::default(),
@@ -70,6 +73,13 @@ impl Worker {
     /// Names your program's version. It is kept with each failed attempt, so a bad deploy shows.
     pub fn build(mut self, build: impl Into<String>) -> Self {
         self.build = Some(build.into());
+        self
+    }
+
+    /// Calls this after each attempt that completes or fails, to feed your metrics. It runs on the attempt's task, so
+    /// it must neither block nor panic.
+    pub fn on_attempt(mut self, observer: impl Fn(&AttemptReport<'_>) + Send + Sync + 'static) -> Self {
+        self.observer = Some(Observer(Arc::new(observer)));
         self
     }
 
@@ -120,6 +130,7 @@ impl Worker {
             postroom: self.postroom,
             name,
             build: self.build,
+            observer: self.observer,
             idle_polls: Arc::new(Semaphore::new(2)),
             published: Coalescer::default(),
             tasks: TaskTracker::new(),

@@ -15,7 +15,7 @@ pub struct Retention {
     pub drop_receipts_after: Option<Duration>,
     /// Forgets delivered and DISCARDED events, and with them their idempotency keys.
     pub drop_events_after: Option<Duration>,
-    /// Drops per-minute history, and recovery runs that are over.
+    /// Drops per-minute history, and the incidents and recovery runs that are over.
     pub drop_history_after: Option<Duration>,
 }
 

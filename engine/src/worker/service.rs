@@ -12,6 +12,7 @@ use super::handlers::Handlers;
 use super::leased::Held;
 use super::policy::Timing;
 use super::recent::Recent;
+use super::report::Observer;
 use super::scheduler::{Assignment, Limits, Scheduler};
 use crate::db::{Coalescer, Mode};
 use crate::{DbRole, Failure, Id, Policy, Postroom, Queue, Relay, Result, Tx};
@@ -23,6 +24,7 @@ pub(super) struct Shared {
     pub postroom: Postroom,
     pub name: String,
     pub build: Option<String>,
+    pub observer: Option<Observer>,
     pub idle_polls: Arc<Semaphore>,
     /// Published events, whose completions share a commit.
     pub published: Coalescer<Held>,

@@ -32,7 +32,7 @@ use super::handlers::{Handlers, Session};
 use super::leased::{Job, Leased};
 use super::scheduler::{Assignment, Ticket};
 use super::service::{Service, Work};
-use super::settle;
+use super::{report, settle};
 use crate::db::CALL_LIMIT;
 use crate::wake::Wake;
 use crate::{Error, Relay, Tenant};
@@ -90,6 +90,7 @@ impl Slot {
             if matches!(&ending, Ending::Failed(failure) if service.excuses(attempt.held.id, failure)) {
                 ending = Ending::Returned;
             }
+            report::tell(service, &attempt, &ending, due_at);
             settle::record(service, &attempt, &ending).await;
         }
 

@@ -46,6 +46,9 @@ async fn two_tenants() -> Result<(World, Rows)> {
     )"#;
     world.sql(unrouted).await?;
     world.admin().accept_check("Every backlog has a worker", "no worker is wanted").await?;
+    world
+        .sql("select postroom.review_incidents(), postroom.register_alert_target('chat', 'slack', '{}', 'http://c')")
+        .await?;
     Ok((world, globex))
 }
 

@@ -17,6 +17,7 @@ mod filters;
 mod functions;
 mod handlers;
 mod health;
+mod incidents;
 mod ingress;
 mod isolation;
 mod kit;

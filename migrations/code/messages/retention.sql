@@ -116,7 +116,7 @@ begin
     return cardinality(ids);
 end $$;
 
--- Drops per-minute history, and recovery runs that are over. Their audit rows stay.
+-- Drops per-minute history, and the incidents and recovery runs that are over. Their audit rows stay.
 create or replace function postroom.drop_history(older_than interval, batch integer default 5000) returns integer
 language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
 declare
@@ -127,7 +127,7 @@ begin
     where ctid = any (array(select ctid from postroom.history where minute < cutoff limit batch for update skip locked));
     get diagnostics minutes = row_count;
 
-    return minutes + postroom.drop_run((
+    return minutes + postroom.drop_incident(cutoff, batch) + postroom.drop_run((
         select r.id from postroom.run r
         where r.state in ('finished', 'cancelled') and not r.watched and r.changed_at < cutoff
         limit 1

@@ -1,10 +1,10 @@
 use axum::Json;
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use chrono::{DateTime, Utc};
-use futures_util::TryStreamExt;
+use futures_util::{Stream, TryStreamExt};
 use postroom::admin::{Admin, AuditEntry, AuditFilter, Format, Page, Paging};
 use postroom::{Error, Id, Tenant};
 use serde::Deserialize;
@@ -114,12 +114,21 @@ async fn export(
     let ExportQuery { format, actor, action, subject, since, until } = query;
     let filter =
         AuditFilter::default().tenant(tenant).actor(actor).action(action).subject(subject).since(since).until(until);
-    let chunks = admin.export_audit(filter, format).await?;
+    Ok(download(api, key, format, admin.export_audit(filter, format).await?))
+}
+
+/// Streams an export for as long as the key works.
+pub fn download(
+    api: Api,
+    key: Bearer,
+    format: Format,
+    chunks: impl Stream<Item = postroom::Result<Bytes>> + Send + 'static,
+) -> Response {
     let while_allowed = chunks.and_then(move |chunk| {
         let (key, postroom) = (key.clone(), api.operations.clone());
         async move {
             key.holder(&postroom).await.map(|_| chunk).map_err(|_| Error::Forbidden("the key no longer works".into()))
         }
     });
-    Ok(([(CONTENT_TYPE, format.media_type())], Body::from_stream(while_allowed)).into_response())
+    ([(CONTENT_TYPE, format.media_type())], Body::from_stream(while_allowed)).into_response()
 }

@@ -6,6 +6,7 @@ mod admission;
 mod audit;
 mod body;
 mod caller;
+mod incidents;
 mod key_checks;
 mod keys;
 mod lists;
@@ -106,6 +107,7 @@ pub fn router(api: Api) -> Router {
         .merge(pauses::across_tenants())
         .merge(audit::across_tenants())
         .merge(runs::routes())
+        .merge(incidents::routes())
         .merge(unrouted::routes())
         .merge(operators::routes())
         .merge(keys::routes());

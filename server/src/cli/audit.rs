@@ -2,7 +2,7 @@ use std::pin::pin;
 
 use clap::Args;
 use futures_util::TryStreamExt;
-use postroom::admin::{Admin, AuditEntry, AuditFilter, Format};
+use postroom::admin::{Admin, AuditEntry, AuditFilter, Format, Page};
 use postroom::{Id, Tenant};
 
 use super::arguments::{PageArgs, PeriodArgs};
@@ -40,8 +40,7 @@ impl Audit {
             .since(since)
             .until(until);
         let Some(format) = export else {
-            let header = ["at", "tenant", "actor", "channel", "action", "on", "versions", "reason"];
-            return output.page(&admin.audit(&filter, page.paging()).await?, header, cells);
+            return print(&admin.audit(&filter, page.paging()).await?, output);
         };
         let mut chunks = pin!(admin.export_audit(filter, format).await?);
         while let Some(chunk) = chunks.try_next().await? {
@@ -49,6 +48,10 @@ impl Audit {
         }
         Ok(())
     }
+}
+
+pub fn print(entries: &Page<AuditEntry>, output: Output) -> anyhow::Result<()> {
+    output.page(entries, ["at", "tenant", "actor", "channel", "action", "on", "versions", "reason"], cells)
 }
 
 fn cells(entry: &AuditEntry) -> [String; 8] {

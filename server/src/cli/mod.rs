@@ -2,9 +2,11 @@
 //! calls, and into the same audit, as the console.
 
 mod actions;
+mod alerts;
 mod arguments;
 mod audit;
 mod doctor;
+mod incidents;
 mod keys;
 mod logging;
 mod messages;
@@ -97,6 +99,12 @@ enum Operate {
     /// Requeue, replay or discard many messages, a sample first
     #[command(subcommand)]
     Run(runs::Command),
+    /// See what is wrong or was, acknowledge it, and export whom it touched
+    #[command(subcommand)]
+    Incident(incidents::Command),
+    /// List and test the targets of alerts
+    #[command(subcommand)]
+    Alert(alerts::Command),
     /// Read or export who did what, and why
     Audit(audit::Audit),
     /// Deal with deliveries that could not become receipts
@@ -169,6 +177,8 @@ impl Operate {
             Self::Actions(command) => command.run(admin, output).await,
             Self::Pauses(command) => command.run(admin, output).await,
             Self::Run(command) => command.run(admin, output).await,
+            Self::Incident(command) => command.run(admin, output).await,
+            Self::Alert(command) => command.run(admin, output).await,
             Self::Audit(command) => command.run(admin, output).await,
             Self::Unrouted(command) => command.run(admin, output).await,
         }

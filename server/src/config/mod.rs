@@ -10,7 +10,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Context;
-use postroom_connectors::SourceConfig;
+use postroom_connectors::{AlertConfig, SourceConfig};
 use serde::Deserialize;
 
 use document::{Document, Mistake, Table};
@@ -28,13 +28,15 @@ pub struct Config {
     pub database: Database,
     pub worker: Worker,
     pub retention: Retention,
-    // These three are read a table at a time, so that a mistake in one can be traced to its key.
+    // These four are read a table at a time, so that a mistake in one can be traced to its key.
     #[serde(skip)]
     pub sources: Vec<SourceConfig>,
     #[serde(skip)]
     pub consumers: Vec<ConsumerConfig>,
     #[serde(skip)]
     pub destinations: Vec<RelayConfig>,
+    #[serde(skip)]
+    pub alerts: Vec<AlertConfig>,
 }
 
 impl Config {
@@ -49,8 +51,11 @@ impl Config {
         let (document, mut root) = Document::parse(text)?;
         let mut tables = |name| document.take_tables(&mut root, name);
         let (sources, consumers, destinations) = (tables("source")?, tables("consumer")?, tables("destination")?);
-        document
-            .allow_only(&root, &["http", "database", "worker", "retention", "source", "consumer", "destination"])?;
+        let alerts = tables("alert")?;
+        document.allow_only(
+            &root,
+            &["http", "database", "worker", "retention", "source", "consumer", "destination", "alert"],
+        )?;
         Ok(Self {
             sources: named(
                 &document,
@@ -70,6 +75,7 @@ impl Config {
                 |table| RelayConfig::read(&document, table),
                 |relay| relay.name().to_string(),
             )?,
+            alerts: named(&document, alerts, |table| document.read(table), |alert: &AlertConfig| alert.name().into())?,
             ..document.read(root)?
         })
     }
@@ -86,7 +92,11 @@ fn named<'a, T>(
     tables
         .into_iter()
         .map(|table| {
-            let repeated = document.mistake_at(&table, "name", "is already used by an earlier table");
+            let repeated = document.mistake_at(
+                &table,
+                "name",
+                "is already used by an earlier table; give this one a name of its own",
+            );
             let item = read(table)?;
             if seen.insert(name(&item)) { Ok(item) } else { Err(repeated) }
         })

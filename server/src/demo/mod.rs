@@ -62,10 +62,13 @@ pub async fn run(
 
         if !site.has_history {
             eprintln!("Playing a week of sales...");
-            deploy(&mut worker, &postroom, Build::Sound).await?;
             let story = Story { postroom: &postroom, admin: &admin, senders: &senders };
+            deploy(&mut worker, &postroom, Build::Misconfigured).await?;
+            story.refused_orders().await?;
+            deploy(&mut worker, &postroom, Build::Sound).await?;
+            story.recovery().await?;
             story.ordinary_week().await?;
-            story.incidents().await?;
+            story.mishaps().await?;
             eprintln!("Playing a bad deploy...");
             deploy(&mut worker, &postroom, Build::Broken).await?;
             story.sale_of_the_year().await?;

@@ -28,6 +28,7 @@ impl Partners {
         let broke_at = BrokeAt::default();
         let router = Router::new()
             .route("/mailer", post(async |_: Bytes| StatusCode::NO_CONTENT))
+            .route("/chat", post(async |_: Bytes| "ok"))
             .route("/warehouse", post(warehouse))
             .with_state(broke_at.clone());
         Ok(Self {

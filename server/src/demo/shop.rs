@@ -1,4 +1,4 @@
-//! The shops' handlers, in the three builds of the story.
+//! The shops' handlers, in the four builds of the story.
 
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use super::sales::TENANTS;
 
 #[derive(Clone, Copy)]
 pub enum Build {
+    Misconfigured,
     Sound,
     Broken,
     Mended,
@@ -18,7 +19,11 @@ impl Build {
     pub async fn start(self, postroom: &Postroom) -> postroom::Result<RunningWorker> {
         let policy =
             Policy { concurrency: 4, max_attempts: 3, first_backoff: Duration::from_millis(200), ..Policy::default() };
-        let orders = Consumer::new("orders").on("order.placed", place_order).on("order.cancelled", cancel_order);
+        let orders = Consumer::new("orders").on("order.cancelled", cancel_order);
+        let orders = match self {
+            Self::Misconfigured => orders.on("order.placed", refuse_order),
+            _ => orders.on("order.placed", place_order),
+        };
         let payments = Consumer::new("payments");
         let payments = match self {
             Self::Broken => {
@@ -27,6 +32,7 @@ impl Build {
             _ => payments.on("payment_intent.succeeded", record_payment).policy(policy),
         };
         let version = match self {
+            Self::Misconfigured => "shop 2.2.9",
             Self::Sound => "shop 2.3.0",
             Self::Broken => "shop 2.4.0",
             Self::Mended => "shop 2.4.1",
@@ -40,6 +46,10 @@ struct Order {
     number: String,
     sku: String,
     quantity: i32,
+}
+
+async fn refuse_order(_: &mut Tx, _: Message<Order>) -> Result<(), Failure> {
+    Err(Failure::retry("the tax service answered 401").cause("the tax service refuses our key"))
 }
 
 async fn place_order(tx: &mut Tx, message: Message<Order>) -> Result<(), Failure> {

@@ -1,14 +1,14 @@
 use anyhow::{Context, ensure};
 use postroom::admin::{Channel, Principal, TenantQuery};
 use postroom::testing::PrivatePostgres;
-use postroom::{Migration, Postroom};
+use postroom::{Migration, Postroom, Tenant};
 use sqlx::{AssertSqlSafe, Connection, PgConnection, PgPool};
 
 use super::sales::TENANTS;
 use super::secret;
 use crate::database::Database;
 
-const QUEUES: [&str; 5] = ["orders", "payments", "stock", "default", "warehouse"];
+const QUEUES: [&str; 6] = ["orders", "payments", "stock", "default", "warehouse", "alert:slack"];
 
 /// The demo's database, migrated and holding the shops' tables.
 pub struct Site {
@@ -69,7 +69,7 @@ async fn holds_demo_messages(pool: &PgPool, has_shops: bool) -> anyhow::Result<b
     let admin = Postroom::new(pool.clone()).await?.admin(Principal::trusted("demo", Channel::Library));
     let tenants = admin.tenants(&TenantQuery::default().limit(200).offset(0)).await?.items;
     let queues = admin.counts().await?;
-    let only_ours = tenants.iter().all(|row| TENANTS.contains(&row.tenant.as_str()))
+    let only_ours = tenants.iter().all(|row| TENANTS.contains(&row.tenant.as_str()) || row.tenant == Tenant::global())
         && queues.iter().all(|row| QUEUES.contains(&row.queue.name()));
     let is_empty = queues.iter().all(|row| postroom::State::ALL.into_iter().all(|state| row.counts.of(state) == 0));
     ensure!(

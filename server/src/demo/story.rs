@@ -1,14 +1,14 @@
 //! What has happened before the visitor signs in.
 //!
-//! The thousands go in through the engine's batch accept, to save time. The single incidents, like
+//! The thousands go in through the engine's batch accept, to save time. The single mishaps, like
 //! the live traffic afterwards, come over HTTP.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use chrono::{DateTime, TimeDelta, Utc};
-use postroom::admin::{Admin, Channel, Counts, Principal, Replay, TenantAdmin};
-use postroom::{Id, Postroom};
+use postroom::admin::{Admin, Channel, Counts, Paging, Principal, Replay, RunAction, RunRequest, TenantAdmin};
+use postroom::{Id, Kind, Postroom};
 use serde_json::json;
 
 use super::history;
@@ -17,6 +17,7 @@ use super::senders::Senders;
 use super::welcome::{ADMIN, OPERATOR};
 
 pub const NOISY_TENANT: &str = "gadget-barn";
+const REFUSED_ORDERS: usize = 24;
 const PAST_SALES: usize = 1200;
 const FAILED_PAYMENTS: usize = 2400;
 const RECOUNTS: usize = 900;
@@ -28,6 +29,28 @@ pub struct Story<'a> {
 }
 
 impl Story<'_> {
+    /// The start of the incident that is resolved by the time the visitor looks.
+    pub async fn refused_orders(&self) -> Result<()> {
+        self.accept_all((0..REFUSED_ORDERS).map(|_| Sale::random(TENANTS.len()).order("order.placed"))).await?;
+        self.until(|counts| counts.backlog() == 0).await?;
+        let incident = loop {
+            match self.admin.incidents(None, None, Paging::default()).await?.items.pop() {
+                Some(incident) => break incident,
+                None => tokio::time::sleep(Duration::from_millis(50)).await,
+            }
+        };
+        let reason = Some("The new build lacks the tax service's key");
+        self.acting_as(ADMIN).acknowledge_incident(incident.id, incident.version, reason).await?;
+        Ok(())
+    }
+
+    pub async fn recovery(&self) -> Result<()> {
+        let on_call = self.acting_as(ADMIN);
+        let run = on_call.preview_run(&RunRequest::new(RunAction::Requeue, Kind::Receipt)).await?;
+        on_call.start_run(run.id, "The key is back in 2.3.0").await?;
+        self.until(|counts| counts.dead + counts.backlog() == 0).await
+    }
+
     pub async fn ordinary_week(&self) -> Result<()> {
         let began = self.now().await?;
         let sales = (0..PAST_SALES).map(|_| Sale::random(TENANTS.len()));
@@ -38,7 +61,7 @@ impl Story<'_> {
             .context("cannot back-date the charts")
     }
 
-    pub async fn incidents(&self) -> Result<()> {
+    pub async fn mishaps(&self) -> Result<()> {
         let acme = self.acting_as(OPERATOR).for_tenant(&TENANTS[0].parse()?)?;
         self.conflict_and_replays(&acme).await?;
         self.test_payment(&acme).await?;

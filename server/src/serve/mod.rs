@@ -14,6 +14,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::anyhow;
+use postroom::admin::{Channel, Principal};
 use postroom::{Postroom, RunningWorker};
 use postroom_connectors::{IngressLimits, Sources};
 use tokio::net::TcpListener;
@@ -55,10 +56,10 @@ impl Server {
 
         let names: Vec<_> = config.sources.iter().map(|source| source.name().clone()).collect();
         pools.ingress.access().reserve_sources(&names).await?;
-        let worker = start_worker(&pools.worker, config).await?;
+        let metrics = metrics::Metrics::new(&pools);
+        let worker = start_worker(&pools.worker, config, address, &metrics).await?;
 
         let stop = CancellationToken::new();
-        let metrics = metrics::Metrics::new(&pools);
         let ingress = TaskTracker::new();
         if let Some(socket) = metrics_socket {
             ingress.spawn(listener::serve(socket, metrics.router(), (&config.http).into(), stop.clone()));
@@ -96,9 +97,14 @@ async fn bind(address: SocketAddr, setting: &str) -> anyhow::Result<TcpListener>
     socket.map_err(|error| anyhow!("cannot listen on {address}: {error}; choose another address with {setting}"))
 }
 
-async fn start_worker(postroom: &Postroom, config: &Config) -> anyhow::Result<RunningWorker> {
-    let mut worker = postroom
-        .worker()
+async fn start_worker(
+    postroom: &Postroom,
+    config: &Config,
+    address: SocketAddr,
+    metrics: &metrics::Metrics,
+) -> anyhow::Result<RunningWorker> {
+    let mut worker = metrics
+        .watch(postroom.worker())
         .build(&config.worker.build)
         .drain_limit(config.worker.drain_limit.get())
         .retention((&config.retention).into());
@@ -110,6 +116,14 @@ async fn start_worker(postroom: &Postroom, config: &Config) -> anyhow::Result<Ru
     }
     for destination in &config.destinations {
         worker = worker.relay(destination.relay().await?);
+    }
+    let console_url = config.http.public_url.clone().unwrap_or_else(|| format!("http://{address}"));
+    if !config.alerts.is_empty() && config.http.public_url.is_none() {
+        tracing::warn!("alerts link to {console_url}; set http.public_url to the address in operators' browsers");
+    }
+    let admin = postroom.admin(Principal::trusted("postroom", Channel::Library));
+    for alert in &config.alerts {
+        worker = worker.relay(alert.relay(&admin, &console_url).await?);
     }
     Ok(worker.start().await?)
 }

@@ -55,6 +55,9 @@ async fn calls(site: &Site) -> Result<Vec<(&'static str, Fields)>> {
         ("remove-operator", fields(&[("email", "staff@acme.test")])),
         ("accept-check", fields(&[("check", "Every backlog has a worker"), ("reason", "why")])),
         ("revoke-acceptance", fields(&[("check", "Every backlog has a worker")])),
+        ("acknowledge-incident", fields(&[("id", &stray), ("version", "1")])),
+        ("snooze-incident", fields(&[("id", &stray), ("version", "1"), ("minutes", "60"), ("reason", "why")])),
+        ("test-alert", fields(&[("name", "slack")])),
         ("assign-unrouted", fields(&[("id", &stray), ("tenant", "acme"), ("reason", "why")])),
         ("discard-unrouted", fields(&[("id", &stray), ("reason", "why")])),
     ])
@@ -99,6 +102,7 @@ async fn no_server_function_yields_to_a_stranger_a_viewer_or_another_tenants_adm
         let answer = admin.act(action, fields).await?;
         let fitting = match *action {
             "assign-unrouted" | "discard-unrouted" => vec![404],
+            "acknowledge-incident" | "snooze-incident" | "test-alert" => vec![404],
             "pause-run" | "resume-run" | "cancel-run" => vec![200, 409],
             _ => vec![200],
         };

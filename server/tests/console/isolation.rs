@@ -1,7 +1,7 @@
 //! What an operator of one tenant, and a viewer, can learn.
 
 use anyhow::Result;
-use postroom::admin::{Role, RunAction, RunRequest};
+use postroom::admin::{Paging, Role, RunAction, RunRequest};
 use postroom::{Kind, NewEvent, Payload};
 use uuid::Uuid;
 
@@ -75,6 +75,12 @@ async fn no_page_shows_anything_of_another_tenant() -> Result<()> {
     site.admin.for_tenant(&"acme".parse()?)?.pause(None, "acme is moving", None).await?;
     let run = site.admin.preview_run(&RunRequest::new(RunAction::Requeue, Kind::Receipt)).await?;
     site.admin.start_run(run.id, "acme asked").await?;
+    let incident = loop {
+        match site.admin.incidents(None, None, Paging::default()).await?.items.pop() {
+            Some(incident) => break incident.id,
+            None => tokio::time::sleep(std::time::Duration::from_millis(50)).await,
+        }
+    };
 
     let everyones = site.signed_in("admin@site.test", Role::Admin, None).await?;
     let globex = site.signed_in("admin@globex.test", Role::Admin, Some("globex")).await?;
@@ -88,6 +94,11 @@ async fn no_page_shows_anything_of_another_tenant() -> Result<()> {
         let (real, imagined) =
             (globex.get(&format!("{page}tenant=acme")).await?, globex.get(&format!("{page}tenant=none")).await?);
         assert_eq!((real.status, likeness(&real, "acme")), (404, likeness(&imagined, "acme")), "{page}");
+    }
+    assert!(everyones.page("/incidents").await?.contains("acme") && !globex.page("/incidents").await?.contains("acme"));
+    for page in [format!("/incidents/{incident}"), format!("/incidents/{incident}/export?rows=tenants&format=csv")] {
+        assert!(everyones.page(&page).await?.contains("acme"), "{page}");
+        assert_eq!(globex.get(&page).await?.status, 404, "{page}");
     }
     assert_eq!(globex.get("/health").await?.status, 403);
     Ok(())

@@ -67,6 +67,13 @@ async fn the_demo_tells_its_story_on_a_private_database_and_takes_it_away_again(
     let failing = ["list", "--destination", "warehouse", "--state", "retryable"];
     eventually("the warehouse fails", async || items(&failing).await.pop()).await;
 
+    for (state, queue) in [("open", "payments"), ("resolved", "orders")] {
+        let found = async || {
+            items(&["incident", "list", "--state", state]).await.into_iter().find(|found| found["queue"] == queue)
+        };
+        eventually(&format!("an incident of {queue} is {state}"), found).await;
+    }
+
     demo.signal(Signal::SIGINT);
     assert_eq!(demo.exit_code().await, Some(0));
     assert!(PgConnection::connect(&url).await.is_err());

@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::harness::{Client, Replica, Reply, Site, receipt};
+use crate::harness::{Client, Replica, Reply, Site, eventually, receipt};
 
 /// Whatever belongs to acme has this in it.
 const MARK: &str = "acme";
@@ -18,6 +18,7 @@ struct Targets {
     run: String,
     key: String,
     unrouted: String,
+    incident: String,
     email: String,
     version: Value,
 }
@@ -46,15 +47,29 @@ impl Targets {
                 .is(201)),
             key: id(&api.post("keys", json!({ "name": "acme-key", "role": "viewer", "tenant": "acme" })).await.is(201)),
             unrouted: id(&api.items("unrouted").await[0]),
+            incident: id(&eventually("the dead message is an incident", async || {
+                api.items("incidents").await.into_iter().find(|incident| incident["type"] == "failing")
+            })
+            .await),
             email: "ops@acme.example".into(),
             version: dead["version"].clone(),
         }
     }
 
     fn nonexistent(&self, tenant: &str) -> Self {
-        let [receipt, event, run, key, unrouted] = [NO_ID; 5].map(String::from);
+        let [receipt, event, run, key, unrouted, incident] = [NO_ID; 6].map(String::from);
         let email = "nobody@example.com".into();
-        Self { tenant: tenant.into(), receipt, event, run, key, unrouted, email, version: self.version.clone() }
+        Self {
+            tenant: tenant.into(),
+            receipt,
+            event,
+            run,
+            key,
+            unrouted,
+            incident,
+            email,
+            version: self.version.clone(),
+        }
     }
 
     fn value_for(&self, name: &str) -> Option<Value> {
@@ -118,13 +133,17 @@ impl Route {
             .replace("events/{id}", &format!("events/{}", targets.event))
             .replace("keys/{id}", &format!("keys/{}", targets.key))
             .replace("unrouted/{id}", &format!("unrouted/{}", targets.unrouted))
+            .replace("incidents/{id}", &format!("incidents/{}", targets.incident))
             .replace("{run}", &targets.run)
             .replace("{email}", &targets.email)
             .replace("{number}", "1");
         let pair = |name: &String| format!("{name}={}", targets.value_for(name).unwrap().as_str().unwrap());
         let query = self.required_query.iter().map(pair).collect::<Vec<_>>().join("&");
         let members = self.members.iter().filter(|name| !(path.contains("/events/") && *name == "consumer"));
-        let body: Value = members.filter_map(|name| Some((name.clone(), targets.value_for(name)?))).collect();
+        let mut body: Value = members.filter_map(|name| Some((name.clone(), targets.value_for(name)?))).collect();
+        if path.ends_with("/snooze") {
+            body["until"] = json!(chrono::Utc::now() + chrono::TimeDelta::hours(1));
+        }
         let reply = client.send(self.method.clone(), &format!("{path}?{query}"), body).await;
         assert!(reply.status != 400 && reply.status < 500, "{self}: {}", reply.text());
         reply

@@ -2,6 +2,7 @@
 
 mod access;
 mod actions;
+mod alerts;
 mod commands;
 mod configuration;
 mod connections;

@@ -2,11 +2,12 @@
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
+use serde::Serialize;
 use serde_json::Value;
 
-use crate::admin::{Admin, AuditEntry, AuditFilter, Role};
+use crate::admin::{Admin, AuditFilter, Role};
 use crate::words::words;
-use crate::{DbRole, Id, Result};
+use crate::{DbRole, Id, Result, Tenant};
 
 const CHUNK: i32 = 1000;
 const COLUMNS: [&str; 17] = [
@@ -48,6 +49,20 @@ impl Format {
             Self::JsonLines => "application/jsonl",
         }
     }
+
+    /// One chunk of an export. Only CSV has `columns`, which its first chunk names.
+    pub(in crate::admin) fn encode<const N: usize>(
+        self,
+        rows: &[impl Serialize],
+        columns: [&str; N],
+        first: bool,
+    ) -> Bytes {
+        let rows = rows.iter().map(|row| serde_json::json!(row));
+        match self {
+            Self::Csv => csv(rows, columns, first).into(),
+            Self::JsonLines => rows.flat_map(|row| format!("{row}\n").into_bytes()).collect(),
+        }
+    }
 }
 
 impl Admin {
@@ -62,7 +77,7 @@ impl Admin {
         format: Format,
     ) -> Result<impl Stream<Item = Result<Bytes>> + Send + use<>> {
         let (first, next) = self.chunk(&filter, format, None).await?;
-        self.note_export(&filter, format).await?;
+        self.note_export("export_audit", filter.tenant.as_ref(), format.as_str()).await?;
         let rest = stream::try_unfold((self.clone(), filter, next), move |(admin, filter, before)| async move {
             if before.is_none() {
                 return Ok(None);
@@ -76,36 +91,35 @@ impl Admin {
     /// With the cursor of the next one, if there may be one.
     async fn chunk(&self, filter: &AuditFilter, format: Format, before: Option<Id>) -> Result<(Bytes, Option<Id>)> {
         let entries = filter.fetch(self, self.read_within(filter.tenant.as_ref()).await?, before, CHUNK).await?;
-        let chunk = match format {
-            Format::Csv => csv(&entries, before.is_none()),
-            Format::JsonLines => {
-                entries.iter().flat_map(|entry| format!("{}\n", serde_json::json!(entry)).into_bytes()).collect()
-            }
-        };
-        Ok((chunk.into(), entries.get(CHUNK as usize - 1).map(|last| last.id)))
+        Ok((format.encode(&entries, COLUMNS, before.is_none()), entries.get(CHUNK as usize - 1).map(|last| last.id)))
     }
 
-    /// One row in each tenant whose audit leaves, or one row of no tenant if all of them do.
-    async fn note_export(&self, filter: &AuditFilter, format: Format) -> Result<()> {
-        let tenants = filter.tenant.as_ref().map(|tenant| vec![tenant]).or(self.principal().tenants_with(Role::Viewer));
+    /// One row in each tenant whose rows leave, or one row of no tenant if all of them do.
+    pub(in crate::admin) async fn note_export(
+        &self,
+        action: &str,
+        tenant: Option<&Tenant>,
+        detail: &str,
+    ) -> Result<()> {
+        let tenants = tenant.map(|tenant| vec![tenant]).or(self.principal().tenants_with(Role::Viewer));
         let mut tx = self.write_as(DbRole::Auth).await?;
         sqlx::query(
             "insert into postroom.audit (tenant, action, detail)
-             select distinct tenant, 'export_audit', $2 from unnest(coalesce($1, array[null])) tenant",
+             select distinct tenant, $2, $3 from unnest(coalesce($1, array[null])) tenant",
         )
         .bind(tenants.map(|tenants| tenants.iter().map(|tenant| tenant.as_str()).collect::<Vec<_>>()))
-        .bind(format)
+        .bind(action)
+        .bind(detail)
         .execute(&mut *tx)
         .await?;
         Ok(tx.commit().await?)
     }
 }
 
-fn csv(entries: &[AuditEntry], with_header: bool) -> Vec<u8> {
+fn csv<const N: usize>(rows: impl Iterator<Item = Value>, columns: [&str; N], with_header: bool) -> Vec<u8> {
     let mut writer = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::new());
-    let header = with_header.then(|| COLUMNS.map(String::from));
-    let rows =
-        entries.iter().map(|entry| serde_json::json!(entry)).map(|entry| COLUMNS.map(|column| cell(&entry[column])));
+    let header = with_header.then(|| columns.map(String::from));
+    let rows = rows.map(|row| columns.map(|column| cell(&row[column])));
     for row in header.into_iter().chain(rows) {
         writer.write_record(row).expect("writing to memory cannot fail");
     }

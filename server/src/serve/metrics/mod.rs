@@ -1,5 +1,7 @@
 //! `/metrics`. No label names a tenant, and no client can add a label's value.
 
+mod attempts;
+mod incidents;
 mod queues;
 mod requests;
 
@@ -12,6 +14,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use postroom::Worker;
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -20,6 +23,7 @@ use prometheus_client::registry::Registry;
 use sqlx::PgPool;
 
 use super::pools::Pools;
+use attempts::Attempts;
 use queues::Queues;
 use requests::{Requests, Route};
 
@@ -29,6 +33,7 @@ pub struct Metrics(Arc<Inner>);
 struct Inner {
     registry: Registry,
     requests: Requests,
+    attempts: Attempts,
     queues: Queues,
     pools: [(&'static str, PgPool); 3],
     connections: Family<[(&'static str, &'static str); 2], Gauge>,
@@ -42,12 +47,18 @@ impl Metrics {
         registry.register("pool_connections", "Database connections of this replica", connections.clone());
         Self(Arc::new(Inner {
             requests: Requests::register(&mut registry),
+            attempts: Attempts::register(&mut registry),
             queues: Queues::register(&mut registry, &pools.console),
             registry,
             connections,
             pools: [("ingress", &pools.ingress), ("worker", &pools.worker), ("console", &pools.console)]
                 .map(|(name, postroom)| (name, postroom.pool().clone())),
         }))
+    }
+
+    pub fn watch(&self, worker: Worker) -> Worker {
+        let attempts = self.0.attempts.clone();
+        worker.on_attempt(move |report| attempts.record(report))
     }
 
     pub fn router(&self) -> Router {

@@ -8,6 +8,8 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use tokio::sync::{Mutex, MutexGuard};
 
+use super::incidents::Incidents;
+
 /// However often anyone scrapes, the database is asked at most this often.
 const FRESH_FOR: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -15,6 +17,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// The state of the queues, which is the same on every replica.
 pub struct Queues {
     admin: Admin,
+    incidents: Incidents,
     read_at: Mutex<Option<Instant>>,
     database_up: Gauge,
     messages: Family<[(&'static str, String); 3], Gauge>,
@@ -28,6 +31,7 @@ impl Queues {
     pub fn register(registry: &mut Registry, postroom: &Postroom) -> Self {
         let queues = Self {
             admin: postroom.admin(Principal::trusted("metrics", Channel::Library)),
+            incidents: Incidents::register(registry),
             read_at: Mutex::default(),
             database_up: Gauge::default(),
             messages: Family::default(),
@@ -90,6 +94,6 @@ impl Queues {
         for row in self.admin.held_counts().await? {
             self.held.get_or_create(&[("source", row.source.to_string())]).inc_by(row.count);
         }
-        Ok(())
+        self.incidents.read(&self.admin).await
     }
 }

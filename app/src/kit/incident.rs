@@ -1,0 +1,51 @@
+use leptos::prelude::*;
+use postroom::admin::{Incident, IncidentState, IncidentType};
+
+use super::{Badge, Callout, Clock, Shape, Tone, words};
+use crate::request::Visit;
+
+#[component]
+pub fn IncidentBadge(incident: Incident) -> impl IntoView {
+    let (text, tone, shape) = match incident.state {
+        IncidentState::Resolved => ("Resolved", Tone::Plain, Shape::CHECK),
+        _ if incident.snoozed_until.is_some() => ("Snoozed", Tone::Plain, Shape::CLOCK),
+        _ if incident.acknowledged_by.is_some() => ("Acknowledged", Tone::Active, Shape::PERSON),
+        _ => ("Open", Tone::Warning, Shape::BELL),
+    };
+    view! { <Badge text tone shape /> }
+}
+
+/// "60 messages in 30 tenants"
+pub fn incident_extent(incident: &Incident) -> String {
+    match incident.r#type {
+        IncidentType::Unrouted | IncidentType::Refused if incident.message_count == 1 => "1 delivery".to_owned(),
+        IncidentType::Unrouted | IncidentType::Refused => {
+            format!("{} deliveries", words::number(incident.message_count))
+        }
+        _ => format!(
+            "{} in {}",
+            words::counted(incident.message_count, "message"),
+            words::tenants(incident.tenant_count, &incident.tenants)
+        ),
+    }
+}
+
+/// The open incidents that nobody has snoozed, newest first, in one line.
+#[component]
+pub fn IncidentBanner(incidents: Vec<Incident>) -> impl IntoView {
+    let visit = Visit::current();
+    let newest = incidents.first()?;
+    let taken = newest.acknowledged_by.as_ref().map(|name| format!(" Acknowledged by {name}.")).unwrap_or_default();
+    let detail = format!(" {}, since {}.{taken}", incident_extent(newest), Clock::current().short(newest.started_at));
+    let (lead, label, url) = match incidents.len() {
+        1 => ("Incident".to_owned(), "See the incident", visit.link(&format!("/incidents/{}", newest.id))),
+        _ => ("Several incidents are open. The newest".to_owned(), "See the incidents", visit.link("/incidents")),
+    };
+    let headline = format!("{lead}: {}.", newest.title);
+    Some(view! {
+        <Callout tone=Tone::Warning shape=Shape::BELL>
+            <p><strong>{headline}</strong>{detail}</p>
+            <a class="button small" href=url>{label}</a>
+        </Callout>
+    })
+}

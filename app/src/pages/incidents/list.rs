@@ -1,0 +1,70 @@
+use leptos::prelude::*;
+use postroom::admin::{Incident, IncidentState, Role};
+
+use super::alerts::alert_targets;
+use crate::frame::Page;
+use crate::kit::{
+    Clock, Empty, Heading, IncidentBadge, Pager, Shape, Tab, Table, Tabs, Time, Tone, incident_extent, words,
+};
+use crate::request::{Problem, Visit};
+
+pub async fn page(visit: Visit) -> Result<Page, Problem> {
+    visit.url.allow_only(&["state", "cursor"])?;
+    let state = visit.url.get("state")?.unwrap_or(IncidentState::Open);
+    let incidents = visit.admin.incidents(visit.tenant.as_ref(), Some(state), visit.paging()?).await?;
+    let installation_wide = visit.tenant.is_none() && visit.may(Role::Viewer, None);
+    let targets = if installation_wide { Some(visit.admin.alert_targets().await?) } else { None };
+    let view = move || {
+        let tab = |(of, label)| {
+            let url = visit.link("/incidents").with("state", of);
+            Tab { label, url, current: of == state, count: None, tone: Tone::Plain }
+        };
+        let tabs = [(IncidentState::Open, "Open"), (IncidentState::Resolved, "Resolved")].map(tab).into();
+        let columns =
+            vec![("Incident", ""), ("State", "w-10"), ("Started", "w-8 end wide"), ("Duration", "w-7 end wide")];
+        let content = if incidents.items.is_empty() {
+            none(state)
+        } else {
+            let rows = incidents.items.iter().map(|incident| row(&visit, incident)).collect_view();
+            view! { <Table label="Incidents" class="incidents stacks" columns>{rows}</Table> <Pager next=incidents.next /> }
+                .into_any()
+        };
+        view! {
+            <Heading title="Incidents" note="Each is one problem, however many messages and tenants it touches" />
+            <Tabs label="States" tabs />
+            <div class="sections">
+                <div data-live="incidents">{content}</div>
+                {targets.map(|targets| alert_targets(&visit, &targets))}
+            </div>
+        }
+    };
+    Ok(Page::new("Incidents", view).live(4))
+}
+
+fn none(state: IncidentState) -> AnyView {
+    let title = if state == IncidentState::Open { "No incident is open" } else { "No incident has been resolved" };
+    view! {
+        <Empty shape=Shape::CHECK title>
+            <p>"One opens when messages keep failing, are late or cannot get in. It resolves by itself, and keeps whom it touched."</p>
+        </Empty>
+    }
+    .into_any()
+}
+
+fn row(visit: &Visit, incident: &Incident) -> AnyView {
+    let lasted = incident.resolved_at.unwrap_or(Clock::current().now) - incident.started_at;
+    let cause = incident.cause.as_ref().map(|cause| format!(" · {cause}")).unwrap_or_default();
+    let url = visit.link(&format!("/incidents/{}", incident.id));
+    view! {
+        <tr data-row data-key=incident.id.to_string()>
+            <td class="main">
+                <a class="strong" data-open href=url>{incident.title.clone()}</a>
+                <p class="muted">{incident_extent(incident) + &cause}</p>
+            </td>
+            <td><IncidentBadge incident=incident.clone() /></td>
+            <td class="end wide muted"><Time at=incident.started_at /></td>
+            <td class="end wide muted">{words::span(lasted)}</td>
+        </tr>
+    }
+    .into_any()
+}

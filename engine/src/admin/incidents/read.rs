@@ -1,0 +1,135 @@
+//! Each call reads one tenant's part of incidents, or with `None` the parts of all the principal's tenants.
+
+use sqlx::AssertSqlSafe;
+
+use crate::admin::{
+    Admin, AffectedMessage, AffectedTenant, AuditEntry, Incident, IncidentCause, IncidentState, Page, Paging,
+};
+use crate::{Error, Id, Result, Tenant, Tx};
+
+const INCIDENTS: &str = "
+    select id, type, case when resolved_at is null then 'open' else 'resolved' end as state, version, title, cause, kind,
+           queue, source, run, started_at, resolved_at, tenant_count, tenants, message_count, remaining, builds,
+           acknowledged_by, acknowledged_at, snoozed_until
+    from postroom.incident_summary";
+
+pub(super) const TENANTS: &str = "
+    select tenant, started_at, case when remaining = 0 then ended_at end as ended_at, messages as message_count, remaining
+    from postroom.incident_part
+    where incident = $1";
+
+pub(super) const MESSAGES: &str = "
+    select tenant, id, name, event_type, cause, failed_at, ended_at, outcome
+    from postroom.affected_message
+    where incident = $1";
+
+impl Admin {
+    /// The incidents, newest first.
+    pub async fn incidents(
+        &self,
+        tenant: Option<&Tenant>,
+        state: Option<IncidentState>,
+        paging: Paging,
+    ) -> Result<Page<Incident>> {
+        let query = sqlx::query_as(AssertSqlSafe(format!(
+            "{INCIDENTS}
+             where ($1 is null or $1 = 'open' and unresolved and resolved_at is null or $1 = 'resolved' and resolved_at is not null)
+               and ($2 is null or id < $2)
+             order by id desc
+             limit $3"
+        )));
+        let query = query.bind(state).bind(paging.cursor).bind(paging.fetch()?);
+        let incidents = query.fetch_all(&mut *self.read_within(tenant).await?).await?;
+        Ok(paging.page(incidents, |incident: &Incident| incident.id))
+    }
+
+    /// One incident.
+    pub async fn incident(&self, tenant: Option<&Tenant>, id: Id) -> Result<Incident> {
+        let query = sqlx::query_as(AssertSqlSafe(format!("{INCIDENTS} where id = $1"))).bind(id);
+        query.fetch_optional(&mut *self.read_within(tenant).await?).await?.ok_or(Error::NotFound)
+    }
+
+    /// An incident's tenants, those with the most messages first. `limit` is from 1 to 200.
+    pub async fn incident_tenants(
+        &self,
+        tenant: Option<&Tenant>,
+        id: Id,
+        limit: u32,
+        offset: u32,
+    ) -> Result<Vec<AffectedTenant>> {
+        Paging { limit, cursor: None }.fetch()?;
+        let query =
+            sqlx::query_as(AssertSqlSafe(format!("{TENANTS} order by messages desc, tenant limit $2 offset $3")));
+        let query = query.bind(id).bind(i64::from(limit)).bind(i64::from(offset));
+        Ok(query.fetch_all(&mut *self.read_incident(tenant, id).await?).await?)
+    }
+
+    /// The messages that failed in an incident, newest first.
+    pub async fn incident_messages(
+        &self,
+        tenant: Option<&Tenant>,
+        id: Id,
+        paging: Paging,
+    ) -> Result<Page<AffectedMessage>> {
+        let query = sqlx::query_as(AssertSqlSafe(format!(
+            "{MESSAGES} and ($2 is null or tenant = $2) and ($3 is null or id < $3) order by id desc limit $4"
+        )));
+        let query = query.bind(id).bind(tenant).bind(paging.cursor).bind(paging.fetch()?);
+        let messages = query.fetch_all(&mut *self.read_incident(tenant, id).await?).await?;
+        Ok(paging.page(messages, |message: &AffectedMessage| message.id))
+    }
+
+    /// The ten commonest causes of those messages.
+    pub async fn incident_causes(&self, tenant: Option<&Tenant>, id: Id) -> Result<Vec<IncidentCause>> {
+        let query = sqlx::query_as(AssertSqlSafe(format!(
+            "select cause, count(*) from ({MESSAGES} and ($2 is null or tenant = $2) order by id limit $3) sample
+             group by cause
+             order by count desc, cause
+             limit 10"
+        )));
+        let query = query.bind(id).bind(tenant).bind(IncidentCause::SAMPLE);
+        Ok(query.fetch_all(&mut *self.read_incident(tenant, id).await?).await?)
+    }
+
+    /// What operators did about an incident while it lasted, newest first: to it, to its messages, and to its tenants
+    /// and queue. A run is there as its start and stop, without its items.
+    pub async fn incident_actions(&self, tenant: Option<&Tenant>, id: Id, paging: Paging) -> Result<Page<AuditEntry>> {
+        let incident = self.incident(tenant, id).await?;
+        // An action commits a moment after its audit row's time, and an incident is closed a moment after its end.
+        let query = AuditEntry::select(
+            "where (run is null or subject is null)
+               and id >= postroom.first_id($2) and ($3 is null or id < postroom.first_id($3 + interval '1 minute'))
+               and ($8 is null or id < $8)
+               and (subject = $1 or ($3 is null or at <= $3 + interval '1 second') and case
+                   when run is not null then run = $6 or exists (
+                       select from postroom.run r
+                       where r.id = audit.run and r.kind = $4 and $5 = any (r.queues)
+                         and exists (select from postroom.incident_part p where p.incident = $1 and p.tenant = any (r.tenants))
+                   )
+                   when action in ('assign_unrouted', 'discard_unrouted') then $7 = 'unrouted'
+                   when subject is not null then action <> 'view_payload' and exists (
+                       select from postroom.incident_message m where (m.incident, m.id) = ($1, audit.subject)
+                   )
+                   else action in ('pause', 'resume', 'set_backlog_cap')
+                       and (queue is null or (kind, queue) = ($4, $5))
+                       and (tenant is null or exists (
+                           select from postroom.incident_part p where (p.incident, p.tenant) = ($1, audit.tenant)
+                       ))
+               end)
+             order by id desc
+             limit $9",
+        );
+        let query = query.bind(id).bind(incident.started_at).bind(incident.resolved_at);
+        let query = query.bind(incident.kind).bind(incident.queue).bind(incident.run).bind(incident.r#type);
+        let query = query.bind(paging.cursor).bind(paging.fetch()?);
+        Ok(paging.page(query.fetch_all(&mut *self.read_within(tenant).await?).await?, |entry| entry.id))
+    }
+
+    /// A transaction in which the incident is known to be visible.
+    pub(super) async fn read_incident(&self, tenant: Option<&Tenant>, id: Id) -> Result<Tx> {
+        let mut tx = self.read_within(tenant).await?;
+        let found =
+            sqlx::query("select from postroom.incident where id = $1").bind(id).fetch_optional(&mut *tx).await?;
+        found.map(|_| tx).ok_or(Error::NotFound)
+    }
+}

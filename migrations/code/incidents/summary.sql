@@ -1,0 +1,60 @@
+-- An incident as its reader may see it: the sum of the parts that the policies show them.
+
+create or replace function postroom.incident_title(type text, kind text, queue text, source text) returns text
+language sql stable
+return format(
+    case type
+        when 'failing'      then 'Messages keep failing in the %1$s'
+        when 'late'         then 'Messages are late in the %1$s'
+        when 'no_worker'    then case when queue is null then 'Messages wait in queues that no worker has ever served'
+                                      else 'No worker serves the %1$s' end
+        when 'backlog_full' then 'A full backlog turns receipts away'
+        when 'unrouted'     then 'Deliveries from %2$s are unrouted'
+        when 'refused'      then 'Deliveries from %2$s are refused'
+        when 'run_stopped'  then 'A recovery run stopped itself'
+    end,
+    case kind when 'receipt' then 'consumer ' else 'destination ' end || queue, source
+);
+
+grant execute on function postroom.incident_title to postroom_overview;
+
+-- With the cause as the reader may see it. The public cause stands in once retention has dropped the attempt.
+create or replace view postroom.affected_message with (security_invoker) as
+    select m.tenant, m.incident, m.id, m.name, m.event_type, m.failed_at, m.ended_at, m.outcome,
+           coalesce(
+               (
+                   select postroom.shown_cause(a.tenant, a.cause, a.public_cause) from postroom.attempt a
+                   where (a.id, a.version) = (m.id, m.attempt)
+               ),
+               m.public_cause, postroom.unclassified()
+           ) as cause
+    from postroom.incident_message m;
+
+-- For someone who sees only some tenants, it starts and ends with those tenants' trouble.
+create or replace view postroom.incident_summary with (security_invoker) as
+    select i.id, i.type, i.kind, i.queue, i.source, i.version, i.acknowledged_by, i.acknowledged_at,
+           postroom.incident_title(i.type, i.kind, i.queue, i.source) as title,
+           (select r.id from postroom.run r where r.id = i.run) as run,
+           case when i.snoozed_until > now() then i.snoozed_until end as snoozed_until,
+           i.resolved_at is null as unresolved,
+           coalesce(parts.started_at, i.started_at) as started_at,
+           case when postroom.all_tenants() then i.resolved_at when parts.remaining = 0 then parts.ended_at end as resolved_at,
+           parts.tenant_count,
+           coalesce(parts.tenants, '{}') as tenants,
+           coalesce(parts.messages, i.deliveries, 0) as message_count,
+           coalesce(parts.remaining, 0) as remaining,
+           array(
+               select distinct build from postroom.incident_part p, unnest(p.builds) build where p.incident = i.id order by build
+           ) as builds,
+           (select m.cause from postroom.affected_message m where (m.incident, m.id) = (i.id, parts.example)) as cause
+    from postroom.incident i
+    cross join lateral (
+        select count(*) as tenant_count, sum(p.messages)::bigint as messages, sum(p.remaining)::bigint as remaining,
+               min(p.started_at) as started_at, max(p.ended_at) as ended_at,
+               (array_agg(p.tenant order by p.messages desc, p.tenant))[:5] as tenants,
+               (array_agg(p.example order by p.started_at))[1] as example
+        from postroom.incident_part p
+        where p.incident = i.id
+    ) parts;
+
+grant select on postroom.affected_message, postroom.incident_summary to postroom_overview;
