@@ -23,7 +23,8 @@ words! {
     /// ```text
     /// PENDING -> PROCESSING -> COMPLETED
     ///                       -> RETRYABLE -> PROCESSING
-    ///                       -> DEAD -> DISCARDED
+    ///                       -> DEAD
+    /// PENDING, RETRYABLE, DEAD -> DISCARDED
     /// ```
     State as "state" {
         /// Waiting for its first attempt.

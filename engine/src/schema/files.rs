@@ -34,6 +34,7 @@ pub(super) const VERSIONS: &[Version] = &[
             "compatibility",
             "constraints",
             "key_heads",
+            "key_gaps",
             "worker_problems",
             "held",
             "replica_identity",

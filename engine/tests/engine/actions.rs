@@ -75,7 +75,7 @@ async fn an_action_in_the_wrong_state_or_without_a_reason_says_so() -> Result<()
     let acme = world.tenant("acme");
 
     assert_says(refusal(acme.requeue(done.id, done.version, None).await), "the message is COMPLETED");
-    assert_says(refusal(acme.discard(done.id, done.version, "junk").await), "only a DEAD one");
+    assert_says(refusal(acme.discard(done.id, done.version, "junk").await), "only a DEAD or RETRYABLE or PENDING one");
     for reason in ["", " \n", "a\0", &"x".repeat(2001)] {
         assert_eq!(field_of(acme.discard(dead.id, dead.version, reason).await), "reason");
     }
@@ -164,10 +164,10 @@ async fn a_message_lists_exactly_the_actions_that_succeed_on_it_alone_and_in_a_r
     for (state, reach_it, allowed) in [
         (State::Processing, "id", &[][..]),
         (State::Completed, "postroom.complete(id, lease)", &[Again]),
-        (State::Retryable, "postroom.fail(id, lease, 'no', retry_after => '1 hour')", &[Requeue]),
+        (State::Retryable, "postroom.fail(id, lease, 'no', retry_after => '1 hour')", &[Requeue, Discard]),
         (State::Dead, "postroom.fail(id, lease, 'no', permanent => true)", &[Requeue, Discard]),
         (State::Discarded, "postroom.fail(id, lease, 'no', permanent => true)", &[Requeue]),
-        (State::Pending, "postroom.release(id, lease, '1 hour')", &[]),
+        (State::Pending, "postroom.release(id, lease, '1 hour')", &[Discard]),
     ] {
         for action in RunAction::ALL {
             world.work().await?;

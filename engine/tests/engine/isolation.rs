@@ -1,7 +1,7 @@
 //! What the restricted roles can reach. The tests walk the catalog, so they cover what is added later.
 
 use postroom::admin::{AuditFilter, Filter, Paging, Replay, Role, RunAction, RunRequest, Summary};
-use postroom::{Consumer, Envelope, Error, Kind, Postroom, RunId, State, Tx};
+use postroom::{Consumer, Envelope, Error, Kind, Postroom, RunId, State, Tx, Version};
 use sqlx::AssertSqlSafe;
 
 use crate::kit::*;
@@ -20,6 +20,8 @@ async fn fill(world: &World, name: &str) -> Result<Rows> {
     world
         .sql(format!("insert into postroom.key_head values ('{name}', 'receipt', 'billing', 'k', '{dead}', 0)"))
         .await?;
+    let gap = world.postroom.accept(receipt!(name, "gap").ordering_key("k").build()?).await?.id;
+    world.tenant(name).discard(gap, Version(1), "to leave a gap").await?;
     let run =
         world.admin().preview_run(&RunRequest::new(RunAction::Requeue, Kind::Receipt).tenant(tenant(name))).await?.id;
     world.tenant(name).pause(None, "to keep rows live", None).await?;

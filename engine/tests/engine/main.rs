@@ -11,6 +11,7 @@ mod conflicts;
 mod connections;
 mod content;
 mod crashes;
+mod discards;
 mod failing;
 mod fairness;
 mod filters;

@@ -84,7 +84,9 @@ async fn storm(world: &World, sink: &Sink, seed: u64, steps: usize) -> Result<i6
             74..84 => (State::Dead, "requeue"),
             84..87 => (State::Retryable, "requeue"),
             87..90 => (State::Discarded, "requeue"),
-            90..94 => (State::Dead, "discard"),
+            90..92 => (State::Dead, "discard"),
+            92 => (State::Retryable, "discard"),
+            93..95 => (State::Pending, "discard"),
             _ => (State::Completed, "replay"),
         };
         let Some((id, name, version)) = pick(world, &mut rng, state).await? else { continue };
@@ -154,7 +156,7 @@ async fn effects_order_and_counts_hold_through_a_random_storm() -> Result<()> {
         assert!(!delivered.is_empty() && delivered.iter().all(|id| sent.contains(id)), "seed {seed}");
         assert_eq!(world.count("postroom.audit").await?, actions, "seed {seed}");
         assert_eq!(world.count("postroom.envelope").await?, world.count("postroom.outcome").await?, "seed {seed}");
-        assert_eq!(world.count("postroom.ordering").await?, 0, "seed {seed}");
+        assert_eq!(world.count("postroom.ordering").await? + world.count("postroom.key_gap").await?, 0, "seed {seed}");
         world.assert_counts_are_exact().await?;
 
         for happened in [

@@ -64,6 +64,29 @@ begin
     values (e.tenant, 'requeue', e.id, e.kind, e.queue, e.message_id, seen.version, version, reason, run);
 end $$;
 
+-- Makes a locked message DISCARDED. If it was a key's head it still is, and the caller gives the key its next one.
+create or replace function postroom.end_as_discarded(id uuid) returns void
+language plpgsql set search_path = pg_catalog, pg_temp as $$
+begin
+    with live as (
+        delete from postroom.work w where w.id = end_as_discarded.id
+        returning w.version, w.failures, w.tenant, w.kind, w.queue, w.ordering_key, w.place, w.cause, w.public_cause, w.build
+    ), gap as (
+        insert into postroom.key_gap (tenant, kind, queue, key, place)
+        select l.tenant, l.kind, l.queue, l.ordering_key, l.place from live l where l.place is not null
+    )
+    insert into postroom.outcome (id, version, ended_at, attempts, tenant, kind, queue, state, cause, public_cause, build)
+    select end_as_discarded.id, l.version + 1, clock_timestamp(), l.failures, l.tenant, l.kind, l.queue, 'DISCARDED',
+           l.cause, l.public_cause, l.build
+    from live l;
+
+    if not found then
+        update postroom.outcome o
+        set state = 'DISCARDED', version = o.version + 1, ended_at = clock_timestamp()
+        where o.id = end_as_discarded.id and o.state = 'DEAD';
+    end if;
+end $$;
+
 create or replace function postroom.discard(id uuid, seen_version bigint, reason text, run uuid default null, out state text, out version bigint)
 language plpgsql set search_path = pg_catalog, pg_temp as $$
 declare
@@ -76,10 +99,10 @@ begin
     version := seen.version + 1;
     select m.message_id, m.ordering_key into e from postroom.envelope m where m.id = seen.id;
 
-    update postroom.outcome o
-    set state = discard.state, version = discard.version, ended_at = clock_timestamp()
-    where o.id = seen.id;
-    perform postroom.pass_key(seen.tenant, seen.kind, seen.queue, e.ordering_key);
+    perform postroom.end_as_discarded(seen.id);
+    if not seen.parked then
+        perform postroom.pass_key(seen.tenant, seen.kind, seen.queue, e.ordering_key);
+    end if;
     perform postroom.recount(seen.tenant, seen.kind, seen.queue, seen.state, state);
 
     insert into postroom.audit (tenant, action, subject, kind, queue, message_id, version_before, version_after, reason, run)
@@ -152,5 +175,6 @@ begin
 end $$;
 
 grant execute on function
-    postroom.lock_version, postroom.require_allowed, postroom.require_handler, postroom.requeue, postroom.discard, postroom.replay
+    postroom.lock_version, postroom.require_allowed, postroom.require_handler, postroom.requeue, postroom.end_as_discarded,
+    postroom.discard, postroom.replay
 to postroom_console;

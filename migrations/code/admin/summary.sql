@@ -9,7 +9,7 @@ create or replace view postroom.summary with (security_invoker) as
            case when s.state not in ('COMPLETED', 'PENDING') then
                (select cause from postroom.last_cause(e.id) cause)
            end as cause,
-           case when line.head = e.id then line.last_place - line.head_place else 0 end as held_behind,
+           coalesce(line.held_behind, 0) as held_behind,
            -- The first obstacle in the order in which an operator would have to clear them.
            case when s.state in ('PENDING', 'RETRYABLE') then coalesce(
                (
@@ -40,7 +40,7 @@ create or replace view postroom.summary with (security_invoker) as
         select s.state, s.version, s.changed_at, s.due_at, s.attempts, s.parked, s.purged from postroom.status s where s.id = e.id limit 1
     ) s
     left join lateral (
-        select o.head, o.head_place, o.last_place from postroom.line o
+        select o.head, case when o.head = e.id then o.behind end as held_behind from postroom.line o
         where (o.key, o.tenant, o.kind, o.queue) = (e.ordering_key, e.tenant, e.kind, e.queue)
         limit 1
     ) line on true;

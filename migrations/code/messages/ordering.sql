@@ -2,12 +2,15 @@
 -- numbered places. Writers lock the key's row in `ordering`, which makes a key's order the order of commits at every
 -- isolation level. Nothing else ever waits for that row, since a writer may hold it for as long as it likes.
 
--- Each key that has live messages. `head` is null while the key is vacant.
+-- Each key that has live messages. `head` is null while the key is vacant, and `behind` counts the parked ones.
 create or replace view postroom.line with (security_invoker) as
     select o.tenant, o.kind, o.queue, o.key,
            case when h.key is null then o.head else h.head end as head,
            coalesce(h.head_place, o.head_place) as head_place,
-           o.last_place
+           o.last_place,
+           o.last_place - coalesce(h.head_place, o.head_place) - (
+               select count(*) from postroom.key_gap g where (g.tenant, g.key, g.kind, g.queue) = (o.tenant, o.key, o.kind, o.queue)
+           ) as behind
     from postroom.ordering o
     left join postroom.key_head h on (h.tenant, h.key, h.kind, h.queue) = (o.tenant, o.key, o.kind, o.queue);
 
@@ -62,27 +65,43 @@ begin
     return found;
 end $$;
 
--- Makes the next in line the head. If there is none to be seen, the key is vacant.
+-- Makes the next in line the head. If there is none to be seen, the key is vacant. Places commit in order, so any
+-- that is missing before a visible one is a gap.
 create or replace function postroom.promote_next(tenant text, kind text, queue text, key text) returns void
 language plpgsql as $$
+declare
+    gaps_up_to bigint;
 begin
     with ended as materialized (
-        select l.head_place from postroom.line l
+        select l.head_place, l.last_place from postroom.line l
         where (l.key, l.tenant, l.kind, l.queue) = (promote_next.key, promote_next.tenant, promote_next.kind, promote_next.queue)
-    ), next as (
+    ), next as materialized (
+        -- If a discard has the row, this waits for that and goes on to the row after it.
+        select w.id, w.place from postroom.work w
+        where (w.ordering_key, w.tenant, w.kind, w.queue) = (promote_next.key, promote_next.tenant, promote_next.kind, promote_next.queue)
+          and w.place > (select ended.head_place from ended)
+        order by w.place
+        limit 1
+        for update
+    ), promoted as (
         update postroom.work w
         set place = null, due_at = greatest(w.due_at, clock_timestamp()), first_due_at = coalesce(w.first_due_at, w.due_at)
-        where (w.ordering_key, w.tenant, w.kind, w.queue) = (promote_next.key, promote_next.tenant, promote_next.kind, promote_next.queue)
-          and w.place = (select ended.head_place + 1 from ended)
-        returning w.id
+        where w.id = (select next.id from next)
     )
-    insert into postroom.key_head (tenant, kind, queue, key, head, head_place, vacant_since)
+    insert into postroom.key_head as h (tenant, kind, queue, key, head, head_place, vacant_since)
     select promote_next.tenant, promote_next.kind, promote_next.queue, promote_next.key, next.id,
-           ended.head_place + (next.id is not null)::integer, case when next.id is null then clock_timestamp() end
+           coalesce(next.place, ended.last_place), case when next.id is null then clock_timestamp() end
     from ended
     left join next on true
     on conflict on constraint key_head_pkey do update
-        set head = excluded.head, head_place = excluded.head_place, vacant_since = excluded.vacant_since;
+        set head = excluded.head, head_place = excluded.head_place, vacant_since = excluded.vacant_since
+    returning nullif(h.head_place, (select ended.head_place from ended) + (h.head is not null)::integer) into gaps_up_to;
+
+    if gaps_up_to is not null then
+        delete from postroom.key_gap g
+        where (g.tenant, g.key, g.kind, g.queue) = (promote_next.tenant, promote_next.key, promote_next.kind, promote_next.queue)
+          and g.place <= gaps_up_to;
+    end if;
 end $$;
 
 -- Called when a key's head is completed or discarded.

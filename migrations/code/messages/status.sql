@@ -36,7 +36,9 @@ begin atomic
         ('requeue', 'DISCARDED', false),
         ('requeue', 'RETRYABLE', false),
         ('replay',  'COMPLETED', true),
-        ('discard', 'DEAD',      true);
+        ('discard', 'DEAD',      true),
+        ('discard', 'RETRYABLE', false),
+        ('discard', 'PENDING',   false);
 end;
 
 grant execute on function postroom.allowed_actions to postroom_console, postroom_overview;

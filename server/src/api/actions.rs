@@ -45,9 +45,9 @@ struct DiscardRequest {
     reason: String,
 }
 
-/// Discard a DEAD message
+/// Discard a PENDING, RETRYABLE or DEAD message
 ///
-/// Its identity still deduplicates, and a requeue undoes this.
+/// Its identity still deduplicates. It can be requeued later, and then goes to the end of its ordering key.
 #[utoipa::path(post, path = "/{id}/discard", request_body = DiscardRequest, responses((status = 200, body = Moved)))]
 async fn discard(
     Subject { tenant, id, .. }: Subject,

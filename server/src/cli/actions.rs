@@ -14,7 +14,7 @@ pub enum Command {
         #[arg(long)]
         reason: Option<String>,
     },
-    /// Give up on a DEAD message; a later requeue puts it at the end of its ordering key
+    /// Give up on a PENDING, RETRYABLE or DEAD message; a later requeue puts it at the end of its ordering key
     Discard {
         #[command(flatten)]
         seen: Seen,

@@ -36,13 +36,17 @@ fn discard(message: &Summary) -> AnyView {
     let released = (message.held_behind > 0).then(|| {
         format!(" The {} behind it will go ahead without it.", words::counted(message.held_behind, "message"))
     });
+    let undoing = match message.ordering_key {
+        Some(_) => "It can be requeued later, but then goes to the end of its ordering key.",
+        None => "It can be requeued later.",
+    };
     let confirm = format!("Discard 1 in {}", message.tenant);
     view! {
         <Opener dialog="discard" label="Discard" class="button quiet apart" />
         <FormDialog id="discard" title="Discard this message" to=Discard::PATH hidden=message_fields(message) confirm>
             <p>
                 "It will not be handled. Its identity stays, so a repeat delivery is still a duplicate. "
-                "It can be requeued later, and then goes to the end of its ordering key."
+                {undoing}
                 {released}
             </p>
             <Reason />

@@ -92,7 +92,8 @@ impl TenantAdmin {
         self.act(id, seen, query.bind(id).bind(seen).bind(reason)).await
     }
 
-    /// Gives up on a DEAD message, and lets the next of its key go ahead. A later requeue puts it at the key's end.
+    /// Gives up on a PENDING, RETRYABLE or DEAD message, and takes it out of its ordering key's line. A later requeue
+    /// puts it at the key's end.
     pub async fn discard(&self, id: Id, seen: Version, reason: &str) -> Result<Moved> {
         check_text("reason", reason)?;
         let query = sqlx::query_as("select $1 as id, state, version from postroom.discard($1, $2, $3)");

@@ -181,6 +181,20 @@ impl World {
         until("all work has ended", async || Ok(self.count("postroom.work").await? == 0)).await
     }
 
+    /// Waits until some statement in this database waits for a lock.
+    pub async fn wait_until_blocked(&self) -> Result<()> {
+        let blocked = "pg_stat_activity where datname = current_database() and cardinality(pg_blocking_pids(pid)) > 0";
+        until("a statement waits for a lock", async || Ok(self.count(blocked).await? > 0)).await
+    }
+
+    /// Asserts that nothing is left of any ordering key.
+    pub async fn assert_no_lines(&self) -> Result<()> {
+        for table in ["postroom.ordering", "postroom.key_head", "postroom.key_gap"] {
+            assert_eq!(self.count(table).await?, 0, "{table}");
+        }
+        Ok(())
+    }
+
     pub async fn assert_counts_are_exact(&self) -> Result<()> {
         let wrong: Vec<String> = self
             .column(
