@@ -3,14 +3,16 @@
 create schema app;
 
 -- No unique key, so that a double effect shows.
-create table app.effect (tenant text, message_id text);
 create table app.fault (permanent boolean not null default true);
+create table app.effect (tenant text, message_id text, position serial);
 
 create function app.record(m postroom.message) returns void
 language plpgsql as $$
 begin
     if m.event_type = 'poison' then
         perform postroom.give_up(format('cannot decode %s', m.message_id));
+    elsif m.event_type = 'charge' then
+        perform (convert_from(m.body, 'UTF8')::json ->> 'cents')::integer;
     elsif m.event_type = 'throttled' then
         perform postroom.retry_after('1 hour', 'the bank answered 429');
     elsif m.event_type = 'flaky' and m.attempt <= 3 then

@@ -53,6 +53,7 @@ async function everyPage(site: Site, page: Page): Promise<string[]> {
     order,
     waiting,
     dead,
+    dead.replace("?", "/correct?"),
     ...runs,
     ...incidents,
     ...searches,

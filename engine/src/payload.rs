@@ -37,6 +37,12 @@ impl Payload {
         Self { bytes: bytes.into(), content_type: content_type.into() }
     }
 
+    /// Whether a content type is `*/json` or `*/*+json`. `application/x-ndjson`, for one, is not.
+    pub fn is_json(content_type: &str) -> bool {
+        let media_type = content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+        media_type.ends_with("/json") || media_type.ends_with("+json")
+    }
+
     /// Returns the limit that applies.
     pub(crate) fn check(&self, max_bytes: Option<usize>) -> Result<i32> {
         check_name("content_type", &self.content_type, 256)?;

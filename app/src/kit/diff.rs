@@ -9,9 +9,9 @@ const MAX_LINES: usize = 200;
 /// Past this the diff is coarser, but still true.
 const EFFORT: Duration = Duration::from_millis(100);
 
-/// The lines in which a conflicting delivery differs from the stored one.
+/// The lines in which another payload differs from the stored one. `legend` says which is which.
 #[component]
-pub fn Diff(stored: String, other: String) -> impl IntoView {
+pub fn Diff(stored: String, other: String, legend: &'static str) -> impl IntoView {
     let diff = TextDiff::configure().timeout(EFFORT).diff_lines(&stored, &other);
     let mut lines = Vec::new();
     for (index, group) in diff.grouped_ops(CONTEXT_LINES).iter().enumerate() {
@@ -35,7 +35,7 @@ pub fn Diff(stored: String, other: String) -> impl IntoView {
     };
     view! {
         <pre class="diff" tabindex="0">{lines.into_iter().map(line).collect_view()}</pre>
-        <p class="muted">"− as stored, + as sent again"</p>
+        <p class="muted">{legend}</p>
     }
     .into_any()
 }

@@ -78,7 +78,7 @@ fn name_cell(visit: &Visit, message: &Summary) -> AnyView {
                 <a class="mono lead" data-open href=Url::message(&message.tenant, message.id).with("back", back)>
                     {name.clone()}
                 </a>
-                {message.replay_of.map(|_| view! { <Badge text="Replay" /> })}
+                {message.replay_of.map(|_| view! { <Badge text=if message.correction { "Correction" } else { "Replay" } /> })}
             </div>
         </td>
     }

@@ -13,14 +13,16 @@ const STEP: usize = 22;
 /// Generations deeper than this are drawn at this depth, so that the words keep their room.
 const DEEPEST: usize = 8;
 
-/// A message's lineage: the original, its replays and theirs.
+/// A message's lineage: the original, its replays and corrections, and theirs.
 #[component]
 pub fn ReplayTree(tenant: Tenant, members: Vec<Relative>, current: Id) -> impl IntoView {
     let draw = |branch: Branch<'_>| {
         let member = branch.member;
         let name = match branch.lines.len() {
             0 => "Original",
+            _ if member.correction => "Correction",
             1 => "Replay",
+            _ if members.iter().any(|parent| Some(parent.id) == member.parent && parent.correction) => "Replay",
             _ => "Replay of a replay",
         };
         let by = member.actor.as_ref().map(|actor| format!(" by {actor}"));

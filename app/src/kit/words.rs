@@ -123,6 +123,7 @@ pub const ACTIONS: &[(&str, &str)] = &[
     ("requeue", "Requeued"),
     ("replay", "Replayed"),
     ("discard", "Discarded"),
+    ("correct", "Corrected"),
     ("pause", "Paused"),
     ("resume", "Resumed"),
     ("start_run", "Started a run"),

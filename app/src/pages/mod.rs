@@ -35,6 +35,7 @@ pub fn routes() -> Router {
         .route("/inbox", page(|visit| list::page(visit, Kind::Receipt)))
         .route("/outbox", page(|visit| list::page(visit, Kind::Event)))
         .route("/messages/{id}", page(message::page))
+        .route("/messages/{id}/correct", page(message::editor::page).post(message::editor::submit))
         .route("/failures", page(failures::page))
         .route("/failures/cause", page(failures::cause::page))
         .route("/runs", page(runs::page))

@@ -51,6 +51,10 @@ impl Url {
         Self::new(format!("/messages/{id}/payload")).with("tenant", tenant)
     }
 
+    pub fn correction(tenant: &Tenant, id: Id) -> Self {
+        Self::new(format!("/messages/{id}/correct")).with("tenant", tenant)
+    }
+
     pub fn run(id: impl fmt::Display) -> Self {
         Self::new(format!("/runs/{id}"))
     }

@@ -12,12 +12,6 @@ pub fn media_type(content_type: &str) -> &str {
     content_type.split(';').next().unwrap_or_default().trim()
 }
 
-/// Whether it is `*/json` or `*/*+json`. `application/x-ndjson`, for one, is not.
-pub fn is_json(content_type: &str) -> bool {
-    let media_type = media_type(content_type).to_ascii_lowercase();
-    media_type.ends_with("/json") || media_type.ends_with("+json")
-}
-
 /// Decodes by the byte-order mark, or else by the declared charset. It is `None` if the bytes do not fit.
 pub fn decode<'a>(body: &'a [u8], content_type: Option<&str>) -> Option<Cow<'a, str>> {
     // Some clients call their UTF-8 Latin-1, and text that really is Latin-1 is next to never valid UTF-8.

@@ -33,7 +33,7 @@ pub struct Envelope {
     pub ordering_key: Option<OrderingKey>,
     /// Its correlation id, causation id, trace context and headers.
     pub metadata: Metadata,
-    /// The receipt that this one replays.
+    /// The receipt that this one replays or corrects.
     pub replay_of: Option<Id>,
     /// When it was accepted.
     pub created_at: DateTime<Utc>,

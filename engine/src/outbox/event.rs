@@ -54,7 +54,7 @@ pub struct Event {
     /// Its correlation id, causation id, trace context and headers.
     #[builder(default)]
     pub metadata: Metadata,
-    /// The event that this one replays. Send it as the header `replay-of`.
+    /// The event that this one replays or corrects. Send it as the header `replay-of`.
     pub replay_of: Option<Id>,
     /// When it was emitted.
     #[builder(default = Utc::now())]

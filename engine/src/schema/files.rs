@@ -79,6 +79,7 @@ pub(super) const CODE: &[&str] = files!("code":
     "worker/fail",
     "worker/claim",
     "admin/actions",
+    "admin/correct",
     "admin/summary",
     "admin/failing",
     "admin/filters",

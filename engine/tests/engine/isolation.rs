@@ -170,6 +170,7 @@ async fn no_function_that_the_console_may_call_reads_or_changes_another_tenant()
                     ("message_id", _) => "dead".into(),
                     ("reason" | "request_id", _) => "because".into(),
                     ("after" | "before", _) => return format!("null::{of_type}"),
+                    (_, "bytea") => "[]".into(),
                     (_, "uuid") => target.id.to_string(),
                     (_, "uuid[]") => format!("{{{}}}", target.id),
                     (_, "bigint" | "integer") => target.version.to_string(),

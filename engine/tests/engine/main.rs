@@ -10,6 +10,7 @@ mod causes;
 mod conflicts;
 mod connections;
 mod content;
+mod corrections;
 mod crashes;
 mod discards;
 mod failing;

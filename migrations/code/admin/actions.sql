@@ -1,7 +1,8 @@
 -- Operator actions on one message. They run as their caller, so the tenant policy binds them, and
 -- another tenant's id looks like one that does not exist.
 
--- Locks the message's current row if it is still at `version`. Otherwise every field is null.
+-- Locks the message's current row if it is still at `version`, and no correction has taken its place. Otherwise every
+-- field is null.
 create or replace function postroom.lock_version(id uuid, version bigint) returns postroom.status
 language plpgsql set search_path = pg_catalog, pg_temp as $$
 begin
@@ -9,7 +10,7 @@ begin
     if not found then
         perform from postroom.work w where w.id = lock_version.id and w.version = lock_version.version for update;
     end if;
-    if not found then
+    if not found or postroom.corrected_as(id) is not null then
         return null;
     end if;
     return (select s from postroom.status s where s.id = lock_version.id);
@@ -23,6 +24,12 @@ declare
 begin
     if seen.id is null and not exists (select from postroom.envelope e where e.id = require_allowed.id) then
         perform postroom.refuse('not_found', 'there is no such message');
+    elsif seen.id is null and postroom.corrected_as(id) is not null
+        and version = (select o.version from postroom.outcome o where o.id = require_allowed.id)
+    then
+        perform postroom.refuse('refused', format(
+            'the message was corrected, so it cannot be %s; act on its correction, %s', participle, postroom.corrected_as(id)
+        ));
     elsif seen.id is null then
         perform postroom.refuse('stale', 'the message has changed since that version');
     elsif seen.state <> all (allowed) then
@@ -125,7 +132,17 @@ begin
     end if;
 end $$;
 
--- The audit row is also the record of the request, so a repeat gets its answer for ever.
+-- The audit row is also the record of a request, so a repeat gets its answer for ever. Null if this is the first.
+create or replace function postroom.earlier_request(request_id text, run uuid) returns postroom.audit
+language plpgsql set search_path = pg_catalog, pg_temp as $$
+begin
+    perform postroom.check_input(postroom.name_problem('request_id', request_id, 256));
+    -- Copies of one request queue up here, and each later one then finds the first's audit row.
+    perform pg_advisory_xact_lock(hashtextextended(concat('postroom.replay ', postroom.current_tenant(), request_id), 0))
+    where run is null;
+    return (select a from postroom.audit a where a.tenant = postroom.current_tenant() and a.request_id = earlier_request.request_id);
+end $$;
+
 create or replace function postroom.replay(
     parent uuid, seen_version bigint, request_id text, reason text, target text default null, run uuid default null,
     out id uuid, out repeated boolean
@@ -137,18 +154,13 @@ declare
     parent_queue text;
 begin
     reason := postroom.checked_reason(reason, required => true);
-    perform postroom.check_input(postroom.name_problem('request_id', request_id, 256));
-
-    -- Copies of one request queue up here, and each later one then finds the first's audit row.
-    perform pg_advisory_xact_lock(hashtextextended(concat('postroom.replay ', postroom.current_tenant(), request_id), 0))
-    where run is null;
-    select * into earlier from postroom.audit a where a.tenant = postroom.current_tenant() and a.request_id = replay.request_id;
-    repeated := found;
+    earlier := postroom.earlier_request(request_id, run);
+    repeated := earlier.id is not null;
     if repeated then
         if (earlier.subject, earlier.version_before, earlier.reason, coalesce(earlier.detail, earlier.queue))
             is distinct from (parent, seen_version, reason, coalesce(target, earlier.queue))
         then
-            perform postroom.refuse('refused', 'request_id was already used for a replay with other arguments', 'request_id');
+            perform postroom.refuse('refused', 'request_id was already used with other arguments', 'request_id');
         end if;
         id := earlier.result;
         return;
@@ -176,5 +188,5 @@ end $$;
 
 grant execute on function
     postroom.lock_version, postroom.require_allowed, postroom.require_handler, postroom.requeue, postroom.end_as_discarded,
-    postroom.discard, postroom.replay
+    postroom.discard, postroom.earlier_request, postroom.replay
 to postroom_console;

@@ -27,7 +27,7 @@ begin
     -- A worker can move it between the read and the lock.
     while seen.id is null loop
         select s.version into current from postroom.status s where s.id = lock_item.id;
-        exit when not found;
+        exit when not found or postroom.corrected_as(id) is not null;
         seen := postroom.lock_version(id, current);
     end loop;
     if exists (select from postroom.audit a where a.subject = lock_item.id and a.version_after > greatest(a.version_before, lock_item.version)) then

@@ -39,11 +39,11 @@ begin
         select run, s.id, s.version, s.due_at is not null, row_number() over (order by s.id), s.tenant, s.queue
         from unnest(postroom.newest(postroom.run_filter(action, wanted), null, null, null)) matching (id)
         cross join lateral (
-            select s.id, s.version, s.due_at, s.tenant, s.queue, s.purged from postroom.status s where s.id = matching.id limit 1
+            select s.id, s.version, s.due_at, s.tenant, s.queue, s.state, s.purged from postroom.status s where s.id = matching.id limit 1
         ) s
-        where not s.purged
+        where not s.purged and (s.state <> 'DISCARDED' or postroom.corrected_as(s.id) is null)
           -- An earlier replay would have its original's effect once more.
-          and (action <> 'replay' or (select e.replay_of is null from postroom.envelope e where e.id = s.id));
+          and (action <> 'replay' or (select e.replay_of is null or not postroom.is_replay(e.id) from postroom.envelope e where e.id = s.id));
     else
         -- One that has moved since it was chosen joins anyway, and is counted as changed.
         select s.state into misfit

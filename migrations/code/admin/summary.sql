@@ -34,11 +34,18 @@ create or replace view postroom.summary with (security_invoker) as
                    else jsonb_build_object('why', 'delayed', 'until', s.due_at)
                end
            ) end as waiting,
-           array(select a.action from postroom.allowed_actions() a where a.state = s.state and not s.purged) as actions
+           array(
+               select a.action from postroom.allowed_actions() a
+               where a.state = s.state and a.action <> 'correct' and not s.purged and copy.id is null
+           ) as actions,
+           exists (select from postroom.allowed_actions() a where (a.action, a.state) = ('correct', s.state)) as correctable,
+           copy.id as corrected_as,
+           e.replay_of is not null and postroom.corrected_as(e.replay_of) is not null as correction
     from postroom.envelope e
     cross join lateral (
         select s.state, s.version, s.changed_at, s.due_at, s.attempts, s.parked, s.purged from postroom.status s where s.id = e.id limit 1
     ) s
+    cross join lateral (select case when s.state = 'DISCARDED' then postroom.corrected_as(e.id) end) copy (id)
     left join lateral (
         select o.head, case when o.head = e.id then o.behind end as held_behind from postroom.line o
         where (o.key, o.tenant, o.kind, o.queue) = (e.ordering_key, e.tenant, e.kind, e.queue)

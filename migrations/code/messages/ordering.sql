@@ -16,7 +16,7 @@ create or replace view postroom.line with (security_invoker) as
 
 grant select on postroom.line to postroom_console, postroom_overview;
 
--- Makes a message PENDING, at the tail of its key unless it is the head already.
+-- Makes a message PENDING, at the tail of its key unless the head is its own already.
 create or replace function postroom.enqueue(e postroom.envelope, version bigint, not_before timestamptz) returns void
 language plpgsql as $$
 declare
@@ -24,12 +24,13 @@ declare
     joins_line boolean := e.ordering_key is not null;
     place bigint;
 begin
-    -- A DEAD head that is requeued has kept its key.
-    if joins_line and version > 1 then
-        joins_line := not exists (
-            select from postroom.line l
-            where (l.key, l.tenant, l.kind, l.queue, l.head) = (e.ordering_key, e.tenant, e.kind, e.queue, e.id)
-        );
+    -- A DEAD head that is requeued has kept its key, and a correction takes over the key of the head that it corrects.
+    if joins_line and (version > 1 or e.replay_of is not null) then
+        insert into postroom.key_head (tenant, kind, queue, key, head, head_place)
+        select l.tenant, l.kind, l.queue, l.key, e.id, l.head_place from postroom.line l
+        where (l.key, l.tenant, l.kind, l.queue) = (e.ordering_key, e.tenant, e.kind, e.queue) and l.head in (e.id, e.replay_of)
+        on conflict on constraint key_head_pkey do update set head = excluded.head;
+        joins_line := not found;
     end if;
     if joins_line then
         insert into postroom.ordering as o (tenant, kind, queue, key, head)

@@ -1,19 +1,23 @@
 use axum::Json;
-use axum::http::StatusCode;
-use postroom::Version;
-use postroom::admin::{Moved, Replay, Replayed};
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use bytes::Bytes;
+use postroom::admin::{Corrected, Correction, Moved, Replay, Replayed};
+use postroom::{Payload, Version};
 use serde::Deserialize;
+use serde_json::value::RawValue;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::body::Input;
+use super::body::{self, Input};
 use super::caller::Subject;
 use super::parameters::{NoQuery, queue_of};
 use super::problem::renaming;
-use super::{Answer, Problem, Routes};
+use super::{Answer, Api, Problem, Routes};
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(requeue)).routes(routes!(discard)).routes(routes!(replay))
+    Routes::new().routes(routes!(requeue)).routes(routes!(discard)).routes(routes!(replay)).routes(routes!(correct))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -89,4 +93,46 @@ async fn replay(
     let replay = Replay::new(version, request_id, reason).to(to);
     let replayed = subject.tenant.replay(subject.id, &replay).await.map_err(renaming("to", field))?;
     Ok((if replayed.repeated { StatusCode::OK } else { StatusCode::CREATED }, Json(replayed)))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct CorrectRequest {
+    /// The version that you saw.
+    version: Version,
+    /// Yours to choose. Sending it again returns the same correction.
+    request_id: String,
+    reason: String,
+    /// Any JSON value, which is stored as it is written here. If the message is not JSON, a string with its new text.
+    #[schema(value_type = Value)]
+    payload: Box<RawValue>,
+}
+
+/// Correct the payload of a RETRYABLE or DEAD message
+///
+/// A copy with the new payload takes its place in its ordering key. The original is discarded for good, and a resend
+/// of it is still a duplicate.
+#[utoipa::path(post, path = "/{id}/correct", request_body = CorrectRequest, responses(
+    (status = 201, description = "The corrected copy", body = Corrected),
+    (status = 200, description = "The copy that this request made before", body = Corrected),
+))]
+async fn correct(
+    Subject { tenant, id, summary }: Subject,
+    _: NoQuery,
+    State(api): State<Api>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<(StatusCode, Json<Corrected>), Problem> {
+    let content_type = body::content_type(&headers);
+    let parse = move |bytes: Bytes| body::parse::<CorrectRequest>(&bytes, content_type.as_deref());
+    let (request, _upload) = api.bodies.with_payload(tenant.tenant(), &headers, body, parse).await?;
+    let CorrectRequest { version, request_id, reason, payload } = request;
+    let payload: String = if Payload::is_json(&summary.content_type) {
+        Box::<str>::from(payload).into()
+    } else {
+        serde_json::from_str(payload.get())
+            .map_err(|_| Problem::invalid("payload", "must be a string, since the message is not JSON"))?
+    };
+    let corrected = tenant.correct(id, &Correction::new(version, request_id, reason, payload)).await?;
+    Ok((if corrected.repeated { StatusCode::OK } else { StatusCode::CREATED }, Json(corrected)))
 }

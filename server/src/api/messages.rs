@@ -50,7 +50,7 @@ async fn timeline(Subject { tenant, id, .. }: Subject, _: NoQuery) -> Answer<Ite
     items(tenant.timeline(id).await?)
 }
 
-/// Read the tree of replays that a message belongs to, oldest first
+/// Read the tree of replays and corrections that a message belongs to, oldest first
 #[utoipa::path(get, path = "/{id}/lineage", responses((status = 200, body = Items<Relative>)))]
 async fn lineage(Subject { tenant, id, .. }: Subject, _: NoQuery) -> Answer<Items<Relative>> {
     items(tenant.lineage(id).await?)

@@ -95,7 +95,7 @@ async fn post_raw_receipt(
 }
 
 fn raw_payload(bytes: Bytes, content_type: &str) -> Payload {
-    match text::is_json(content_type).then(|| text::recoded_json(&bytes, Some(content_type))).flatten() {
+    match Payload::is_json(content_type).then(|| text::recoded_json(&bytes, Some(content_type))).flatten() {
         Some(json) => Payload::bytes(json, text::media_type(content_type)),
         None => Payload::bytes(bytes, content_type),
     }

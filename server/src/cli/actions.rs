@@ -1,6 +1,9 @@
+use std::path::PathBuf;
+
+use anyhow::Context;
 use clap::{Args, Subcommand};
 use postroom::Version;
-use postroom::admin::{Admin, Moved, Replay};
+use postroom::admin::{Admin, Correction, Moved, Replay};
 
 use super::arguments::MessageArgs;
 use super::output::Output;
@@ -34,6 +37,19 @@ pub enum Command {
         #[arg(long, value_name = "QUEUE")]
         to: Option<String>,
     },
+    /// Replace a RETRYABLE or DEAD message with a copy that has another payload, in the same place in its ordering key
+    Correct {
+        #[command(flatten)]
+        seen: Seen,
+        /// A file with the whole new payload; `postroom payload` prints the present one
+        #[arg(long, value_name = "FILE")]
+        payload: PathBuf,
+        /// Yours to choose; repeating it returns the same correction
+        #[arg(long)]
+        request_id: String,
+        #[arg(long)]
+        reason: String,
+    },
 }
 
 #[derive(Args)]
@@ -62,6 +78,13 @@ impl Command {
                 let replayed = message.tenant(admin)?.replay(message.id, &replay).await?;
                 let verb = if replayed.repeated { "Already replayed" } else { "Replayed" };
                 output.result(&replayed, format_args!("{verb} as {}.", replayed.id))
+            }
+            Self::Correct { seen: Seen { message, version }, payload, request_id, reason } => {
+                let bytes = std::fs::read(&payload).with_context(|| format!("cannot read {}", payload.display()))?;
+                let correction = Correction::new(version, request_id, reason, bytes);
+                let corrected = message.tenant(admin)?.correct(message.id, &correction).await?;
+                let verb = if corrected.repeated { "Already corrected" } else { "Corrected" };
+                output.result(&corrected, format_args!("{verb} as {}.", corrected.id))
             }
         }
     }

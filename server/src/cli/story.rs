@@ -14,7 +14,16 @@ pub fn show(message: &Summary, output: Output) -> anyhow::Result<()> {
             row!["queue", queue(&message.queue)],
             row!["state", message.state],
             row!["version", message.version],
-            row!["allows", joined(&message.actions)],
+            row![
+                "allows",
+                joined(
+                    message
+                        .actions
+                        .iter()
+                        .map(|action| action.as_str())
+                        .chain(message.correctable.then_some("correct"))
+                )
+            ],
             row!["waiting", blank(message.waiting.as_ref())],
             row!["holds back", blank(Some(message.held_behind).filter(|count| *count > 0))],
             row!["source", blank(message.source.as_ref())],
@@ -23,7 +32,8 @@ pub fn show(message: &Summary, output: Output) -> anyhow::Result<()> {
             row!["ordering key", blank(message.ordering_key.as_ref())],
             row!["correlation id", blank(message.correlation_id.as_ref())],
             row!["causation id", blank(message.causation_id.as_ref())],
-            row!["replay of", blank(message.replay_of)],
+            row![if message.correction { "correction of" } else { "replay of" }, blank(message.replay_of)],
+            row!["corrected as", blank(message.corrected_as)],
             row!["payload", format!("{} bytes of {}{purged}", message.size, message.content_type)],
             row!["created", time(message.created_at)],
             row!["changed", time(message.changed_at)],
@@ -77,10 +87,11 @@ pub fn lineage(tree: &[Relative], output: Output) -> anyhow::Result<()> {
                 queue(&node.queue),
                 node.state,
                 time(node.created_at),
+                blank(node.parent.map(|_| if node.correction { "correction" } else { "replay" })),
                 blank(node.actor.as_ref()),
                 blank(node.reason.as_ref())
             ])
         });
-        output.table(["id", "queue", "state", "created", "replayed by", "reason"], rows)
+        output.table(["id", "queue", "state", "created", "made as", "by", "reason"], rows)
     })
 }

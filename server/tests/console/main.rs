@@ -2,6 +2,7 @@
 #![cfg(feature = "console")]
 
 mod browser;
+mod editor;
 mod failing;
 mod forms;
 mod guards;

@@ -169,3 +169,35 @@ async fn a_delivery_of_no_tenant_waits_until_an_admin_assigns_it() {
     assert_eq!(site.count("select count(*) from app.effects where (tenant, message_id) = ('acme', 'wanted')").await, 1);
     assert!(replica.admin.items("unrouted").await.is_empty());
 }
+
+#[tokio::test]
+async fn a_correction_is_stored_as_written_through_the_api_and_the_command_line() {
+    let (site, replica) = Site::serving().await;
+    let (path, dead) = replica.dead("acme", "by-api").await;
+    let (_, other) = replica.dead("acme", "by-command").await;
+    site.mend().await;
+
+    let (correct, version) = (format!("{path}/correct"), &dead["version"]);
+    let start = format!(r#"{{"version": {version}, "request_id": "r", "reason": "a typo""#);
+    replica.admin.post(&correct, format!("{start}}}")).await.blames("payload");
+    let request = format!(r#"{start}, "payload": [1.10]}}"#);
+    let copy = replica.admin.post(&correct, &request).await.is(201);
+    assert_eq!(replica.admin.post(&correct, &request).await.is(200)["id"], copy["id"]);
+    assert_eq!(replica.admin.get(&path).await.is(200)["corrected_as"], copy["id"]);
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let (id, version, name) = (other["id"].as_str().unwrap(), &other["version"], file.path().display());
+    let command =
+        format!("correct {id} --tenant acme --version {version} --request-id c --reason typo --payload {name}");
+    std::fs::write(&file, "[1.10").unwrap();
+    assert!(site.run(&command).await.failed().contains("payload: is not JSON"));
+    std::fs::write(&file, "[1.10]").unwrap();
+    site.run(&command).await.ok();
+
+    site.until_idle().await;
+    assert_eq!(site.count("select count(*) from app.effects where body = '[1.10]'").await, 2);
+    assert_eq!(
+        replica.sender.post("tenants/acme/receipts", receipt("by-api", "buggy")).await.is(200)["outcome"],
+        "duplicate"
+    );
+}

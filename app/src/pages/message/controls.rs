@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use crate::actions::messages::{Discard, Replay, Requeue};
 use crate::kit::{Callout, Field, Form, FormDialog, Opener, Reason, Select, Shape, Tone, message_fields, typed, words};
-use crate::request::Visit;
+use crate::request::{Url, Visit};
 
 /// The actions that the message's state allows.
 #[component]
@@ -18,7 +18,16 @@ pub fn Controls(message: Summary, queues: Vec<Queue>) -> impl IntoView {
         _ => None,
     };
     let may_act = Visit::current().may(Role::Operator, Some(&message.tenant));
-    let controls = may_act.then(|| message.actions.iter().filter_map(control).collect_view());
+    let controls = may_act.then(|| {
+        // Discard sits apart, at the end.
+        let (last, first): (Vec<_>, Vec<_>) = message.actions.iter().partition(|action| **action == RunAction::Discard);
+        let editor = Url::correction(&message.tenant, message.id);
+        view! {
+            {first.into_iter().filter_map(control).collect_view()}
+            {message.correctable.then(|| view! { <a class="button" href=editor>"Correct"</a> })}
+            {last.into_iter().filter_map(control).collect_view()}
+        }
+    });
     view! { <div class="controls">{controls}</div> }
 }
 

@@ -31,6 +31,15 @@ pub fn Situation(message: Summary) -> impl IntoView {
         }
         .into_any();
     }
+    if let Some(copy) = message.corrected_as {
+        return view! {
+            <Callout shape=Shape::COPIES>
+                <p><strong>"A correction has taken its place."</strong>" This message will never run."</p>
+                <a class="button small" href=Url::message(&message.tenant, copy)>"Open the correction"</a>
+            </Callout>
+        }
+        .into_any();
+    }
     let Some(waiting) = message.waiting else { return ().into_any() };
     let tone = if matches!(waiting, Waiting::Turn | Waiting::Delayed { .. }) { Tone::Plain } else { Tone::Warning };
     let ahead = match &waiting {

@@ -2,6 +2,7 @@
 
 mod controls;
 mod details;
+pub mod editor;
 mod timeline;
 
 use std::collections::BTreeMap;
@@ -12,7 +13,7 @@ use postroom::{Queue, State, Version};
 
 use crate::frame::Page;
 use crate::kit::preview::{self, Preview};
-use crate::kit::{Callout, Panel, Payload, ReplayTree, Shape, StateBadge, Time, Tone, message_name, words};
+use crate::kit::{Callout, Diff, Panel, Payload, ReplayTree, Shape, StateBadge, Time, Tone, message_name, words};
 use crate::request::{Problem, Url, Visit};
 use controls::Controls;
 use details::{Details, Headers, Situation};
@@ -53,6 +54,8 @@ struct Story {
     queues: Vec<Queue>,
     body: Option<Body>,
     diffs: Diffs,
+    /// For a correction or a corrected message: the payload before and after.
+    corrected: Option<(String, String)>,
 }
 
 impl Story {
@@ -65,7 +68,7 @@ impl Story {
         // Each reading of a payload is audited, so polls do not read it.
         let readable = tenant.may(Role::Operator) && !message.purged && !visit.polling;
         let mut diffs = BTreeMap::new();
-        let mut body = None;
+        let (mut body, mut corrected) = (None, None);
         if readable {
             let stored = body.insert(tenant.payload(message.id, Some(preview::BYTES)).await?);
             let conflicts = moments.iter().filter_map(|moment| match moment.what {
@@ -76,15 +79,23 @@ impl Story {
                 let other = tenant.conflict_payload(message.id, number, Some(preview::BYTES)).await?;
                 diffs.insert(number, (Preview::of(stored).text(), Preview::of(&other).text()));
             }
+            let corrects = message.replay_of.filter(|_| message.correction);
+            if let Some(relative) = corrects.or(message.corrected_as)
+                && !tenant.get(relative).await?.purged
+            {
+                let own = Preview::of(stored).text();
+                let other = Preview::of(&tenant.payload(relative, Some(preview::BYTES)).await?).text();
+                corrected = Some(if message.correction { (other, own) } else { (own, other) });
+            }
         }
         let lineage = tenant.lineage(message.id).await?;
         let redirectable = message.actions.contains(&RunAction::Replay) && visit.may(Role::Operator, None);
         let queues = if redirectable { tenant.queues().await? } else { Vec::new() };
-        Ok(Self { message, moments, lineage, queues, body, diffs })
+        Ok(Self { message, moments, lineage, queues, body, diffs, corrected })
     }
 
     fn view(self, visit: &Visit) -> AnyView {
-        let Self { message, moments, lineage, queues, body, diffs } = self;
+        let Self { message, moments, lineage, queues, body, diffs, corrected } = self;
         let (tenant, id, kind) = (message.tenant.clone(), message.id, message.queue.kind());
         let back = visit.url.text("back").and_then(Url::local);
         let back = back.unwrap_or(Url::list(kind).with("tenant", &tenant));
@@ -97,6 +108,13 @@ impl Story {
         let tree = (lineage.len() > 1).then(|| {
             let tenant = tenant.clone();
             view! { <Panel title="Lineage"><ReplayTree tenant members=lineage current=id /></Panel> }
+        });
+        let correction = corrected.map(|(stored, other)| {
+            view! {
+                <Panel title="Correction">
+                    <div class="padded"><Diff stored other legend="− before, + as corrected" /></div>
+                </Panel>
+            }
         });
         let headers = body.as_ref().map(|body| view! { <Headers headers=body.headers.clone() /> });
         let payload = match body {
@@ -119,6 +137,7 @@ impl Story {
                 </div>
                 <div class="sections">
                     <div data-live="lineage">{tree}</div>
+                    {correction}
                     <Details message />
                     {headers}
                 </div>

@@ -49,7 +49,18 @@ pub fn Timeline(message: Summary, moments: Vec<Moment>, diffs: Diffs) -> impl In
             </li>
         })
     };
-    view! { <ol class="timeline">{moments.chunk_by(failed_alike).map(entry).collect_view()}</ol> }
+    let reached = |is: fn(&What) -> bool| moments.iter().filter(|moment| is(&moment.what)).count() >= Moment::MAX_ALIKE;
+    let limits = [
+        (reached(|what| matches!(what, What::Failed { .. })), "last", "failed attempts"),
+        (reached(|what| matches!(what, What::Caused(_))), "first", "messages that its handler wrote"),
+    ];
+    let remarks = limits.into_iter().filter(|(reached, ..)| *reached).map(|(_, end, what)| {
+        view! { <p class="remark">{format!("Only the {end} {} {what} are shown.", Moment::MAX_ALIKE)}</p> }
+    });
+    view! {
+        <ol class="timeline">{moments.chunk_by(failed_alike).map(entry).collect_view()}</ol>
+        {remarks.collect_view()}
+    }
 }
 
 /// Such attempts share an entry: thirty-six in full would bury the rest of the story.
@@ -84,7 +95,8 @@ fn stored(message: &Summary) -> AnyView {
     match (message.replay_of, &message.source) {
         (Some(parent), _) => {
             let parent = view! { <a href=Url::message(&message.tenant, parent)>"an earlier message"</a> };
-            line("Made by replaying", view! { " " {parent} {format!(", for {queue}")} })
+            let made = if message.correction { "Made by correcting" } else { "Made by replaying" };
+            line(made, view! { " " {parent} {format!(", for {queue}")} })
         }
         (None, Some(source)) if message.queue.kind() == Kind::Receipt => {
             line("Accepted", format!(" from {source}, for {queue}"))
@@ -100,7 +112,7 @@ fn evidence(message: &Summary, number: i32, texts: Option<&(String, String)>) ->
     let download = Url::payload(&message.tenant, message.id).with("conflict", number);
     view! {
         <div data-keep=number>
-            {texts.cloned().map(|(stored, other)| view! { <Diff stored other /> })}
+            {texts.cloned().map(|(stored, other)| view! { <Diff stored other legend="− as stored, + as sent again" /> })}
             <a href=download download>"Download what was sent again"</a>
         </div>
     }
@@ -108,8 +120,9 @@ fn evidence(message: &Summary, number: i32, texts: Option<&(String, String)>) ->
 }
 
 fn action(message: &Summary, entry: AuditEntry) -> AnyView {
+    let open = if entry.action == "correct" { "open the correction" } else { "open the replay" };
     let result = entry.result.filter(|id| *id != message.id).map(|id| {
-        view! { " · " <a href=Url::message(&message.tenant, id)>"open the replay"</a> }
+        view! { " · " <a href=Url::message(&message.tenant, id)>{open}</a> }
     });
     let rest = view! {
         {format!(" by {}, from the {}", entry.actor, words::channel(entry.channel))}

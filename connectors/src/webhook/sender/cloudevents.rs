@@ -10,7 +10,7 @@ use postroom::ErrorCode;
 use postroom::ingress::Content;
 
 use super::request::{Request, required};
-use crate::http::{Problem, text};
+use crate::http::Problem;
 use crate::label;
 use crate::webhook::json::{self, Object};
 use crate::webhook::refusal;
@@ -95,7 +95,7 @@ fn batch(request: &Request) -> Result<Vec<Content>, Problem> {
 
 fn structured(request: &Request, mut members: Object) -> Result<Content, Problem> {
     members.retain(|_, value| value.get() != "null");
-    let is_json = json::member(&members, "datacontenttype").is_none_or(|it| text::is_json(&it));
+    let is_json = json::member(&members, "datacontenttype").is_none_or(|it| postroom::Payload::is_json(&it));
     let data = match (members.remove("data"), members.remove("data_base64")) {
         (Some(data), _) => match serde_json::from_str::<String>(data.get()) {
             Ok(string) if !is_json => string.into(),

@@ -17,7 +17,7 @@ use serde::Deserialize;
 use super::json;
 use super::signature::Keys;
 use crate::Error;
-use crate::http::{Problem, text};
+use crate::http::Problem;
 pub(super) use request::Request;
 
 /// Who calls a webhook source.
@@ -86,7 +86,7 @@ impl Sender {
     /// Reads a request that has been authenticated.
     pub(super) fn read(self, request: &mut Request) -> Result<Received, Problem> {
         let sends_only_json = matches!(self, Self::Stripe | Self::GitHub | Self::Slack);
-        if sends_only_json || request.header("content-type").is_none_or(text::is_json) {
+        if sends_only_json || request.header("content-type").is_none_or(postroom::Payload::is_json) {
             request.recode_json();
         }
         let one = |content| Received::Messages(vec![content]);

@@ -74,7 +74,11 @@ impl fmt::Display for Stale {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.by {
             Some(first) => {
-                let verb = if first.action == "discard" { "discarded" } else { "requeued" };
+                let verb = match first.action.as_str() {
+                    "discard" => "discarded",
+                    "correct" => "corrected",
+                    _ => "requeued",
+                };
                 write!(f, "{} {verb} this message at {}", first.actor, utc(&first.at))?;
             }
             None => write!(f, "the message last changed at {}", utc(&self.changed_at))?,
@@ -117,7 +121,7 @@ impl TenantAdmin {
         self.act(id, replay.version, query.bind(&replay.request_id).bind(&replay.reason).bind(&replay.to)).await
     }
 
-    async fn act<T>(&self, id: Id, seen: Version, action: QueryAs<'_, Postgres, T, PgArguments>) -> Result<T>
+    pub(super) async fn act<T>(&self, id: Id, seen: Version, action: QueryAs<'_, Postgres, T, PgArguments>) -> Result<T>
     where
         T: for<'row> FromRow<'row, PgRow> + Send + Unpin,
     {
@@ -153,7 +157,7 @@ impl TenantAdmin {
                 .fetch_optional(&mut *tx)
                 .await?;
         let by = AuditEntry::select(
-            "where subject = $1 and action in ('requeue', 'discard') and version_before >= $2
+            "where subject = $1 and action in ('requeue', 'discard', 'correct') and version_before >= $2
              order by version_before
              limit 1",
         )

@@ -4,13 +4,15 @@ use crate::admin::{TenantAdmin, model};
 use crate::{Error, Id, Queue, Result, State};
 
 model! {
-    /// A member of a replay tree.
+    /// A member of a tree of replays and corrections.
     #[derive(sqlx::FromRow)]
     pub struct Relative {
         /// The message.
         pub id: Id,
-        /// The message that it replays. `None` for the original.
+        /// The message that it replays or corrects. `None` for the original.
         pub parent: Option<Id>,
+        /// Whether it is a corrected copy of its parent, and not a replay.
+        pub correction: bool,
         /// Its consumer or destination.
         #[serde(flatten)]
         #[sqlx(flatten)]
@@ -19,7 +21,7 @@ model! {
         pub state: State,
         /// When it was stored.
         pub created_at: DateTime<Utc>,
-        /// Who asked for the replay.
+        /// Who asked for it.
         pub actor: Option<String>,
         /// Why.
         pub reason: Option<String>,
@@ -27,10 +29,11 @@ model! {
 }
 
 impl TenantAdmin {
-    /// The whole replay tree that a message belongs to, oldest first.
+    /// The whole tree of replays and corrections that a message belongs to, oldest first.
     pub async fn lineage(&self, id: Id) -> Result<Vec<Relative>> {
         let query = sqlx::query_as(
             "select e.id, e.replay_of as parent, e.kind, e.queue, e.created_at, a.actor, a.reason,
+                    a.action is not distinct from 'correct' as correction,
                     (select s.state from postroom.status s where s.id = e.id)
              from postroom.envelope e
              left join postroom.audit a on a.result = e.id

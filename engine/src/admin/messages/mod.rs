@@ -2,6 +2,7 @@
 
 mod actions;
 mod body;
+mod correction;
 pub(super) mod filter;
 mod lineage;
 mod list;
@@ -11,6 +12,7 @@ mod timeline;
 
 pub use actions::{Moved, Replay, Replayed, Stale};
 pub use body::Body;
+pub use correction::{Corrected, Correction};
 pub use filter::Filter;
 pub use lineage::Relative;
 pub use search::{Found, PayloadSearch, Search, UnroutedMatch};

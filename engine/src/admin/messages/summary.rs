@@ -41,7 +41,7 @@ model! {
         pub causation_id: Option<String>,
         /// W3C trace context.
         pub traceparent: Option<String>,
-        /// The message that this one replays.
+        /// The message that this one replays or corrects.
         pub replay_of: Option<Id>,
         /// The payload's size in bytes.
         pub size: i32,
@@ -70,6 +70,12 @@ model! {
         pub waiting: Option<Waiting>,
         /// What an operator can do to it as it stands.
         pub actions: Vec<RunAction>,
+        /// Whether an operator can correct its payload.
+        pub correctable: bool,
+        /// The corrected copy that has taken its place. It then stays DISCARDED.
+        pub corrected_as: Option<Id>,
+        /// Whether it is such a copy, of `replay_of`.
+        pub correction: bool,
     }
 
     /// Why a message is waiting. It displays as one sentence.
@@ -139,7 +145,8 @@ pub(in crate::admin) async fn load(tx: &mut Tx, ids: &[Id]) -> Result<Vec<Summar
     let query = sqlx::query_as(
         "select id, tenant, kind, queue, state, version, source, message_id, event_type, schema_version, aggregate_type,
                 aggregate_id, ordering_key, correlation_id, causation_id, traceparent, replay_of, size, content_type,
-                purged, created_at, changed_at, due_at, attempts, cause, held_behind, waiting, actions
+                purged, created_at, changed_at, due_at, attempts, cause, held_behind, waiting, actions,
+                correctable, corrected_as, correction
          from postroom.summary
          where id = any ($1)
          order by id desc",

@@ -18,7 +18,7 @@ model! {
     #[serde(tag = "what", content = "detail", rename_all = "snake_case")]
     #[expect(clippy::large_enum_variant, reason = "programs match on the summary, so it cannot be boxed")]
     pub enum What {
-        /// It was accepted, emitted or made by a replay.
+        /// It was accepted, emitted or made by a replay or a correction.
         Stored,
         /// The same content came again, starting at this moment.
         Duplicates {
@@ -53,7 +53,7 @@ model! {
             /// The worker's build.
             build: Option<String>,
         },
-        /// An operator requeued, discarded or replayed it.
+        /// An operator requeued, discarded, replayed or corrected it.
         Action(AuditEntry),
         /// It became COMPLETED or DEAD, and still is.
         Ended {
@@ -63,6 +63,11 @@ model! {
         /// Its handler wrote this event or receipt, shown as it stands now.
         Caused(Summary),
     }
+}
+
+impl Moment {
+    /// A timeline has at most this many failed attempts, and as many messages that were caused.
+    pub const MAX_ALIKE: usize = 200;
 }
 
 impl TenantAdmin {
@@ -86,9 +91,10 @@ impl TenantAdmin {
             moments.push(Moment { at: message.changed_at, what: What::Ended { state: message.state } });
         }
         let caused: Vec<Id> = sqlx::query_scalar(
-            "select id from postroom.envelope where causation_id = $1::text and replay_of is null order by id limit 200",
+            "select id from postroom.envelope where causation_id = $1::text and replay_of is null order by id limit $2",
         )
         .bind(id)
+        .bind(Moment::MAX_ALIKE as i64)
         .fetch_all(&mut *tx)
         .await?;
         // What a handler writes comes to exist with its commit, so it follows the completion.
@@ -135,10 +141,11 @@ async fn attempts(tx: &mut Tx, id: Id, with_errors: bool) -> Result<impl Iterato
          from postroom.attempt
          where id = $1
          order by version desc
-         limit 200",
+         limit $3",
     )
     .bind(id)
     .bind(with_errors)
+    .bind(Moment::MAX_ALIKE as i64)
     .fetch_all(&mut **tx)
     .await?;
     Ok(rows.into_iter().map(|Row { ended_at, number, crashed, cause, error, build }| Moment {

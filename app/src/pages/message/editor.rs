@@ -1,0 +1,261 @@
+//! Correcting a message's payload: edit it, review the diff, and confirm.
+//!
+//! The form posts to the page itself and not to an action. An action's refusal travels in a cookie, which has no
+//! room for the edited text.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use axum::body::Bytes;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Redirect, Response};
+use leptos::prelude::*;
+use postroom::admin::{Body, Correction, Summary, TenantAdmin};
+use postroom::{Error, Payload, Version};
+use serde::Deserialize;
+use uuid::Uuid;
+
+use super::details::Situation;
+use crate::frame::{Page, show, show_problem};
+use crate::kit::preview::{self, Preview};
+use crate::kit::{Callout, Diff, Panel, Shape, StateBadge, Tone, message_name, words};
+use crate::request::{Browser, Notice, Problem, Url, Visit};
+
+/// A form is at most 64 KiB once encoded. This leaves room for the edit and for the other fields.
+const MAX_ENCODED_BYTES: usize = 56 * 1024;
+
+#[derive(Deserialize)]
+struct Sent {
+    version: i64,
+    request_id: String,
+    payload: String,
+    /// The text whose diff was on screen, as a hash. Only that text can be confirmed.
+    #[serde(default)]
+    reviewed: String,
+    #[serde(default)]
+    reason: String,
+    confirm: Option<String>,
+}
+
+struct Editor {
+    message: Summary,
+    /// The stored payload as it is offered for editing, if it can be.
+    stored: Option<String>,
+    text: String,
+    request_id: String,
+    reason: String,
+    /// Whether the text is fit to confirm, so that its diff shows.
+    reviewed: bool,
+    /// The field at fault, if one is, and what is wrong.
+    refusal: Option<(Option<String>, String)>,
+}
+
+pub async fn page(visit: Visit) -> Result<Page, Problem> {
+    Ok(Editor::open(&visit, &visit.tenant_admin()?).await?.page())
+}
+
+pub async fn submit(request: Parts, form: Bytes) -> Result<Response, Problem> {
+    let browser = Browser::of(&request)?;
+    let visit = match Visit::of(browser.clone()).await {
+        Ok(visit) => visit,
+        Err(problem) => return Ok(show_problem(&browser, None, problem)),
+    };
+    let answer = answer(&visit, &form).await;
+    Ok(answer.unwrap_or_else(|problem| show_problem(&browser, Some(visit), problem)))
+}
+
+async fn answer(visit: &Visit, form: &[u8]) -> Result<Response, Problem> {
+    let tenant = visit.tenant_admin()?;
+    let mut editor = Editor::open(visit, &tenant).await?;
+    let sent: Sent = serde_urlencoded::from_bytes(form).map_err(|_| Problem::invalid("form", "could not be read"))?;
+    let stored = editor.stored.as_deref().ok_or(Problem::invalid("payload", "cannot be edited in the console"))?;
+
+    // A browser sends every line break as CR LF.
+    let text = if stored.contains('\r') { sent.payload } else { sent.payload.replace("\r\n", "\n") };
+    let mut outcome = match text == stored {
+        true => Err(Error::invalid("payload", "is unchanged; to try it again as it is, requeue the message")),
+        false => editor.message.check_correction(text.as_bytes()),
+    };
+    editor.reviewed = outcome.is_ok();
+    if editor.reviewed && sent.confirm.is_some() {
+        outcome = if sent.reviewed == hash(&text) {
+            let correction = Correction::new(Version(sent.version), &sent.request_id, &sent.reason, text.clone());
+            match tenant.correct(editor.message.id, &correction).await {
+                Ok(copy) => {
+                    Notice::Done("Corrected. This is the copy that runs in its place.".into()).leave(visit);
+                    return Ok(Redirect::to(&Url::message(tenant.tenant(), copy.id).to_string()).into_response());
+                }
+                Err(error) => Err(error),
+            }
+        } else {
+            Err(Error::invalid("payload", "was edited after the review; check the new changes, and confirm again"))
+        };
+    }
+
+    editor.refusal = outcome.err().map(|error| match error {
+        Error::Invalid { field, problem } => (Some(field.clone()), format!("The {field} {problem}.")),
+        other => (None, words::sentence(&Problem::from(other).to_string())),
+    });
+    let editor = Editor { text, request_id: sent.request_id, reason: sent.reason, ..editor };
+    Ok(show(visit, editor.page().framed(visit).await?))
+}
+
+fn hash(text: &str) -> String {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(text).to_string()
+}
+
+/// `None` if a text area would damage the payload, or a form could not carry it.
+fn editable(body: &Body) -> Option<String> {
+    let preview = Preview::of(body);
+    if preview.binary || preview.shown < body.size as usize {
+        return None;
+    }
+    let text = match Payload::is_json(&body.content_type) {
+        true => preview.text(),
+        false => String::from_utf8_lossy(&body.bytes).into_owned(),
+    };
+    let as_sent = text.replace("\r\n", "\n").replace(['\r', '\n'], "\r\n");
+    let keeps_line_breaks = !text.contains('\r') || text == as_sent;
+    let fits = serde_urlencoded::to_string([("payload", as_sent)]).is_ok_and(|form| form.len() <= MAX_ENCODED_BYTES);
+    (keeps_line_breaks && fits).then_some(text)
+}
+
+impl Editor {
+    async fn open(visit: &Visit, tenant: &TenantAdmin) -> Result<Self, Problem> {
+        visit.url.allow_only(&[])?;
+        let message = tenant.get(visit.path_id()?).await?;
+        let stored = editable(&tenant.payload(message.id, Some(preview::BYTES)).await?);
+        Ok(Self {
+            message,
+            text: stored.clone().unwrap_or_default(),
+            stored,
+            // It outlasts a refusal, so sending the form twice makes one correction.
+            request_id: Uuid::new_v4().to_string(),
+            reason: String::new(),
+            reviewed: false,
+            refusal: None,
+        })
+    }
+
+    fn page(self) -> Page {
+        let (title, list) = (format!("Correct {}", message_name(&self.message)), Url::list(self.message.queue.kind()));
+        Page::new(title.clone(), move || self.view(title)).under(list.path())
+    }
+
+    fn view(self, title: String) -> AnyView {
+        let message = self.message.clone();
+        let state = words::state(message.state).to_lowercase();
+        let edited = self.reviewed || self.refusal.is_some();
+        let closed = (!message.correctable)
+            .then(|| warning(format!("Only a retrying or dead message can be corrected, and this one is {state}.")));
+        let content = match &self.stored {
+            _ if !message.correctable && !edited => ().into_any(),
+            Some(stored) => self.form(stored),
+            None => by_command(&message),
+        };
+        view! {
+            <a class="back" href=Url::message(&message.tenant, message.id)>{message_name(&message)}</a>
+            <div class="heading">
+                <h1>{title}</h1>
+                <StateBadge state=message.state />
+            </div>
+            <Situation message />
+            {self.refusal.filter(|(field, _)| field.is_none()).map(|(_, text)| warning(text))}
+            {closed}
+            {content}
+        }
+        .into_any()
+    }
+
+    /// What is wrong with a field, to stand beside it.
+    fn fault(&self, name: &str) -> Option<AnyView> {
+        let (_, text) = self.refusal.clone().filter(|(field, _)| field.as_deref() == Some(name))?;
+        Some(warning(text))
+    }
+
+    fn form(&self, stored: &str) -> AnyView {
+        let message = &self.message;
+        // Leptos does not escape a text area's children, and HTML drops a line break at its start.
+        let text = format!("\n{}", self.text.replace('&', "&amp;").replace('<', "&lt;"));
+        let content_type = message.content_type.clone();
+        let aside = view! { <span class="muted">{content_type}</span> }.into_any();
+        let (fault, reviewed) = (self.fault("payload"), self.reviewed);
+        view! {
+            <form method="post" action=Url::correction(&message.tenant, message.id) class="split even">
+                <input type="hidden" name="version" value=message.version.0 />
+                <input type="hidden" name="request_id" value=self.request_id.clone() />
+                <Panel title="Payload" aside>
+                    <div class="stack padded">
+                        <textarea class="editor" name="payload" aria-label="Payload" spellcheck="false" inner_html=text></textarea>
+                        {fault}
+                        <div class="controls">
+                            // Enter in the reason presses the first button, which must never be the one that confirms.
+                            <button class=if reviewed { "button" } else { "button primary" } formnovalidate>
+                                "Review the changes"
+                            </button>
+                        </div>
+                    </div>
+                </Panel>
+                {self.changes(stored)}
+            </form>
+        }
+        .into_any()
+    }
+
+    fn changes(&self, stored: &str) -> AnyView {
+        let message = &self.message;
+        let place = match message.held_behind {
+            0 => String::new(),
+            behind => format!(", ahead of the {} behind it", words::counted(behind, "message")),
+        };
+        let effect = format!(
+            "A copy with this payload runs in its place{place}. The original is discarded for good, and a repeat \
+             delivery of it is still a duplicate."
+        );
+        let content = if self.reviewed {
+            let (stored, other) = (stored.to_owned(), self.text.clone());
+            view! {
+                <input type="hidden" name="reviewed" value=hash(&self.text) />
+                <div><Diff stored other legend="− as stored, + as corrected" /></div>
+                <p>{effect}</p>
+                <label class="field">
+                    <span>"Reason"</span>
+                    <input name="reason" value=self.reason.clone() required maxlength="500" autocomplete="off" />
+                </label>
+                {self.fault("reason")}
+                <div class="controls">
+                    <button class="button primary" name="confirm" value="yes" disabled=!message.correctable>
+                        {format!("Correct 1 in {}", message.tenant)}
+                    </button>
+                </div>
+            }
+            .into_any()
+        } else {
+            view! {
+                <input type="hidden" name="reason" value=self.reason.clone() />
+                <p class="muted">"Edit the payload, and review the changes. Nothing happens until you confirm them."</p>
+            }
+            .into_any()
+        };
+        view! { <Panel title="Changes"><div class="stack padded">{content}</div></Panel> }.into_any()
+    }
+}
+
+fn warning(text: String) -> AnyView {
+    view! { <div role="alert"><Callout tone=Tone::Warning shape=Shape::ALERT><p>{text}</p></Callout></div> }.into_any()
+}
+
+fn by_command(message: &Summary) -> AnyView {
+    let download = Url::payload(&message.tenant, message.id);
+    view! {
+        <Panel title="Payload">
+            <p class="remark">
+                "This payload is too large to edit here, or is not plain text. "
+                <a href=download download>"Download it"</a>
+                ", edit the file, and pass that to "
+                <code>"postroom correct"</code>
+                "."
+            </p>
+        </Panel>
+    }
+    .into_any()
+}
