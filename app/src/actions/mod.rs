@@ -7,6 +7,7 @@ pub mod access;
 pub mod checks;
 pub mod incidents;
 pub mod messages;
+pub mod names;
 pub mod pauses;
 mod protocol;
 pub mod runs;

@@ -1,3 +1,4 @@
+use postroom::admin::Starting;
 use postroom::{ConsumerName, Source};
 use serde::Deserialize;
 
@@ -23,6 +24,28 @@ impl SourceConfig {
             #[cfg(feature = "broker")]
             Self::Broker(source) => &source.route.name,
         }
+    }
+
+    /// What it would have in common with itself under another name.
+    #[doc(hidden)]
+    pub fn starting(&self) -> Starting {
+        let likeness = match self {
+            Self::Webhook(source) => {
+                let tenant = source.tenant.as_ref().map(postroom::Tenant::as_str);
+                serde_json::json!([format!("{:?}", source.kind), tenant, source.tenant_from, source.tenant_function])
+            }
+            #[cfg(feature = "broker")]
+            Self::Broker(source) => match source.subscription {
+                #[cfg(feature = "rabbitmq")]
+                Subscription::RabbitMq(ref it) => serde_json::json!(["rabbitmq", it.queue]),
+                #[cfg(feature = "kafka")]
+                Subscription::Kafka(ref it) => serde_json::json!(["kafka", it.topics]),
+                #[cfg(feature = "sqs")]
+                Subscription::Sqs(ref it) => serde_json::json!(["sqs", it.queue]),
+            },
+        };
+        let related = self.consumers().iter().map(String::from).collect();
+        Starting { name: self.name().into(), likeness: Some(likeness.to_string()), related }
     }
 
     /// The consumers that each get a receipt for every message.

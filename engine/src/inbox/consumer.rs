@@ -1,3 +1,4 @@
+use std::any::type_name;
 use std::fmt;
 use std::sync::Arc;
 
@@ -63,6 +64,8 @@ pub struct Consumer {
     pub(crate) function: Option<String>,
     pub(crate) role: Option<String>,
     pub(crate) cross_tenant: bool,
+    /// Each handler's event type and Rust path.
+    handler_names: Vec<String>,
 }
 
 #[derive(Clone, serde::Serialize)]
@@ -86,6 +89,7 @@ impl Consumer {
             function: None,
             role: None,
             cross_tenant: false,
+            handler_names: Vec::new(),
         }
     }
 
@@ -114,12 +118,15 @@ impl Consumer {
             let handler = handler.clone();
             Box::pin(async move { handler(tx, message.decode()?).await })
         });
-        self.routes.push(Route { event_type: event_type.into(), version, call });
+        let event_type = event_type.into();
+        self.handler_names.push(format!("{event_type} {}", type_name::<H>()));
+        self.routes.push(Route { event_type, version, call });
         self
     }
 
     /// Handles, as raw bytes, whatever has no handler of its own.
     pub fn on_any<H: for<'tx> Handler<'tx, Envelope>>(mut self, handler: H) -> Self {
+        self.handler_names.push(type_name::<H>().into());
         self.otherwise = Some(Arc::new(move |tx, message| Box::pin(handler.clone()(tx, message))));
         self
     }
@@ -152,6 +159,14 @@ impl Consumer {
     pub fn policy(mut self, policy: Policy) -> Self {
         self.policy = policy;
         self
+    }
+
+    /// What it would have in common with itself under another name. Closures in one function have the same path, so
+    /// they tell nothing.
+    pub(crate) fn likeness(&self) -> Option<String> {
+        let named =
+            !self.handler_names.is_empty() && !self.handler_names.iter().any(|name| name.contains("{{closure}}"));
+        self.function.clone().or_else(|| named.then(|| self.handler_names.join(", ")))
     }
 }
 

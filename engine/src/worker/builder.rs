@@ -14,8 +14,12 @@ use super::running::Prepared;
 use super::scheduler::Limits;
 use super::service::{Service, Shared, Work};
 use super::upkeep::{Chore, Upkeep};
+use crate::admin::{Named, Starting};
 use crate::db::{CALL_LIMIT, Coalescer};
 use crate::{Consumer, DbRole, Error, Kind, Policy, Postroom, Queue, Relay, Result, Retention, RunningWorker};
+
+/// A few of its other consumers are enough to know a worker again.
+const MAX_RELATED: usize = 16;
 
 /// Runs consumers and relays. Any number of workers, in any number of processes, can share a database.
 ///
@@ -101,8 +105,11 @@ impl Worker {
         self
     }
 
-    /// Checks its settings and roles, and starts working in the background.
-    pub async fn start(self) -> Result<RunningWorker> {
+    /// Checks its settings and roles, and starts working in the background. It refuses a new consumer that looks like
+    /// an old one under another name, until [`Admin::rename`](crate::admin::Admin::rename) or
+    /// [`Admin::retire`](crate::admin::Admin::retire) has said which it is.
+    pub async fn start(mut self) -> Result<RunningWorker> {
+        self.take_current_names().await?;
         Ok(self.prepare().await?.start())
     }
 
@@ -118,6 +125,25 @@ impl Worker {
     /// It does not wait for backoffs or delays.
     pub async fn run_once(self) -> Result<usize> {
         self.prepare().await?.run_once().await
+    }
+
+    async fn take_current_names(&mut self) -> Result<()> {
+        let all: Vec<_> = self.consumers.iter().map(|consumer| &consumer.name).collect();
+        let starting = self.consumers.iter().map(|consumer| {
+            checked(Kind::Receipt, &consumer.name, &consumer.policy)?;
+            let related = all.iter().copied().filter(|name| **name != consumer.name).take(MAX_RELATED);
+            Ok(Starting {
+                name: consumer.name.clone(),
+                likeness: consumer.likeness(),
+                related: related.cloned().collect(),
+            })
+        });
+        let starting: Vec<_> = starting.collect::<Result<_>>()?;
+        let names = self.postroom.start_names(Named::Consumer, &starting).await?;
+        for (consumer, name) in self.consumers.iter_mut().zip(names) {
+            consumer.name = name;
+        }
+        Ok(())
     }
 
     async fn prepare(self) -> Result<Prepared> {

@@ -18,6 +18,7 @@ pub(super) enum Chore {
     FoldCounts,
     AdvanceRuns,
     ReviewIncidents,
+    MoveRenamed,
     Retention,
 }
 
@@ -28,13 +29,14 @@ pub(super) struct Upkeep {
 }
 
 impl Chore {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Heartbeat,
         Self::ExpireLeases,
         Self::FillVacancies,
         Self::FoldCounts,
         Self::AdvanceRuns,
         Self::ReviewIncidents,
+        Self::MoveRenamed,
         Self::Retention,
     ];
 
@@ -44,7 +46,7 @@ impl Chore {
             Self::Heartbeat => (5000, 5000),
             Self::ExpireLeases | Self::FillVacancies | Self::FoldCounts => (1000, 0),
             Self::AdvanceRuns => (1000, 100),
-            Self::ReviewIncidents => (2000, 100),
+            Self::ReviewIncidents | Self::MoveRenamed => (2000, 100),
             Self::Retention => (10_000, 20),
         };
         (Duration::from_millis(idle), Duration::from_millis(busy))
@@ -54,7 +56,7 @@ impl Chore {
     fn limit(self) -> Duration {
         match self {
             Self::Heartbeat | Self::ExpireLeases | Self::FillVacancies | Self::FoldCounts => CALL_LIMIT,
-            Self::AdvanceRuns | Self::ReviewIncidents | Self::Retention => 4 * CALL_LIMIT,
+            Self::AdvanceRuns | Self::ReviewIncidents | Self::MoveRenamed | Self::Retention => 4 * CALL_LIMIT,
         }
     }
 }
@@ -81,6 +83,7 @@ impl Upkeep {
                 Chore::FoldCounts => Ok(self.count("select postroom.fold_counts(50000)").await? == 50_000),
                 Chore::AdvanceRuns => advance_runs(&self.shared.postroom).await,
                 Chore::ReviewIncidents => Ok(self.count("select postroom.review_incidents()::integer").await? > 0),
+                Chore::MoveRenamed => Ok(self.count("select postroom.move_renamed()::integer").await? > 0),
                 Chore::Retention => self.retention.step(&self.shared.postroom).await,
             }
         };

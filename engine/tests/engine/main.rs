@@ -32,6 +32,7 @@ mod probe;
 mod property;
 mod protect;
 mod real_inputs;
+mod renames;
 mod replay;
 mod restore;
 mod retention;

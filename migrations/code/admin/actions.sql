@@ -43,6 +43,17 @@ begin
     return seen;
 end $$;
 
+-- A rename moves a message's current row before its envelope, so the row says which queue it is in.
+create or replace function postroom.envelope_of(seen postroom.status) returns postroom.envelope
+language plpgsql set search_path = pg_catalog, pg_temp as $$
+declare
+    e postroom.envelope;
+begin
+    select * into e from postroom.envelope m where m.id = seen.id;
+    e.queue := seen.queue;
+    return e;
+end $$;
+
 -- Each of the two moves returns the new state and version.
 create or replace function postroom.requeue(id uuid, seen_version bigint, reason text default null, run uuid default null, out state text, out version bigint)
 language plpgsql set search_path = pg_catalog, pg_temp as $$
@@ -53,7 +64,7 @@ begin
     reason := postroom.checked_reason(reason, required => false);
     seen := postroom.require_allowed(id, seen_version, 'requeue', 'requeued');
     version := seen.version + 1;
-    select * into e from postroom.envelope m where m.id = seen.id;
+    e := postroom.envelope_of(seen);
 
     if seen.state = 'RETRYABLE' then
         state := 'RETRYABLE';
@@ -166,8 +177,7 @@ begin
         return;
     end if;
 
-    perform postroom.require_allowed(parent, seen_version, 'replay', 'replayed');
-    select * into e from postroom.envelope m where m.id = parent;
+    e := postroom.envelope_of(postroom.require_allowed(parent, seen_version, 'replay', 'replayed'));
     parent_queue := e.queue;
     if target <> parent_queue then
         perform postroom.require_handler(e.kind, target, e.event_type, e.schema_version);
@@ -188,5 +198,5 @@ end $$;
 
 grant execute on function
     postroom.lock_version, postroom.require_allowed, postroom.require_handler, postroom.requeue, postroom.end_as_discarded,
-    postroom.discard, postroom.earlier_request, postroom.replay
+    postroom.envelope_of, postroom.discard, postroom.earlier_request, postroom.replay
 to postroom_console;

@@ -26,7 +26,7 @@ begin
     end if;
 
     seen := postroom.require_allowed(original, seen_version, 'correct', 'corrected');
-    select * into e from postroom.envelope m where m.id = original;
+    e := postroom.envelope_of(seen);
     select encode(sha256(p.body), 'hex') into old_digest from postroom.payload p where p.id = original;
     perform postroom.check_input(case
         when body is null then 'payload is required'

@@ -16,11 +16,13 @@ begin
         select * from (
             select e.message_id, e.id, e.event_type, e.schema_version, e.fingerprint
             from postroom.envelope e
-            where e.message_id in (needs_longer_id.id, longer_id) and e.source = needs_longer_id.source and e.replay_of is null
+            where e.message_id in (needs_longer_id.id, longer_id) and e.replay_of is null
+              and postroom.current_name('source', e.source) = postroom.current_name('source', needs_longer_id.source)
             union all
             select h.message_id, null, null, null, h.fingerprint
             from postroom.held h
-            where h.message_id in (needs_longer_id.id, longer_id) and h.source = needs_longer_id.source
+            where h.message_id in (needs_longer_id.id, longer_id)
+              and postroom.current_name('source', h.source) = postroom.current_name('source', needs_longer_id.source)
         ) known
         order by known.message_id <> longer_id
     loop

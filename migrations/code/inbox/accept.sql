@@ -46,6 +46,7 @@ language plpgsql as $$
 declare
     e postroom.envelope := postroom.receipt_envelope(r);
     holder postroom.envelope;
+    renamed boolean;
 begin
     problem := postroom.receipt_problem(r);
     if problem is not null then
@@ -55,10 +56,15 @@ begin
     if postroom.setting('handling') is not null then
         e := postroom.inherit(e);
     end if;
+    renamed := array[e.source, e.queue] && postroom.names_in_change();
+    if renamed then
+        e := postroom.under_current_names(e);
+    end if;
 
     -- Goes round again only if retention drops the holder between the two steps.
     loop
-        if not at_cap then
+        holder := case when renamed then postroom.holder_under_any_name(e) end;
+        if not at_cap and holder.id is null then
             id := postroom.store(e, r.not_before);
             if id is not null then
                 outcome := 'accepted';
@@ -67,7 +73,9 @@ begin
             end if;
         end if;
 
-        holder := postroom.holder_of(e);
+        if holder.id is null then
+            holder := postroom.holder_of(e);
+        end if;
         select s.state into state from postroom.status s where s.id = holder.id;
         exit when found;
 

@@ -1,11 +1,12 @@
 -- Accepting many receipts in one statement.
 
--- The short way for the usual receipt: valid, with no key, delay or cap, and outside a handler. It stores
--- all those that are new in one statement, at a third of the cost of `try_accept`. Returns an id for
+-- The short way for the usual receipt: valid, with no key, delay, cap or rename, and outside a handler. It
+-- stores all those that are new in one statement, at a third of the cost of `try_accept`. Returns an id for
 -- each item that it stored, and null for the others.
 create or replace function postroom.accept_plain(receipts postroom.new_receipt[]) returns uuid[]
 language plpgsql as $$
 declare
+    changing constant text[] := postroom.names_in_change();
     ids uuid[];
 begin
     with item as materialized (
@@ -24,7 +25,7 @@ begin
                (r).correlation_id, (r).causation_id, (r).traceparent, (r).tracestate, (r).headers
         from item
         where (r).ordering_key is null and (r).not_before is null and postroom.setting('handling') is null
-          and postroom.receipt_problem(r) is null
+          and postroom.receipt_problem(r) is null and (r).source <> all (changing) and (r).consumer <> all (changing)
           and not exists (select from postroom.backlog_cap c where c.tenant = (r).tenant)
         order by (r).tenant collate "C", (r).consumer collate "C", (r).message_id collate "C", (r).source collate "C", n
         on conflict (message_id, tenant, source, queue) where message_id is not null and replay_of is null do nothing

@@ -11,6 +11,7 @@ mod key_checks;
 mod keys;
 mod lists;
 mod messages;
+mod names;
 mod openapi;
 mod operators;
 mod overview;
@@ -109,6 +110,7 @@ pub fn router(api: Api) -> Router {
         .merge(runs::routes())
         .merge(incidents::routes())
         .merge(unrouted::routes())
+        .merge(names::routes())
         .merge(operators::routes())
         .merge(keys::routes());
     let (router, paths) = Routes::new().nest("/api/v1", everything).split_for_parts();

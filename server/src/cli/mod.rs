@@ -11,6 +11,7 @@ mod keys;
 mod logging;
 mod messages;
 mod migrate;
+mod names;
 mod output;
 mod overview;
 mod pauses;
@@ -27,7 +28,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use postroom::admin::{Admin, Channel, Principal};
+use postroom::admin::{Admin, Channel, Named, Principal};
 
 use crate::database::Database;
 use logging::LogFormat;
@@ -107,6 +108,12 @@ enum Operate {
     Alert(alerts::Command),
     /// Read or export who did what, and why
     Audit(audit::Audit),
+    /// List, rename or retire consumers
+    #[command(subcommand)]
+    Consumer(names::Command),
+    /// List, rename or retire sources
+    #[command(subcommand)]
+    Source(names::Command),
     /// Deal with deliveries that could not become receipts
     #[command(subcommand)]
     Unrouted(unrouted::Command),
@@ -180,6 +187,8 @@ impl Operate {
             Self::Incident(command) => command.run(admin, output).await,
             Self::Alert(command) => command.run(admin, output).await,
             Self::Audit(command) => command.run(admin, output).await,
+            Self::Consumer(command) => command.run(Named::Consumer, admin, output).await,
+            Self::Source(command) => command.run(Named::Source, admin, output).await,
             Self::Unrouted(command) => command.run(admin, output).await,
         }
     }

@@ -14,9 +14,9 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::anyhow;
-use postroom::admin::{Channel, Principal};
+use postroom::admin::{Channel, Named, Principal};
 use postroom::{Postroom, RunningWorker};
-use postroom_connectors::{IngressLimits, Sources};
+use postroom_connectors::{IngressLimits, SourceConfig, Sources};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -54,6 +54,8 @@ impl Server {
         let address = socket.local_addr()?;
         let metrics_address = metrics_socket.as_ref().map(TcpListener::local_addr).transpose()?;
 
+        let starting: Vec<_> = config.sources.iter().map(SourceConfig::starting).collect();
+        pools.worker.start_names(Named::Source, &starting).await?;
         let names: Vec<_> = config.sources.iter().map(|source| source.name().clone()).collect();
         pools.ingress.access().reserve_sources(&names).await?;
         let metrics = metrics::Metrics::new(&pools);

@@ -58,6 +58,8 @@ async fn calls(site: &Site) -> Result<Vec<(&'static str, Fields)>> {
         ("acknowledge-incident", fields(&[("id", &stray), ("version", "1")])),
         ("snooze-incident", fields(&[("id", &stray), ("version", "1"), ("minutes", "60"), ("reason", "why")])),
         ("test-alert", fields(&[("name", "slack")])),
+        ("rename", fields(&[("what", "source"), ("name", "shop"), ("to", "store"), ("reason", "why")])),
+        ("retire", fields(&[("what", "consumer"), ("name", "unserved"), ("reason", "why")])),
         ("assign-unrouted", fields(&[("id", &stray), ("tenant", "acme"), ("reason", "why")])),
         ("discard-unrouted", fields(&[("id", &stray), ("reason", "why")])),
     ])

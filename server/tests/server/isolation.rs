@@ -79,6 +79,7 @@ impl Targets {
             "action" => json!("requeue"),
             "kind" => json!("receipt"),
             "consumer" => json!("activity"),
+            "what" => json!("consumer"),
             "role" => json!("admin"),
             "email" => json!("new@example.com"),
             "password" => json!("another long password"),
@@ -143,6 +144,9 @@ impl Route {
         let mut body: Value = members.filter_map(|name| Some((name.clone(), targets.value_for(name)?))).collect();
         if path.ends_with("/snooze") {
             body["until"] = json!(chrono::Utc::now() + chrono::TimeDelta::hours(1));
+        }
+        if path.ends_with("/rename") {
+            body["to"] = json!("y");
         }
         let reply = client.send(self.method.clone(), &format!("{path}?{query}"), body).await;
         assert!(reply.status != 400 && reply.status < 500, "{self}: {}", reply.text());

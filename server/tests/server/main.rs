@@ -24,6 +24,7 @@ mod parsers;
 mod posting;
 mod reading;
 mod real_inputs;
+mod renames;
 mod schemathesis;
 mod secrecy;
 mod sharing;

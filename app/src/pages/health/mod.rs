@@ -2,6 +2,7 @@
 
 mod arrivals;
 mod checks;
+mod names;
 
 use leptos::prelude::*;
 use postroom::admin::{Health, LiveWorker, OldTransaction, QueueCounts, TableSize};
@@ -11,11 +12,13 @@ use crate::kit::{Callout, Clock, Heading, Panel, Shape, Table, Time, Tone, clipp
 use crate::request::{Problem, Url, Visit};
 use arrivals::{RefusedArrivals, UnroutedDeliveries};
 use checks::{Checks, verdict};
+use names::Names;
 
 pub async fn page(visit: Visit) -> Result<Page, Problem> {
     visit.url.allow_only(&["cursor"])?;
     let Health { checks, workers, unserved, tables, oldest_transaction, .. } = visit.admin.health().await?;
     let (unrouted, refusals) = (visit.admin.unrouted(visit.paging()?).await?, visit.admin.refusals().await?);
+    let names = visit.admin.names().await?;
     let view = move || {
         view! {
             <Heading title="Health" note="The checks of postroom doctor, from the live catalog" />
@@ -28,6 +31,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
                         <div class="sections"><Checks checks /></div>
                         <div class="sections">
                             {live_workers(&workers)}
+                            <Names names />
                             {oldest(oldest_transaction)}
                             <RefusedArrivals refusals />
                             {table_sizes(&tables)}
