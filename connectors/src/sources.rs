@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 #[cfg(feature = "broker")]
 use futures_util::FutureExt;
-use postroom::ingress::RefusalCounter;
+use postroom::ingress::{RefusalCounter, Routers};
 use postroom::{Payload, Postroom};
 use tokio_util::sync::CancellationToken;
 
@@ -12,6 +12,7 @@ use crate::{Error, SourceConfig};
 /// Every source of one process, checked and ready to receive.
 pub struct Sources {
     router: axum::Router,
+    routers: Routers,
     refusals: RefusalCounter,
     #[cfg(feature = "broker")]
     subscribers: Vec<crate::broker::Subscriber>,
@@ -48,6 +49,7 @@ impl Sources {
         }
 
         Ok(Self {
+            routers: hooks.routers(),
             router: hooks.into_router(),
             refusals,
             #[cfg(feature = "broker")]
@@ -60,6 +62,11 @@ impl Sources {
     /// Serves `/hooks/{source}` for the webhook sources. It applies its own limits to bodies.
     pub fn router(&self) -> axum::Router {
         self.router.clone()
+    }
+
+    /// How the webhook sources find their tenants, for [`Admin::route_unrouted`](postroom::admin::Admin::route_unrouted).
+    pub fn routers(&self) -> Routers {
+        self.routers.clone()
     }
 
     /// Consumes from the broker sources until `shutdown`, through any outage of a broker or the

@@ -3,8 +3,8 @@
 use leptos::prelude::*;
 use postroom::{Outcome, Tenant};
 
-use super::{By, Done};
-use crate::request::{Problem, Visit, parse_field};
+use super::{By, Done, optional};
+use crate::request::{Problem, Url, Visit, parse_field};
 
 #[server(prefix = "/actions", endpoint = "assign-unrouted", protocol = By<Visit>)]
 pub async fn assign_unrouted(
@@ -33,6 +33,14 @@ pub async fn assign_unrouted(
     } else {
         format!("{tenant} already had that message, so the delivery was a duplicate.")
     }))
+}
+
+#[server(prefix = "/actions", endpoint = "route-unrouted", protocol = By<Visit>)]
+pub async fn route_unrouted(reason: String, #[server(default)] after: String) -> Result<Done, Problem> {
+    let visit = Visit::current();
+    let done = visit.admin.route_unrouted(&visit.routers, None, &reason, optional("after", &after)?).await?;
+    let more = if done.next.is_some() { " There are more to route." } else { "" };
+    Ok(Done::saying(format!("{done}{more}")).at(Url::new("/health").maybe("routed_to", done.next)))
 }
 
 #[server(prefix = "/actions", endpoint = "discard-unrouted", protocol = By<Visit>)]

@@ -28,7 +28,7 @@ use crate::frame::{Page, show, show_problem};
 use crate::request::{Browser, Problem, Visit};
 
 /// The console's pages, downloads and actions. Requests need a [`Console`](crate::Console), a
-/// [`Nonce`](crate::Nonce) and a session among their extensions.
+/// [`Nonce`](crate::Nonce), the sources' `Routers` and a session among their extensions.
 pub fn routes() -> Router {
     let mut router = Router::new()
         .route("/", page(home))

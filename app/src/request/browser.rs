@@ -2,6 +2,7 @@ use axum::http::request::Parts;
 use chrono_tz::Tz;
 use leptos::nonce::Nonce;
 use postroom::Postroom;
+use postroom::ingress::Routers;
 use tower_cookies::cookie::{SameSite, time};
 use tower_cookies::{Cookie, Cookies};
 use tower_sessions::Session;
@@ -22,6 +23,8 @@ pub struct Console {
 #[derive(Clone)]
 pub struct Browser {
     pub console: Console,
+    /// How this replica's webhook sources find their tenants.
+    pub routers: Routers,
     pub session: Session,
     pub nonce: Nonce,
     pub url: Url,
@@ -34,6 +37,7 @@ impl Browser {
     pub fn of(request: &Parts) -> Result<Self, Problem> {
         Ok(Self {
             console: extension(request)?,
+            routers: extension(request)?,
             session: extension(request)?,
             nonce: extension(request)?,
             cookies: extension(request)?,

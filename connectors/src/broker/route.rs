@@ -126,6 +126,7 @@ impl Route {
             metadata,
             fingerprint: message.fingerprint.filter(|_| self.lacks_id(&message)).map(Vec::from),
             origin: Some(message.origin),
+            tenant_value: None,
             body: message.body,
         }
     }

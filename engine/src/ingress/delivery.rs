@@ -37,6 +37,8 @@ pub struct Content {
     pub fingerprint: Option<Vec<u8>>,
     /// Where a broker had it. Shown only if it is set aside.
     pub origin: Option<String>,
+    /// The value in it that should give its tenant. Shown only if it is set aside, so never a secret.
+    pub tenant_value: Option<String>,
 }
 
 impl Delivery {

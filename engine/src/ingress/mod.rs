@@ -7,6 +7,7 @@ mod delivery;
 mod held;
 mod positions;
 mod refusals;
+mod reroute;
 mod set_aside;
 mod source_lock;
 mod tenant_function;
@@ -19,6 +20,9 @@ pub use positions::Position;
 #[doc(hidden)]
 pub use refusals::RefusalCounter;
 pub use refusals::Refusals;
+#[doc(hidden)]
+pub use reroute::Router;
+pub use reroute::{Rerouted, Routers};
 pub use set_aside::Reason;
 #[doc(hidden)]
 pub use tenant_function::TenantFunction;

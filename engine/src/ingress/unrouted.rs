@@ -24,6 +24,8 @@ pub struct Unrouted {
     pub reason: Reason,
     /// The reason as a sentence.
     pub detail: String,
+    /// The value that gave no tenant, such as the sender's id for an account. Only for operators of all tenants.
+    pub tenant_value: Option<String>,
     /// The sender's id for it.
     pub message_id: Option<String>,
     /// What happened, by the sender's word.
@@ -68,7 +70,7 @@ impl Admin {
             "select id, source, reason, detail, left(message_id, 256) as message_id,
                     nullif(left(event_type, 256), '') as event_type, origin, consumers, size,
                     left(content_type, 256) as content_type, copies, received_at,
-                    reason <> 'invalid' and size <= $3 as assignable
+                    reason <> 'invalid' and size <= $3 as assignable, case when $4 then tenant_value end as tenant_value
              from postroom.unrouted
              where resolved_at is null and id < coalesce($1, 'ffffffff-ffff-ffff-ffff-ffffffffffff')
              order by id desc
@@ -77,6 +79,7 @@ impl Admin {
         .bind(paging.cursor)
         .bind(paging.fetch()?)
         .bind(Payload::MAX_BYTES as i64)
+        .bind(self.principal().may_everywhere(Role::Operator))
         .fetch_all(&mut *tx)
         .await?;
         Ok(paging.page(items, |item| item.id))
@@ -132,7 +135,7 @@ impl Admin {
         Ok(tx.commit().await?)
     }
 
-    async fn begin_resolving(&self) -> Result<Tx> {
+    pub(super) async fn begin_resolving(&self) -> Result<Tx> {
         self.require_everywhere(Role::Admin)?;
         self.write_as(DbRole::Worker).await
     }

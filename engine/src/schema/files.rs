@@ -36,6 +36,7 @@ pub(super) const VERSIONS: &[Version] = &[
             "key_heads",
             "key_gaps",
             "names",
+            "unrouted_values",
             "worker_problems",
             "held",
             "replica_identity",

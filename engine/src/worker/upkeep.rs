@@ -19,6 +19,7 @@ pub(super) enum Chore {
     AdvanceRuns,
     ReviewIncidents,
     MoveRenamed,
+    ResolveResent,
     Retention,
 }
 
@@ -29,7 +30,7 @@ pub(super) struct Upkeep {
 }
 
 impl Chore {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Heartbeat,
         Self::ExpireLeases,
         Self::FillVacancies,
@@ -37,6 +38,7 @@ impl Chore {
         Self::AdvanceRuns,
         Self::ReviewIncidents,
         Self::MoveRenamed,
+        Self::ResolveResent,
         Self::Retention,
     ];
 
@@ -47,6 +49,7 @@ impl Chore {
             Self::ExpireLeases | Self::FillVacancies | Self::FoldCounts => (1000, 0),
             Self::AdvanceRuns => (1000, 100),
             Self::ReviewIncidents | Self::MoveRenamed => (2000, 100),
+            Self::ResolveResent => (5000, 100),
             Self::Retention => (10_000, 20),
         };
         (Duration::from_millis(idle), Duration::from_millis(busy))
@@ -56,7 +59,9 @@ impl Chore {
     fn limit(self) -> Duration {
         match self {
             Self::Heartbeat | Self::ExpireLeases | Self::FillVacancies | Self::FoldCounts => CALL_LIMIT,
-            Self::AdvanceRuns | Self::ReviewIncidents | Self::MoveRenamed | Self::Retention => 4 * CALL_LIMIT,
+            Self::AdvanceRuns | Self::ReviewIncidents | Self::MoveRenamed | Self::ResolveResent | Self::Retention => {
+                4 * CALL_LIMIT
+            }
         }
     }
 }
@@ -84,6 +89,7 @@ impl Upkeep {
                 Chore::AdvanceRuns => advance_runs(&self.shared.postroom).await,
                 Chore::ReviewIncidents => Ok(self.count("select postroom.review_incidents()::integer").await? > 0),
                 Chore::MoveRenamed => Ok(self.count("select postroom.move_renamed()::integer").await? > 0),
+                Chore::ResolveResent => Ok(self.count("select postroom.resolve_resent()").await? > 0),
                 Chore::Retention => self.retention.step(&self.shared.postroom).await,
             }
         };

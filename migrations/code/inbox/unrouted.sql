@@ -25,12 +25,12 @@ begin
     insert into postroom.unrouted as held (
         id, received_at, copies, size, schema_version, source, reason, detail, origin, identity, consumers, message_id,
         event_type, content_type, ordering_key, correlation_id, causation_id, traceparent, tracestate, fingerprint,
-        headers, body
+        headers, body, tenant_value
     )
     values (
         u.id, u.received_at, u.copies, u.size, u.schema_version, u.source, u.reason, u.detail, u.origin, u.identity,
         u.consumers, u.message_id, u.event_type, u.content_type, u.ordering_key, u.correlation_id, u.causation_id,
-        u.traceparent, u.tracestate, u.fingerprint, u.headers, u.body
+        u.traceparent, u.tracestate, u.fingerprint, u.headers, u.body, left(u.tenant_value, 256)
     )
     on conflict on constraint unrouted_once do update set copies = held.copies + 1
     returning held.id into u.id;
@@ -60,7 +60,7 @@ create or replace function postroom.resolve_unrouted(unrouted uuid) returns void
 language sql
 begin atomic
     select postroom.commit_durably();
-    update postroom.unrouted u set resolved_at = clock_timestamp(), body = null, headers = null
+    update postroom.unrouted u set resolved_at = clock_timestamp(), body = null, headers = null, tenant_value = null
     where u.id = resolve_unrouted.unrouted;
 end;
 
@@ -118,6 +118,51 @@ begin
     headers := coalesce(u.headers, '{}');
 end $$;
 
+-- The oldest delivery after `after` that lacks only a tenant, with what its source needs to look for one again.
+create or replace function postroom.next_unrouted(after uuid, source text)
+returns table (id uuid, names text[], body bytea, headers jsonb)
+language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+begin
+    return query
+    select u.id, array[postroom.current_name('source', u.source), u.source]::text[], u.body, coalesce(u.headers, '{}')
+    from postroom.unrouted u
+    where u.resolved_at is null and u.reason = 'no_tenant' and u.id > coalesce(after, postroom.first_id('epoch'))
+      and (next_unrouted.source is null or next_unrouted.source in (u.source, postroom.current_name('source', u.source)))
+    order by u.id
+    limit 1;
+end $$;
+
+-- Resolves those of the newest deliveries that were sent again and accepted, and returns how many. It takes only those
+-- whose content names their account, since otherwise the receipt could be another tenant's.
+create or replace function postroom.resolve_resent() returns integer
+language plpgsql security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as $$
+declare
+    u postroom.unrouted;
+    resolved integer := 0;
+begin
+    perform set_config('postroom.actor', 'postroom', true);
+    for u in
+        select * from postroom.unrouted w
+        where w.id = any (array(select n.id from postroom.unrouted n where n.resolved_at is null order by n.id desc limit 1000))
+          and w.resolved_at is null and w.tenant_value is not null
+          and (
+              select count(distinct postroom.current_name('consumer', e.queue)) from postroom.envelope e
+              where e.message_id = w.message_id and e.replay_of is null and e.event_type = w.event_type
+                and postroom.current_name('source', e.source) = postroom.current_name('source', w.source)
+                and postroom.current_name('consumer', e.queue) in (select postroom.current_name('consumer', c) from unnest(w.consumers) c)
+                and coalesce(e.fingerprint = w.fingerprint, e.body = w.body)
+          ) = cardinality(w.consumers)
+        for update of w skip locked
+    loop
+        insert into postroom.audit (action, message_id, reason, detail)
+        values ('discard_unrouted', left(u.message_id, 256), 'It was sent again, and accepted.', postroom.describe_unrouted(u));
+        perform postroom.resolve_unrouted(u.id);
+        resolved := resolved + 1;
+    end loop;
+    return resolved;
+end $$;
+
 grant execute on function
-    postroom.set_aside, postroom.read_unrouted, postroom.assign_unrouted, postroom.discard_unrouted
+    postroom.set_aside, postroom.read_unrouted, postroom.assign_unrouted, postroom.discard_unrouted, postroom.next_unrouted,
+    postroom.resolve_resent
 to postroom_worker;

@@ -1,9 +1,9 @@
-use axum::Json;
 use axum::http::StatusCode;
 use axum::response::Response;
+use axum::{Extension, Json};
 use postroom::admin::Page;
-use postroom::ingress::{Refusals, Unrouted};
-use postroom::{Accepted, Id, Tenant};
+use postroom::ingress::{Refusals, Rerouted, Routers, Unrouted};
+use postroom::{Accepted, Id, Source, Tenant};
 use serde::Deserialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -20,6 +20,7 @@ pub fn routes() -> Routes {
         .routes(routes!(unrouted_payload))
         .routes(routes!(assign_unrouted))
         .routes(routes!(discard_unrouted))
+        .routes(routes!(route_unrouted))
         .routes(routes!(refusals))
 }
 
@@ -77,6 +78,30 @@ async fn discard_unrouted(
 ) -> Done {
     admin.discard_unrouted(id, &request.reason).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct RouteRequest {
+    reason: String,
+    /// Only this source's deliveries.
+    source: Option<Source>,
+    /// The last answer's `next`.
+    cursor: Option<Id>,
+}
+
+/// Route unrouted webhooks again
+///
+/// Assigns those whose source now finds a tenant for them, oldest first. It is finished only when `next` is null.
+/// Needs an admin of all tenants.
+#[utoipa::path(post, path = "/unrouted/route", tag = "ingress", request_body = RouteRequest, responses((status = 200, body = Rerouted)))]
+async fn route_unrouted(
+    Caller(admin): Caller,
+    _: NoQuery,
+    Extension(routers): Extension<Routers>,
+    Input(request): Input<RouteRequest>,
+) -> Answer<Rerouted> {
+    Ok(Json(admin.route_unrouted(&routers, request.source.as_ref(), &request.reason, request.cursor).await?))
 }
 
 /// Count refused deliveries by source and reason

@@ -1,9 +1,14 @@
+use std::path::PathBuf;
+
 use clap::Subcommand;
 use postroom::admin::Admin;
-use postroom::{Id, Tenant};
+use postroom::{Id, Source, Tenant};
+use postroom_connectors::{IngressLimits, SourceConfig, Sources};
 
 use super::arguments::PageArgs;
-use super::output::{Output, blank, row, time};
+use super::output::{Output, blank, hint, row, time};
+use crate::config::Config;
+use crate::database::Database;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -16,6 +21,17 @@ pub enum Command {
         id: Id,
         #[arg(long)]
         tenant: Tenant,
+        #[arg(long)]
+        reason: String,
+    },
+    /// Assign every webhook whose source now finds a tenant for it, oldest first
+    Route {
+        /// The file that `serve` runs with
+        #[arg(long, env = "POSTROOM_CONFIG", value_name = "FILE")]
+        config: PathBuf,
+        /// Only this source's
+        #[arg(long)]
+        source: Option<Source>,
         #[arg(long)]
         reason: String,
     },
@@ -33,10 +49,18 @@ impl Command {
     pub async fn run(self, admin: &Admin, output: Output) -> anyhow::Result<()> {
         match self {
             Self::List(page) => {
-                let header = ["id", "source", "message", "type", "received", "why"];
+                let header = ["id", "source", "message", "type", "received", "value", "why"];
                 output.page(&admin.unrouted(page.paging()).await?, header, |item| {
                     let (message, event_type) = (blank(item.message_id.as_ref()), blank(item.event_type.as_ref()));
-                    row![item.id, item.source, message, event_type, time(item.received_at), item.detail]
+                    row![
+                        item.id,
+                        item.source,
+                        message,
+                        event_type,
+                        time(item.received_at),
+                        blank(item.tenant_value.as_ref()),
+                        item.detail
+                    ]
                 })
             }
             Self::Payload { id } => output.bytes(&admin.unrouted_payload(id, None).await?.bytes),
@@ -45,6 +69,25 @@ impl Command {
                 output.list(&receipts, ["receipt", "outcome", "state"], |receipt| {
                     row![receipt.id, receipt.outcome, receipt.state]
                 })
+            }
+            Self::Route { config, source, reason } => {
+                let mut config = Config::load(&config)?;
+                config.sources.retain(|source| matches!(source, SourceConfig::Webhook(_)));
+                let postroom = Database::from_environment().await?.open().await?;
+                let limits = IngressLimits::default().bytes_in_flight(config.http.bytes_in_flight);
+                let routers = Sources::new(&postroom, config.sources, limits).await?.routers();
+
+                let mut all = admin.route_unrouted(&routers, source.as_ref(), &reason, None).await?;
+                while all.next.is_some() {
+                    hint(format_args!("So far: {all}"));
+                    let more = admin.route_unrouted(&routers, source.as_ref(), &reason, all.next).await?;
+                    all.accepted += more.accepted;
+                    all.duplicates += more.duplicates;
+                    all.conflicts += more.conflicts;
+                    all.waiting += more.waiting;
+                    all.next = more.next;
+                }
+                output.result(&all, &all)
             }
             Self::Discard { id, reason } => {
                 admin.discard_unrouted(id, &reason).await?;

@@ -14,6 +14,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::anyhow;
+use axum::Extension;
 use postroom::admin::{Channel, Named, Principal};
 use postroom::{Postroom, RunningWorker};
 use postroom_connectors::{IngressLimits, SourceConfig, Sources};
@@ -66,7 +67,7 @@ impl Server {
         if let Some(socket) = metrics_socket {
             ingress.spawn(listener::serve(socket, metrics.router(), (&config.http).into(), stop.clone()));
         }
-        let router = routes::router(&pools, config, sources.router(), metrics);
+        let router = routes::router(&pools, config, sources.router(), metrics).layer(Extension(sources.routers()));
         ingress.spawn(listener::serve(socket, router, (&config.http).into(), stop.clone()));
         ingress.spawn(sources.run(stop.clone()));
         ingress.close();

@@ -61,6 +61,7 @@ async fn calls(site: &Site) -> Result<Vec<(&'static str, Fields)>> {
         ("rename", fields(&[("what", "source"), ("name", "shop"), ("to", "store"), ("reason", "why")])),
         ("retire", fields(&[("what", "consumer"), ("name", "unserved"), ("reason", "why")])),
         ("assign-unrouted", fields(&[("id", &stray), ("tenant", "acme"), ("reason", "why")])),
+        ("route-unrouted", fields(&[("reason", "why")])),
         ("discard-unrouted", fields(&[("id", &stray), ("reason", "why")])),
     ])
 }

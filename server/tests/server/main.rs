@@ -28,4 +28,5 @@ mod renames;
 mod schemathesis;
 mod secrecy;
 mod sharing;
+mod unrouted;
 mod upgrade;

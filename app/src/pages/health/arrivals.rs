@@ -3,9 +3,9 @@
 use leptos::prelude::*;
 use leptos::server_fn::ServerFn;
 use postroom::admin::{Page, Role};
-use postroom::ingress::{Refusals, Unrouted};
+use postroom::ingress::{self, Refusals, Unrouted};
 
-use crate::actions::unrouted::{AssignUnrouted, DiscardUnrouted};
+use crate::actions::unrouted::{AssignUnrouted, DiscardUnrouted, RouteUnrouted};
 use crate::kit::{Field, FormDialog, Opener, Pager, Panel, Reason, Select, Table, Time, clipped, fields, typed, words};
 use crate::request::Visit;
 
@@ -46,17 +46,21 @@ pub fn UnroutedDeliveries(unrouted: Page<Unrouted>) -> impl IntoView {
     ];
     let row = |delivery: &Unrouted| {
         let name = delivery.message_id.as_deref().or(delivery.origin.as_deref()).unwrap_or("–");
+        let value = delivery.tenant_value.as_ref().map(|value| format!("{value}: "));
+        let why = value.unwrap_or_default() + delivery.detail.as_str();
         view! {
             <tr data-key=delivery.id.to_string()>
                 {clipped("main mono", name)}
                 {clipped("wide", &delivery.source)}
                 {clipped("wide", delivery.event_type.as_deref().unwrap_or_default())}
-                {clipped("below muted", &delivery.detail)}
+                {clipped("below muted", why)}
                 <td class="end wide muted"><Time at=delivery.received_at /></td>
                 <td class="actions below"><div class="controls">{may_act.then(|| controls(delivery))}</div></td>
             </tr>
         }
     };
+    let routable = |delivery: &Unrouted| delivery.reason == ingress::Reason::NoTenant && delivery.origin.is_none();
+    let aside = (may_act && unrouted.items.iter().any(routable)).then(route_again).into_any();
     let content = if unrouted.items.is_empty() && Visit::current().url.text("cursor").is_some() {
         view! { <p class="remark">"There are no older ones."</p> <Pager next=None /> }.into_any()
     } else if unrouted.items.is_empty() {
@@ -66,7 +70,20 @@ pub fn UnroutedDeliveries(unrouted: Page<Unrouted>) -> impl IntoView {
         view! { <Table label="Unrouted deliveries" class="stacks" columns>{rows}</Table> <Pager next=unrouted.next /> }
             .into_any()
     };
-    view! { <Panel title="Unrouted deliveries">{content}</Panel> }
+    view! { <Panel title="Unrouted deliveries" aside>{content}</Panel> }
+}
+
+fn route_again() -> AnyView {
+    let after = Visit::current().url.text("routed_to").unwrap_or_default().to_owned();
+    let label = if after.is_empty() { "Route again" } else { "Go on routing" };
+    view! {
+        <Opener dialog="route-again" label class="button small" />
+        <FormDialog id="route-again" title="Route these again" to=RouteUnrouted::PATH hidden=fields([("after", &after)]) confirm="Route all">
+            <p>"Each webhook whose source now finds a tenant for it goes into that tenant's inbox, oldest first. The others stay here."</p>
+            <Reason />
+        </FormDialog>
+    }
+    .into_any()
 }
 
 fn new_or_not() -> Vec<(String, String)> {

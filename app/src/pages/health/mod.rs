@@ -15,7 +15,7 @@ use checks::{Checks, verdict};
 use names::Names;
 
 pub async fn page(visit: Visit) -> Result<Page, Problem> {
-    visit.url.allow_only(&["cursor"])?;
+    visit.url.allow_only(&["cursor", "routed_to"])?;
     let Health { checks, workers, unserved, tables, oldest_transaction, .. } = visit.admin.health().await?;
     let (unrouted, refusals) = (visit.admin.unrouted(visit.paging()?).await?, visit.admin.refusals().await?);
     let names = visit.admin.names().await?;

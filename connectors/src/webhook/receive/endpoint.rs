@@ -2,8 +2,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use postroom::ingress::{Delivery, Ingress, Reason};
-use postroom::{ConsumerName, Postroom, Source};
+use futures_util::future::BoxFuture;
+use postroom::ingress::{Content, Delivery, Ingress, Reason, Router};
+use postroom::{ConsumerName, Postroom, Source, Tenant};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
@@ -77,7 +78,8 @@ impl Endpoint {
             Received::Challenge(challenge) => return Ok(Opened::Challenge(challenge)),
         };
         let deliveries = messages.into_iter().map(|mut content| {
-            let tenant_field = self.tenancy.field(self.sender, &request, &content);
+            content.tenant_value = self.tenancy.value_in(self.sender, &content);
+            let tenant_field = self.tenancy.field(&request, &content);
             let ordering_key = self.ordering_key_from.as_ref().and_then(|from| self.sender.field(&content, from));
             content.ordering_key = ordering_key.map(name::fit);
             let delivery = Delivery {
@@ -147,5 +149,16 @@ impl Endpoint {
             .zip(accepted)
             .map(|(consumer, accepted)| Receipt { consumer, accepted });
         Ok(Answer::Stored { receipts: receipts.collect(), unrouted: !unrouted.is_empty() })
+    }
+}
+
+impl Router for Endpoint {
+    fn route<'a>(&'a self, content: &'a Content) -> BoxFuture<'a, postroom::Result<Option<Tenant>>> {
+        Box::pin(async move {
+            Ok(match self.tenancy.route(self.tenancy.value_in(self.sender, content).as_deref()).await? {
+                Routing::To(tenant) => Some(tenant),
+                Routing::Nowhere(_) => None,
+            })
+        })
     }
 }

@@ -14,7 +14,7 @@ use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use postroom::Postroom;
-use postroom::ingress::RefusalCounter;
+use postroom::ingress::{self, RefusalCounter, Routers};
 use tracing::Instrument;
 
 use super::sender::Request;
@@ -46,6 +46,13 @@ impl Hooks {
         let name = endpoint.name.to_string();
         self.endpoints.insert(name, Arc::new(endpoint));
         Ok(())
+    }
+
+    pub fn routers(&self) -> Routers {
+        self.endpoints
+            .iter()
+            .map(|(name, endpoint)| (name.clone(), endpoint.clone() as Arc<dyn ingress::Router>))
+            .collect()
     }
 
     pub fn into_router(self) -> Router {

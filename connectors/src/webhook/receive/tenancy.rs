@@ -56,12 +56,19 @@ impl Tenancy {
     }
 
     /// The value that [`route`](Self::route) needs.
-    pub fn field(&self, sender: Sender, request: &Request, content: &Content) -> Option<String> {
-        let Self::Field { field, .. } = self else { return None };
-        match field {
-            Field::Account(_) => sender.account(content),
-            Field::Pointer(pointer) => sender.field(content, pointer),
-            Field::Token(parameter) => request.parameter(parameter),
+    pub fn field(&self, request: &Request, content: &Content) -> Option<String> {
+        match self {
+            Self::Field { field: Field::Token(parameter), .. } => request.parameter(parameter),
+            _ => content.tenant_value.clone(),
+        }
+    }
+
+    /// That value, if it is part of the content. A token is not, and is never stored.
+    pub fn value_in(&self, sender: Sender, content: &Content) -> Option<String> {
+        match self {
+            Self::Field { field: Field::Account(_), .. } => sender.account(content),
+            Self::Field { field: Field::Pointer(pointer), .. } => sender.field(content, pointer),
+            _ => None,
         }
     }
 
