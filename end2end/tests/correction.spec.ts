@@ -12,6 +12,8 @@ test("a corrected payment runs before the refund that waited behind it", async (
     .toHaveLength(1);
   await signIn(page, "acme");
   await open(page, address);
+  await button(page, "Rehearse").click();
+  await expect(page.getByRole("alert")).toContainText("It would fail: invalid input syntax for type integer");
   await link(page, "Correct").click();
 
   const editor = page.getByRole("textbox", { name: "Payload" });
@@ -29,6 +31,8 @@ test("a corrected payment runs before the refund that waited behind it", async (
   await button(page, "Review the changes").click();
   await expect(page.locator(".diff del")).toHaveText(/"cents": "42,00"/);
   await expect(page.locator(".diff ins")).toHaveText(/"cents": 4200/);
+  await button(page, "Rehearse").click();
+  await expect(page.getByText("It would complete. Rows in app.effect: 1 inserted.")).toBeVisible();
   await page.getByLabel("Reason").fill("The shop sent euros");
   await button(page, "Correct 1 in acme").click();
 

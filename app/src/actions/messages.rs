@@ -5,7 +5,7 @@ use postroom::{Version, admin};
 
 use super::{By, Done, optional};
 use crate::kit::message_name;
-use crate::request::{Problem, Url, Visit, parse_field};
+use crate::request::{Notice, Problem, Url, Visit, parse_field};
 
 #[server(prefix = "/actions", endpoint = "requeue", protocol = By<Visit>)]
 pub async fn requeue(tenant: String, id: String, version: i64) -> Result<Done, Problem> {
@@ -40,4 +40,11 @@ pub async fn replay(
         "Replayed. This is the new message."
     };
     Ok(Done::saying(said).at(Url::message(tenant.tenant(), replayed.id)))
+}
+
+#[server(prefix = "/actions", endpoint = "rehearse", protocol = By<Visit>)]
+pub async fn rehearse(tenant: String, id: String, version: i64) -> Result<Done, Problem> {
+    let tenant = Visit::current().for_tenant(&tenant)?;
+    let rehearsal = tenant.rehearse(parse_field("id", &id)?, Version(version), None).await?;
+    Ok(Done { notice: Some(Notice::of_rehearsal(&rehearsal)), to: None })
 }

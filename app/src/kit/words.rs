@@ -124,6 +124,7 @@ pub const ACTIONS: &[(&str, &str)] = &[
     ("replay", "Replayed"),
     ("discard", "Discarded"),
     ("correct", "Corrected"),
+    ("rehearse", "Rehearsed"),
     ("pause", "Paused"),
     ("resume", "Resumed"),
     ("start_run", "Started a run"),

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use postroom::admin::Rehearsal;
 use serde::{Deserialize, Serialize};
 
 use super::{Browser, Problem, SentForm};
@@ -33,6 +34,15 @@ impl Notice {
         let text: String = problem.to_string().chars().take(MAX_CHARS).collect();
         let whole = Self::Failed { text: text.clone(), form };
         if whole.encode().len() <= MAX_BYTES { whole } else { Self::Failed { text, form: None } }
+    }
+
+    pub fn of_rehearsal(rehearsal: &Rehearsal) -> Self {
+        let whole = format!("Rehearsed, and rolled back. {rehearsal}");
+        let mut text: String = whole.chars().take(MAX_CHARS).collect();
+        if text.len() < whole.len() {
+            text.push('…');
+        }
+        if rehearsal.error.is_some() { Self::Failed { text, form: None } } else { Self::Done(text) }
     }
 
     /// The form that was refused.

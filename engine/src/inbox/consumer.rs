@@ -64,6 +64,7 @@ pub struct Consumer {
     pub(crate) function: Option<String>,
     pub(crate) role: Option<String>,
     pub(crate) cross_tenant: bool,
+    pub(crate) rehearsable: bool,
     /// Each handler's event type and Rust path.
     handler_names: Vec<String>,
 }
@@ -89,6 +90,7 @@ impl Consumer {
             function: None,
             role: None,
             cross_tenant: false,
+            rehearsable: false,
             handler_names: Vec::new(),
         }
     }
@@ -96,7 +98,7 @@ impl Consumer {
     /// A consumer that passes every receipt to a PostgreSQL function of one `postroom.message`, such as
     /// `app.record`. It can have no other handler.
     pub fn function(name: impl Into<String>, function: impl Into<String>) -> Self {
-        Self { function: Some(function.into()), ..Self::new(name) }
+        Self { function: Some(function.into()), rehearsable: true, ..Self::new(name) }
     }
 
     /// Handles an event type at schema version 1. A payload that does not decode as `T` goes DEAD.
@@ -152,6 +154,13 @@ impl Consumer {
     /// `SET LOCAL`s, of those before it, and a constraint that is deferred is checked for them together.
     pub fn share_transactions(mut self, messages: usize) -> Self {
         self.per_transaction = messages.clamp(1, 256);
+        self
+    }
+
+    /// Lets operators [rehearse](crate::admin::TenantAdmin::rehearse) its receipts. Only the transaction is rolled back, so
+    /// allow it only if the handlers do nothing outside that. A function consumer allows it by default.
+    pub fn rehearsable(mut self, allowed: bool) -> Self {
+        self.rehearsable = allowed;
         self
     }
 

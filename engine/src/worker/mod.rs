@@ -14,6 +14,7 @@ mod handlers;
 mod leased;
 mod policy;
 mod recent;
+mod rehearsal;
 mod report;
 mod retention;
 mod running;

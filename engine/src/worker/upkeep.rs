@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
 
+use super::rehearsal;
 use super::service::{Service, Shared};
 use crate::admin::advance_runs;
 use crate::db::CALL_LIMIT;
@@ -20,6 +21,7 @@ pub(super) enum Chore {
     ReviewIncidents,
     MoveRenamed,
     ResolveResent,
+    Rehearse,
     Retention,
 }
 
@@ -30,7 +32,7 @@ pub(super) struct Upkeep {
 }
 
 impl Chore {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Heartbeat,
         Self::ExpireLeases,
         Self::FillVacancies,
@@ -39,6 +41,7 @@ impl Chore {
         Self::ReviewIncidents,
         Self::MoveRenamed,
         Self::ResolveResent,
+        Self::Rehearse,
         Self::Retention,
     ];
 
@@ -46,7 +49,7 @@ impl Chore {
     fn pauses(self) -> (Duration, Duration) {
         let (idle, busy) = match self {
             Self::Heartbeat => (5000, 5000),
-            Self::ExpireLeases | Self::FillVacancies | Self::FoldCounts => (1000, 0),
+            Self::ExpireLeases | Self::FillVacancies | Self::FoldCounts | Self::Rehearse => (1000, 0),
             Self::AdvanceRuns => (1000, 100),
             Self::ReviewIncidents | Self::MoveRenamed => (2000, 100),
             Self::ResolveResent => (5000, 100),
@@ -58,7 +61,9 @@ impl Chore {
     /// Long enough for a slow step, and short enough that a silent connection is soon given up.
     fn limit(self) -> Duration {
         match self {
-            Self::Heartbeat | Self::ExpireLeases | Self::FillVacancies | Self::FoldCounts => CALL_LIMIT,
+            Self::Heartbeat | Self::ExpireLeases | Self::FillVacancies | Self::FoldCounts | Self::Rehearse => {
+                CALL_LIMIT
+            }
             Self::AdvanceRuns | Self::ReviewIncidents | Self::MoveRenamed | Self::ResolveResent | Self::Retention => {
                 4 * CALL_LIMIT
             }
@@ -90,6 +95,7 @@ impl Upkeep {
                 Chore::ReviewIncidents => Ok(self.count("select postroom.review_incidents()::integer").await? > 0),
                 Chore::MoveRenamed => Ok(self.count("select postroom.move_renamed()::integer").await? > 0),
                 Chore::ResolveResent => Ok(self.count("select postroom.resolve_resent()").await? > 0),
+                Chore::Rehearse => rehearsal::start_next(&self.shared, &self.services).await,
                 Chore::Retention => self.retention.step(&self.shared.postroom).await,
             }
         };

@@ -30,6 +30,9 @@ async fn fill(world: &World, name: &str) -> Result<Rows> {
         world.postroom.accept(receipt!(name, "live", body).build()?).await?;
     }
     world.emit(event!("7").tenant(name).build()?).await?;
+    world
+        .sql(format!("insert into postroom.rehearsal (tenant, receipt, queue) values ('{name}', '{dead}', 'billing')"))
+        .await?;
     let held = "insert into postroom.held (tenant, source, consumers, message_id, event_type, schema_version, content_type, body, size)";
     world.sql(format!("{held} values ('{name}', 's', '{{billing}}', 'held', 't', 1, 't', '{{}}', 2)")).await?;
     Ok(Rows { dead: world.tenant(name).get(dead).await?, done, run })

@@ -32,6 +32,7 @@ mod probe;
 mod property;
 mod protect;
 mod real_inputs;
+mod rehearsals;
 mod renames;
 mod replay;
 mod restore;

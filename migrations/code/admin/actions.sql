@@ -16,30 +16,40 @@ begin
     return (select s from postroom.status s where s.id = lock_version.id);
 end $$;
 
-create or replace function postroom.require_allowed(id uuid, version bigint, action text, participle text) returns postroom.status
+-- Locks a message that is at `version` and has its payload, or says why it cannot be acted on.
+create or replace function postroom.require_version(id uuid, version bigint, participle text) returns postroom.status
 language plpgsql set search_path = pg_catalog, pg_temp as $$
 declare
     seen constant postroom.status := postroom.lock_version(id, version);
-    allowed constant text[] := array(select a.state from postroom.allowed_actions() a where a.action = require_allowed.action);
 begin
-    if seen.id is null and not exists (select from postroom.envelope e where e.id = require_allowed.id) then
+    if seen.id is null and not exists (select from postroom.envelope e where e.id = require_version.id) then
         perform postroom.refuse('not_found', 'there is no such message');
     elsif seen.id is null and postroom.corrected_as(id) is not null
-        and version = (select o.version from postroom.outcome o where o.id = require_allowed.id)
+        and version = (select o.version from postroom.outcome o where o.id = require_version.id)
     then
         perform postroom.refuse('refused', format(
             'the message was corrected, so it cannot be %s; act on its correction, %s', participle, postroom.corrected_as(id)
         ));
     elsif seen.id is null then
         perform postroom.refuse('stale', 'the message has changed since that version');
-    elsif seen.state <> all (allowed) then
-        perform postroom.refuse('refused', format(
-            'the message is %s, and only a %s one can be %s', seen.state, array_to_string(allowed, ' or '), participle
-        ));
     elsif seen.purged then
         perform postroom.refuse('refused', format('the message''s payload was purged, so it cannot be %s', participle));
     end if;
     perform postroom.commit_durably();
+    return seen;
+end $$;
+
+create or replace function postroom.require_allowed(id uuid, version bigint, action text, participle text) returns postroom.status
+language plpgsql set search_path = pg_catalog, pg_temp as $$
+declare
+    seen constant postroom.status := postroom.require_version(id, version, participle);
+    allowed constant text[] := array(select a.state from postroom.allowed_actions() a where a.action = require_allowed.action);
+begin
+    if seen.state <> all (allowed) then
+        perform postroom.refuse('refused', format(
+            'the message is %s, and only a %s one can be %s', seen.state, array_to_string(allowed, ' or '), participle
+        ));
+    end if;
     return seen;
 end $$;
 
@@ -197,6 +207,6 @@ begin
 end $$;
 
 grant execute on function
-    postroom.lock_version, postroom.require_allowed, postroom.require_handler, postroom.requeue, postroom.end_as_discarded,
-    postroom.envelope_of, postroom.discard, postroom.earlier_request, postroom.replay
+    postroom.lock_version, postroom.require_version, postroom.require_allowed, postroom.require_handler, postroom.requeue,
+    postroom.end_as_discarded, postroom.envelope_of, postroom.discard, postroom.earlier_request, postroom.replay
 to postroom_console;

@@ -3,7 +3,7 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use bytes::Bytes;
-use postroom::admin::{Corrected, Correction, Moved, Replay, Replayed};
+use postroom::admin::{Corrected, Correction, Moved, Rehearsal, Replay, Replayed, Summary};
 use postroom::{Payload, Version};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -18,6 +18,10 @@ use super::{Answer, Api, Problem, Routes};
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(requeue)).routes(routes!(discard)).routes(routes!(replay)).routes(routes!(correct))
+}
+
+pub fn of_receipts() -> Routes {
+    Routes::new().routes(routes!(rehearse))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -127,12 +131,44 @@ async fn correct(
     let parse = move |bytes: Bytes| body::parse::<CorrectRequest>(&bytes, content_type.as_deref());
     let (request, _upload) = api.bodies.with_payload(tenant.tenant(), &headers, body, parse).await?;
     let CorrectRequest { version, request_id, reason, payload } = request;
-    let payload: String = if Payload::is_json(&summary.content_type) {
-        Box::<str>::from(payload).into()
-    } else {
-        serde_json::from_str(payload.get())
-            .map_err(|_| Problem::invalid("payload", "must be a string, since the message is not JSON"))?
-    };
+    let payload = payload_for(&summary, payload)?;
     let corrected = tenant.correct(id, &Correction::new(version, request_id, reason, payload)).await?;
     Ok((if corrected.repeated { StatusCode::OK } else { StatusCode::CREATED }, Json(corrected)))
+}
+
+fn payload_for(message: &Summary, written: Box<RawValue>) -> Result<String, Problem> {
+    if Payload::is_json(&message.content_type) {
+        return Ok(Box::<str>::from(written).into());
+    }
+    serde_json::from_str(written.get())
+        .map_err(|_| Problem::invalid("payload", "must be a string, since the message is not JSON"))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct RehearseRequest {
+    /// The version that you saw.
+    version: Version,
+    /// In place of the stored payload, as for a correction.
+    #[serde(default, deserialize_with = "super::posting::even_null")]
+    #[schema(value_type = Option<Value>)]
+    payload: Option<Box<RawValue>>,
+}
+
+/// Rehearse a receipt
+///
+/// A live worker runs its handler in a transaction that is always rolled back. It spends no attempt.
+#[utoipa::path(post, path = "/{id}/rehearse", request_body = RehearseRequest, responses((status = 200, body = Rehearsal)))]
+async fn rehearse(
+    Subject { tenant, id, summary }: Subject,
+    _: NoQuery,
+    State(api): State<Api>,
+    headers: HeaderMap,
+    body: Body,
+) -> Answer<Rehearsal> {
+    let content_type = body::content_type(&headers);
+    let parse = move |bytes: Bytes| body::parse::<RehearseRequest>(&bytes, content_type.as_deref());
+    let (request, _upload) = api.bodies.with_payload(tenant.tenant(), &headers, body, parse).await?;
+    let payload = request.payload.map(|written| payload_for(&summary, written)).transpose()?;
+    Ok(Json(tenant.rehearse(id, request.version, payload.as_deref().map(str::as_bytes)).await?))
 }

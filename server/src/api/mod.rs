@@ -95,7 +95,12 @@ fn items<T>(items: Vec<T>) -> Answer<Items<T>> {
 pub fn router(api: Api) -> Router {
     let of_a_message = || lists::in_tenant().merge(messages::routes()).merge(actions::routes());
     let in_tenant = Routes::new()
-        .nest("/receipts", of_kind(Kind::Receipt, of_a_message()).merge(posting::routes()))
+        .nest(
+            "/receipts",
+            of_kind(Kind::Receipt, of_a_message())
+                .merge(posting::routes())
+                .merge(of_kind(Kind::Receipt, actions::of_receipts())),
+        )
         .nest("/events", of_kind(Kind::Event, of_a_message()))
         .merge(tenant::routes())
         .merge(pauses::in_tenant())

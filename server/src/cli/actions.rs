@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::{Args, Subcommand};
@@ -36,6 +36,14 @@ pub enum Command {
         /// Another consumer or destination
         #[arg(long, value_name = "QUEUE")]
         to: Option<String>,
+    },
+    /// Have a live worker run a receipt's handler and roll it back, to see what it would do
+    Rehearse {
+        #[command(flatten)]
+        seen: Seen,
+        /// A file to use in place of the stored payload
+        #[arg(long, value_name = "FILE")]
+        payload: Option<PathBuf>,
     },
     /// Replace a RETRYABLE or DEAD message with a copy that has another payload, in the same place in its ordering key
     Correct {
@@ -79,13 +87,21 @@ impl Command {
                 let verb = if replayed.repeated { "Already replayed" } else { "Replayed" };
                 output.result(&replayed, format_args!("{verb} as {}.", replayed.id))
             }
+            Self::Rehearse { seen: Seen { message, version }, payload } => {
+                let payload = payload.as_deref().map(read).transpose()?;
+                let rehearsal = message.tenant(admin)?.rehearse(message.id, version, payload.as_deref()).await?;
+                output.result(&rehearsal, &rehearsal)
+            }
             Self::Correct { seen: Seen { message, version }, payload, request_id, reason } => {
-                let bytes = std::fs::read(&payload).with_context(|| format!("cannot read {}", payload.display()))?;
-                let correction = Correction::new(version, request_id, reason, bytes);
+                let correction = Correction::new(version, request_id, reason, read(&payload)?);
                 let corrected = message.tenant(admin)?.correct(message.id, &correction).await?;
                 let verb = if corrected.repeated { "Already corrected" } else { "Corrected" };
                 output.result(&corrected, format_args!("{verb} as {}.", corrected.id))
             }
         }
     }
+}
+
+fn read(file: &Path) -> anyhow::Result<Vec<u8>> {
+    std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))
 }

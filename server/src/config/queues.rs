@@ -23,11 +23,15 @@ struct Function {
     role: Option<String>,
     #[serde(default)]
     cross_tenant: bool,
+    rehearsable: Option<bool>,
 }
 
 impl ConsumerConfig {
     pub(super) fn read<'a>(document: &Document<'a>, mut table: Table<'a>) -> Result<Self, Mistake> {
-        document.allow_only(&table, &[&["name", "function", "role", "cross_tenant"], POLICY_KEYS].concat())?;
+        document.allow_only(
+            &table,
+            &[&["name", "function", "role", "cross_tenant", "rehearsable"], POLICY_KEYS].concat(),
+        )?;
         Ok(Self { policy: take_policy(document, &mut table)?, function: document.read(table)? })
     }
 
@@ -36,8 +40,9 @@ impl ConsumerConfig {
     }
 
     pub fn consumer(&self) -> Consumer {
-        let Function { name, function, role, cross_tenant } = &self.function;
+        let Function { name, function, role, cross_tenant, rehearsable } = &self.function;
         let consumer = Consumer::function(name.as_str(), function).cross_tenant(*cross_tenant).policy(self.policy);
+        let consumer = consumer.rehearsable(rehearsable.unwrap_or(true));
         match role {
             Some(role) => consumer.role(role),
             None => consumer,

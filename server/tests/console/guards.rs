@@ -33,6 +33,7 @@ async fn calls(site: &Site) -> Result<Vec<(&'static str, Fields)>> {
     let requeue = [("action", "requeue"), ("filter[kind]", "receipt"), ("filter[tenant]", "acme")];
     Ok(vec![
         ("requeue", about(&first, &[])),
+        ("rehearse", about(&third, &[])),
         ("discard", about(&second, &[("reason", "why")])),
         ("replay", about(&completed, &[("reason", "why"), ("request_id", "1")])),
         ("pause", fields(&[("tenant", "acme"), ("queue", ""), ("reason", "why")])),
@@ -106,6 +107,8 @@ async fn no_server_function_yields_to_a_stranger_a_viewer_or_another_tenants_adm
         let fitting = match *action {
             "assign-unrouted" | "discard-unrouted" => vec![404],
             "acknowledge-incident" | "snooze-incident" | "test-alert" => vec![404],
+            // This site has no worker.
+            "rehearse" => vec![409],
             "pause-run" | "resume-run" | "cancel-run" => vec![200, 409],
             _ => vec![200],
         };

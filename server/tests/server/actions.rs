@@ -201,3 +201,20 @@ async fn a_correction_is_stored_as_written_through_the_api_and_the_command_line(
         "duplicate"
     );
 }
+
+#[tokio::test]
+async fn a_function_consumer_is_rehearsed_through_the_api_and_the_command_line() {
+    let (site, replica) = Site::serving().await;
+    let (path, dead) = replica.dead("acme", "m").await;
+
+    let failed = replica.admin.post(&format!("{path}/rehearse"), json!({ "version": dead["version"] })).await.is(200);
+    assert_eq!(failed["outcome"], "would_fail");
+    site.mend().await;
+    let said = site
+        .run(&format!("rehearse {} --tenant acme --version {}", dead["id"].as_str().unwrap(), dead["version"]))
+        .await
+        .ok();
+
+    assert_eq!(said.trim(), "It would complete. Rows in app.effects: 1 inserted.");
+    assert_eq!(site.effects().await, 0);
+}

@@ -4,7 +4,7 @@ use postroom::admin::{Role, RunAction, Summary};
 use postroom::{Kind, Queue};
 use uuid::Uuid;
 
-use crate::actions::messages::{Discard, Replay, Requeue};
+use crate::actions::messages::{Discard, Rehearse, Replay, Requeue};
 use crate::kit::{Callout, Field, Form, FormDialog, Opener, Reason, Select, Shape, Tone, message_fields, typed, words};
 use crate::request::{Url, Visit};
 
@@ -24,6 +24,7 @@ pub fn Controls(message: Summary, queues: Vec<Queue>) -> impl IntoView {
         let editor = Url::correction(&message.tenant, message.id);
         view! {
             {first.into_iter().filter_map(control).collect_view()}
+            {rehearse(&message)}
             {message.correctable.then(|| view! { <a class="button" href=editor>"Correct"</a> })}
             {last.into_iter().filter_map(control).collect_view()}
         }
@@ -39,6 +40,18 @@ fn requeue(message: &Summary) -> AnyView {
         </Form>
     }
     .into_any()
+}
+
+/// Offered wherever the handler could be made to run.
+fn rehearse(message: &Summary) -> Option<AnyView> {
+    (message.queue.kind() == Kind::Receipt && !message.actions.is_empty()).then(|| {
+        view! {
+            <Form to=Rehearse::PATH hidden=message_fields(message)>
+                <button class="button" title="Run the handler, and roll it back">"Rehearse"</button>
+            </Form>
+        }
+        .into_any()
+    })
 }
 
 fn discard(message: &Summary) -> AnyView {

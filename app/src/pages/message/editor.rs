@@ -10,14 +10,14 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect, Response};
 use leptos::prelude::*;
 use postroom::admin::{Body, Correction, Summary, TenantAdmin};
-use postroom::{Error, Payload, Version};
+use postroom::{Error, Kind, Payload, Version};
 use serde::Deserialize;
 use uuid::Uuid;
 
 use super::details::Situation;
 use crate::frame::{Page, show, show_problem};
 use crate::kit::preview::{self, Preview};
-use crate::kit::{Callout, Diff, Panel, Shape, StateBadge, Tone, message_name, words};
+use crate::kit::{Announcement, Callout, Diff, Panel, Shape, StateBadge, Tone, message_name, words};
 use crate::request::{Browser, Notice, Problem, Url, Visit};
 
 /// A form is at most 64 KiB once encoded. This leaves room for the edit and for the other fields.
@@ -34,6 +34,7 @@ struct Sent {
     #[serde(default)]
     reason: String,
     confirm: Option<String>,
+    rehearse: Option<String>,
 }
 
 struct Editor {
@@ -45,6 +46,7 @@ struct Editor {
     reason: String,
     /// Whether the text is fit to confirm, so that its diff shows.
     reviewed: bool,
+    rehearsal: Option<Notice>,
     /// The field at fault, if one is, and what is wrong.
     refusal: Option<(Option<String>, String)>,
 }
@@ -76,7 +78,10 @@ async fn answer(visit: &Visit, form: &[u8]) -> Result<Response, Problem> {
         false => editor.message.check_correction(text.as_bytes()),
     };
     editor.reviewed = outcome.is_ok();
-    if editor.reviewed && sent.confirm.is_some() {
+    if editor.reviewed && sent.rehearse.is_some() {
+        let rehearsed = tenant.rehearse(editor.message.id, editor.message.version, Some(text.as_bytes())).await;
+        outcome = rehearsed.map(|rehearsal| editor.rehearsal = Some(Notice::of_rehearsal(&rehearsal)));
+    } else if editor.reviewed && sent.confirm.is_some() {
         outcome = if sent.reviewed == hash(&text) {
             let correction = Correction::new(Version(sent.version), &sent.request_id, &sent.reason, text.clone());
             match tenant.correct(editor.message.id, &correction).await {
@@ -132,6 +137,7 @@ impl Editor {
             request_id: Uuid::new_v4().to_string(),
             reason: String::new(),
             reviewed: false,
+            rehearsal: None,
             refusal: None,
         })
     }
@@ -178,6 +184,8 @@ impl Editor {
         let text = format!("\n{}", self.text.replace('&', "&amp;").replace('<', "&lt;"));
         let content_type = message.content_type.clone();
         let aside = view! { <span class="muted">{content_type}</span> }.into_any();
+        let rehearse = (message.queue.kind() == Kind::Receipt)
+            .then(|| view! { <button class="button" name="rehearse" value="yes" formnovalidate>"Rehearse"</button> });
         let (fault, reviewed) = (self.fault("payload"), self.reviewed);
         view! {
             <form method="post" action=Url::correction(&message.tenant, message.id) class="split even">
@@ -192,6 +200,7 @@ impl Editor {
                             <button class=if reviewed { "button" } else { "button primary" } formnovalidate>
                                 "Review the changes"
                             </button>
+                            {rehearse}
                         </div>
                     </div>
                 </Panel>
@@ -216,6 +225,7 @@ impl Editor {
             view! {
                 <input type="hidden" name="reviewed" value=hash(&self.text) />
                 <div><Diff stored other legend="− as stored, + as corrected" /></div>
+                {self.rehearsal.clone().map(|notice| view! { <Announcement notice /> })}
                 <p>{effect}</p>
                 <label class="field">
                     <span>"Reason"</span>

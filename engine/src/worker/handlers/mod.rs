@@ -14,7 +14,7 @@ use crate::inbox::Call;
 use crate::{Consumer, Failure, Postroom, Result, Tx};
 use function::Function;
 pub(super) use reset::reset_statements;
-pub(super) use session::Session;
+pub(super) use session::{NO_COMMIT, Session, explain};
 
 /// A consumer that has passed its start-up checks.
 pub(super) struct Handlers {
@@ -53,6 +53,10 @@ impl Handlers {
     pub fn handles(&self) -> Option<serde_json::Value> {
         let everything = self.function.is_some() || self.consumer.otherwise.is_some();
         (!everything).then(|| serde_json::json!(self.consumer.routes))
+    }
+
+    pub fn rehearsable(&self) -> bool {
+        self.consumer.rehearsable
     }
 
     pub fn takes(&self, message: &Leased) -> bool {

@@ -19,10 +19,12 @@ const KEEP_CONNECTION: Duration = Duration::from_millis(200);
 /// A rollback takes longer only behind a statement that the handler has left running.
 const ROLLBACK_LIMIT: Duration = Duration::from_secs(1);
 /// A shared transaction holds many messages' locks, so it must not wait for more: on hot rows that
-/// deadlocks. The cursor runs at COMMIT unless it is closed first, and so fails a handler's own COMMIT,
-/// which would commit its companions' writes without their completions.
-const SHARED: &str = "set local lock_timeout = 10; declare postroom_guard no scroll cursor with hold for \
-                      select postroom.refuse('refused', 'a handler cannot commit its transaction'); ";
+/// deadlocks.
+const SHARED: &str = "set local lock_timeout = 10; ";
+/// The cursor runs at COMMIT unless it is closed first, and so fails a handler's own COMMIT. That would commit a
+/// rehearsal, or the writes of a shared transaction's other messages without their completions.
+pub(in crate::worker) const NO_COMMIT: &str = "declare postroom_guard no scroll cursor with hold for \
+    select postroom.refuse('refused', 'a handler cannot commit its transaction'); ";
 
 /// A slot's connection, in a transaction that has the context of some messages.
 pub(in crate::worker) struct Session {
@@ -124,7 +126,7 @@ fn context(handlers: &Handlers, first: &Leased, count: usize) -> String {
         first.id,
         literal(&first.as_cause()),
         application_name(first.held()),
-        if count > 1 { SHARED } else { "" },
+        if count > 1 { [SHARED, NO_COMMIT].concat() } else { String::new() },
         handlers.settings,
     )
 }
@@ -134,7 +136,7 @@ fn application_name(Held { id, lease }: Held) -> String {
     format!("postroom {id} {:08x}", lease.as_fields().0)
 }
 
-fn explain(error: sqlx::Error) -> Failure {
+pub(in crate::worker) fn explain(error: sqlx::Error) -> Failure {
     if has_code(&error, "25P02") {
         Failure::retry("the handler returned success after one of its SQL statements had failed")
             .cause("swallowed SQL error")
