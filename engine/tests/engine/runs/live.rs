@@ -72,3 +72,31 @@ async fn a_state_that_the_action_does_not_fit_is_an_error() -> Result<()> {
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn a_discard_takes_the_pending_and_the_retrying_and_waits_for_an_attempt_under_way() -> Result<()> {
+    let world = with_retrying().await?;
+    let running = world.accept("acme", "running").await?;
+    world.accept_keyed("head", "k").await?;
+    world.accept_keyed("behind", "k").await?;
+    let pending = world.admin().preview_run(&all(RunAction::Discard).state(State::Pending)).await?.id;
+    world.sql("select postroom.claim('billing', lease => '1 hour')").await?;
+    let _upkeep = world.worker(Consumer::new("other").on_any(record)).start().await?;
+
+    let retrying = start(&world.admin(), &all(RunAction::Discard).failing(true)).await?;
+    assert_eq!(totals(&wait_for(&world, retrying, finished).await?), [(Completed, 60)]);
+
+    world.admin().start_run(pending, "test payments").await?;
+    until("the run comes to it", async || Ok(world.count("postroom.run_item where status = 'released'").await? == 1))
+        .await?;
+    assert_eq!(world.get(running).await?.state, State::Processing);
+    world
+        .sql(
+            "select postroom.fail(id, lease, 'no', retry_after => '1 hour') from postroom.work where lease is not null",
+        )
+        .await?;
+
+    assert_eq!(totals(&wait_for(&world, pending, finished).await?), [(Completed, 3)]);
+    assert_eq!(world.count("postroom.work").await?, 0);
+    world.assert_counts_are_exact().await
+}
