@@ -60,7 +60,7 @@ async fn measure(stage: &Stage, db: &Database, company: Company) -> Result<[Vec<
         match order.tenant.as_str() {
             "quiet" => started.send(order.payload.age_in_ms())?,
             slow if SLOW.contains(&slow) => sleep(Duration::from_secs(5)).await,
-            _ => drop(sqlx::query(EFFECT).bind(order.payload.n).execute(&mut **tx).await?),
+            _ => sqlx::query(EFFECT).bind(order.payload.n).execute(&mut **tx).await.map(drop)?,
         }
         Ok(())
     };
