@@ -54,7 +54,7 @@ async fn refuse_order(_: &mut Tx, _: Message<Order>) -> Result<(), Failure> {
 
 async fn place_order(tx: &mut Tx, message: Message<Order>) -> Result<(), Failure> {
     // Some first attempts fail, as they do in life.
-    if message.attempt == 1 && rand::random_ratio(1, 40) {
+    if message.attempt == 1 && ["00", "50"].iter().any(|end| message.payload.number.ends_with(end)) {
         return Err(Failure::retry("the tax service did not answer"));
     }
     record_order(tx, &message, "placed").await?;

@@ -31,7 +31,10 @@ pub struct Story<'a> {
 impl Story<'_> {
     /// The start of the incident that is resolved by the time the visitor looks.
     pub async fn refused_orders(&self) -> Result<()> {
-        self.accept_all((0..REFUSED_ORDERS).map(|_| Sale::random(TENANTS.len()).order("order.placed"))).await?;
+        // None of these numbers fails its first attempt in the next build, which would stop the recovery in its sample.
+        let sales =
+            (1..=REFUSED_ORDERS).map(|n| Sale { number: format!("order-{}", 900 + n), ..Sale::random(TENANTS.len()) });
+        self.accept_all(sales.map(|sale| sale.order("order.placed"))).await?;
         self.until(|counts| counts.backlog() == 0).await?;
         let incident = loop {
             match self.admin.incidents(None, None, Paging::default()).await?.items.pop() {
