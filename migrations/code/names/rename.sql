@@ -23,9 +23,12 @@ return exists (select from postroom.known_name k where (k.what, k.name) = (is_de
 create or replace function postroom.require_settled(what text, names text[]) returns void
 language plpgsql as $$
 begin
-    if not pg_try_advisory_xact_lock(hashtextextended('postroom.rename', 0)) then
+    -- It waits up to the caller's lock time-out, since a call that has just been refused may still hold this.
+    begin
+        perform pg_advisory_xact_lock(hashtextextended('postroom.rename', 0));
+    exception when lock_not_available then
         perform postroom.refuse('refused', 'another name is being changed; try again');
-    end if;
+    end;
     perform postroom.refuse('refused', format('"%s" is still being moved to "%s"; try again when that has ended', n.old_name, n.new_name))
     from postroom.renamed n
     where n.what = require_settled.what and n.stage is not null and (n.old_name = any (names) or n.new_name = any (names));
