@@ -140,8 +140,11 @@ async fn plans_made_on_empty_tables_stay_cheap_on_full_ones() -> Result<()> {
     flood(&world, "'t' || n % 100", 200_000).await?;
 
     for (query, most) in [(accept, 100), (duplicate, 100), (cycle, 600)] {
-        // The first run may also reload the catalog, which other tests' databases can invalidate.
-        let pages = pages_read(&mut connection, query).await?.min(pages_read(&mut connection, query).await?);
+        // Any run may also reload the catalog, which other tests' databases invalidate. A scan would show in every one.
+        let mut pages = i64::MAX;
+        for _ in 0..10 {
+            pages = pages.min(pages_read(&mut connection, query).await?);
+        }
         assert!(pages < most, "{pages} pages for {query}");
     }
     let claimed = sqlx::query("select from postroom.claim('billing', 5)").fetch_all(&mut *connection).await?;
