@@ -36,6 +36,8 @@ pub(super) struct Dispatcher {
     wants_scan: bool,
     wants_suspects: bool,
     scanned_at: Instant,
+    /// The last scan that was not a poll. A poll must not make the next hint wait.
+    hint_scanned_at: Instant,
     polled_at: Instant,
     next_full_scan: Instant,
 }
@@ -52,6 +54,7 @@ impl Dispatcher {
             wants_scan: true,
             wants_suspects: true,
             scanned_at: now,
+            hint_scanned_at: now,
             polled_at: now,
             next_full_scan: now,
         }
@@ -103,7 +106,7 @@ impl Dispatcher {
         while !self.has_work() && self.service.problem().is_none() {
             let mut alarm = self.polled_at + self.poll_interval;
             if self.wants_scan {
-                alarm = alarm.min(self.scanned_at + BUSY_SCAN_GAP);
+                alarm = alarm.min(self.hint_scanned_at + BUSY_SCAN_GAP);
             }
             if self.service.scheduler().has_waiting() {
                 alarm = alarm.min(tick);
@@ -168,7 +171,7 @@ impl Dispatcher {
     }
 
     fn should_scan(&self) -> bool {
-        self.wants_scan && (self.scanned_at.elapsed() >= BUSY_SCAN_GAP || self.service.scheduler().is_idle())
+        self.wants_scan && (self.hint_scanned_at.elapsed() >= BUSY_SCAN_GAP || self.service.scheduler().is_idle())
     }
 
     /// One transaction. Returns how many messages it claimed.
@@ -222,6 +225,9 @@ impl Dispatcher {
         let due = claim.due_tenants(within).await?;
         if within.is_none() {
             self.next_full_scan = started + MAX_FULL_SCAN_GAP.min(started.elapsed() * FULL_SCAN_COST_RATIO);
+        }
+        if self.polled_at <= self.scanned_at {
+            self.hint_scanned_at = started;
         }
         self.scanned_at = started;
 
