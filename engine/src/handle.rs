@@ -13,13 +13,14 @@ use crate::inbox::Writers;
 use crate::schema::Installed;
 use crate::wake::Wake;
 use crate::worker::Connections;
-use crate::{DbRole, Error, Queue, Result, Tx, schema};
+use crate::{DbRole, Error, Queue, Result, SecretKey, Tx, schema};
 
 /// A database with Postroom's schema in it. Clones are cheap, and share everything.
 #[derive(Clone)]
 pub struct Postroom {
     shared: Arc<Shared>,
     statement_timeout: Duration,
+    secret_key: Option<SecretKey>,
 }
 
 struct Shared {
@@ -57,7 +58,7 @@ impl Postroom {
         let (wake, writers) = (Wake::new(pool.clone()), Writers::new(pool.options().get_max_connections()));
         let connections = Connections::new(pool.options().get_max_connections() as usize);
         let shared = Shared { pool, installed, writers, wake, connections, shrinker };
-        Ok(Self { shared: Arc::new(shared), statement_timeout: Duration::from_secs(30) })
+        Ok(Self { shared: Arc::new(shared), statement_timeout: Duration::from_secs(30), secret_key: None })
     }
 
     /// A starting point for a pool of your own: 20 connections, and a wait of at most 5 s for one.
@@ -78,7 +79,17 @@ impl Postroom {
     /// Limits each statement of [`admin`](Self::admin) calls made through the returned handle. The
     /// default is 30 s.
     pub fn with_statement_timeout(&self, statement_timeout: Duration) -> Self {
-        Self { shared: self.shared.clone(), statement_timeout }
+        Self { statement_timeout, ..self.clone() }
+    }
+
+    /// Gives the returned handle the key that encrypts tenants' secrets and signs the audit's checkpoints.
+    pub fn with_secret_key(&self, key: impl Into<Option<SecretKey>>) -> Self {
+        Self { secret_key: key.into(), ..self.clone() }
+    }
+
+    /// The key from [`with_secret_key`](Self::with_secret_key), or an error that says how to set one.
+    pub fn secret_key(&self) -> Result<&SecretKey> {
+        self.secret_key.as_ref().ok_or_else(SecretKey::missing)
     }
 
     /// Succeeds if the database answers.

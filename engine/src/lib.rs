@@ -49,6 +49,7 @@ mod names;
 mod outbox;
 mod payload;
 mod schema;
+mod secret_key;
 mod state;
 #[cfg(feature = "testing")]
 pub mod testing;
@@ -67,6 +68,7 @@ pub use names::{ConsumerName, DestinationName, EventType, MessageId, OrderingKey
 pub use outbox::{Destination, Event, EventBuilder, NewEvent, NewEventBuilder, Relay, emit, emit_batch};
 pub use payload::Payload;
 pub use schema::{Migration, MigrationProgress};
+pub use secret_key::SecretKey;
 pub use state::{Kind, Queue, State};
 pub use worker::{AttemptReport, Failure, Policy, Retention, RunningWorker, Worker};
 

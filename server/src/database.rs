@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use postroom::{Address, Error, Postroom};
+use postroom::{Address, Error, Postroom, SecretKey};
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{Connection, PgConnection, PgPool};
 
@@ -9,7 +9,11 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A database that has answered once. It has no `Debug`, which would show the password.
 #[derive(Clone)]
-pub struct Database(PgConnectOptions);
+pub struct Database {
+    options: PgConnectOptions,
+    /// What the secrets in it are encrypted under.
+    pub secret_key: Option<SecretKey>,
+}
 
 /// The most connections that the server lets this login have, by one of its rules.
 #[derive(sqlx::FromRow)]
@@ -50,11 +54,11 @@ impl Database {
         let host = options.get_socket().map_or(options.get_host().into(), |folder| folder.display().to_string());
         let place = format!("cannot connect to PostgreSQL at {host}:{}", options.get_port());
         probed.map_err(|_| anyhow!("{place}: no answer"))?.map_err(|error| anyhow!("{place}: {}", explain(&error)))?;
-        Ok(Self(options))
+        Ok(Self { options, secret_key: SecretKey::from_env()? })
     }
 
     pub async fn connection_limits(&self) -> anyhow::Result<Vec<Limit>> {
-        let mut connection = PgConnection::connect_with(&self.0).await?;
+        let mut connection = PgConnection::connect_with(&self.options).await?;
         let limits = sqlx::query_as(
             "select 'max_connections' as name, current_setting('max_connections')::integer - sum(setting::integer)::integer as connections
              from pg_settings where name in ('superuser_reserved_connections', 'reserved_connections')
@@ -73,7 +77,7 @@ impl Database {
         Postroom::pool_options()
             .max_connections(connections)
             .acquire_timeout(acquire_timeout)
-            .connect_lazy_with(self.0.clone().application_name(&format!("postroom {purpose}")))
+            .connect_lazy_with(self.options.clone().application_name(&format!("postroom {purpose}")))
     }
 
     pub fn command_pool(&self) -> PgPool {
@@ -82,7 +86,7 @@ impl Database {
 
     /// The engine, for one command. Fails if the schema is missing or of another version.
     pub async fn open(&self) -> anyhow::Result<Postroom> {
-        Ok(Postroom::new(self.command_pool()).await?)
+        Ok(Postroom::new(self.command_pool()).await?.with_secret_key(self.secret_key.clone()))
     }
 }
 

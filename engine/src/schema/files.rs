@@ -48,6 +48,7 @@ pub(super) const VERSIONS: &[Version] = &[
             "public_causes",
             "failing",
             "filters",
+            "encrypted",
         ),
     },
 ];

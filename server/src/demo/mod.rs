@@ -55,6 +55,7 @@ pub async fn run(
     let mut worker = None;
     let playing = async {
         let postroom = Postroom::new(site.database.pool("demo", 12, Duration::from_secs(30))).await?;
+        let postroom = postroom.with_secret_key(site.database.secret_key.clone());
         let admin = postroom.admin(Principal::trusted("demo", Channel::Library));
         let welcome = Welcome::issue(&admin, server.address(), site.private_url.clone()).await?;
         let senders = Senders::new(&welcome, signing_secret)?;

@@ -1,7 +1,7 @@
 use anyhow::{Context, ensure};
 use postroom::admin::{Channel, Principal, TenantQuery};
 use postroom::testing::PrivatePostgres;
-use postroom::{Migration, Postroom, Tenant};
+use postroom::{Migration, Postroom, SecretKey, Tenant};
 use sqlx::{AssertSqlSafe, Connection, PgConnection, PgPool};
 
 use super::sales::TENANTS;
@@ -29,7 +29,8 @@ impl Site {
                 (create_database(&cluster).await?, Some(cluster))
             }
         };
-        let database = Database::reach(&url).await?;
+        let mut database = Database::reach(&url).await?;
+        database.secret_key.get_or_insert_with(SecretKey::generate);
         let pool = database.command_pool();
 
         let (installed, has_shops, oid): (bool, bool, i64) = sqlx::query_as(

@@ -30,8 +30,9 @@ impl Pools {
         let shares = Shares::of(settings, &database.connection_limits().await?)?;
         tracing::info!(shares.ingress, shares.console, shares.worker, "opening at most {} connections", shares.total());
 
-        let open = |purpose, connections| {
-            Postroom::with_own_pool(database.pool(purpose, connections, settings.acquire_timeout.get()))
+        let open = async |purpose, connections| {
+            let pool = database.pool(purpose, connections, settings.acquire_timeout.get());
+            anyhow::Ok(Postroom::with_own_pool(pool).await?.with_secret_key(database.secret_key.clone()))
         };
         let limit = settings.statement_timeout.get();
         Ok(Self {
