@@ -33,6 +33,12 @@ impl Tx {
         PgTransactionManager::commit(&mut self).await
     }
 
+    /// Commits a transaction that has written.
+    pub(crate) async fn commit_written(mut self) -> sqlx::Result<()> {
+        self.note_written();
+        self.commit().await
+    }
+
     pub(crate) fn note_written(&mut self) {
         self.connection.note_written();
     }

@@ -70,7 +70,7 @@ impl Postroom {
         let accept = async {
             let mut tx = self.begin_within(3 * CALL_LIMIT).await?;
             let results = store(&mut tx, &receipts, Some(LOCK_WAIT)).await?;
-            tx.commit().await?;
+            tx.commit_written().await?;
             self.wake_consumers(&receipts);
             Ok(results)
         };

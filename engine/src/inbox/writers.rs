@@ -91,9 +91,7 @@ impl Writers {
         let unhurried = asked.elapsed() < SHORT_LOCK_WAIT && self.turns.available_permits() >= self.capacity / 2;
         let max_wait = if unhurried { LONG_LOCK_WAIT } else { SHORT_LOCK_WAIT };
 
-        let mut tx = postroom.begin_within(CALL_LIMIT).await?;
-        let stored = store_promptly(&mut tx, receipts, max_wait, purpose == Purpose::Slow).await?;
-        tx.commit().await?;
+        let stored = store_and_commit(postroom, receipts, max_wait, purpose == Purpose::Slow).await?;
         postroom.wake_consumers(newly_stored(receipts, &stored));
         Ok(stored)
     }
@@ -190,16 +188,25 @@ impl Batched for Delivery {
             connection.note_written();
             stored
         } else {
-            let mut tx = postroom.begin_within(CALL_LIMIT).await?;
-            let stored = store_promptly(&mut tx, &receipts, max_wait, false).await?;
-            tx.commit().await?;
-            stored
+            store_and_commit(postroom, &receipts, max_wait, false).await?
         };
         postroom.wake_consumers(newly_stored(&receipts, &stored));
 
         let mut stored = stored.into_iter();
         Ok(batch.iter().map(|delivery| stored.by_ref().take(delivery.receipts.len()).collect()).collect())
     }
+}
+
+async fn store_and_commit(
+    postroom: &Postroom,
+    receipts: &[NewReceipt],
+    max_wait: Duration,
+    compare: bool,
+) -> Result<Vec<Stored>> {
+    let mut tx = postroom.begin_within(CALL_LIMIT).await?;
+    let stored = store_promptly(&mut tx, receipts, max_wait, compare).await?;
+    tx.commit_written().await?;
+    Ok(stored)
 }
 
 /// Only these are worth a hint. A worker scans at a limited rate, so needless hints delay the scan that matters.

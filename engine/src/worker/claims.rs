@@ -24,9 +24,8 @@ impl<'a> Claim<'a> {
         Ok(Self { service, tx: service.shared.postroom.begin_with(DbRole::Worker, Mode::Write, &settings).await? })
     }
 
-    pub async fn commit(mut self) -> Result<()> {
-        self.tx.note_written();
-        Ok(self.tx.commit().await?)
+    pub async fn commit(self) -> Result<()> {
+        Ok(self.tx.commit_written().await?)
     }
 
     /// The tenants with something due, each with its oldest due time, oldest first. With `within`, only what became
@@ -49,7 +48,8 @@ impl<'a> Claim<'a> {
             .await?)
     }
 
-    pub async fn lease(&mut self, batches: &[Batch], max_bytes: usize) -> Result<Vec<Job>> {
+    /// Leases the batches, and commits.
+    pub async fn lease(mut self, batches: &[Batch], max_bytes: usize) -> Result<Vec<Job>> {
         let leased_at = Instant::now();
         let (suspects, due): (Vec<_>, Vec<_>) = batches.iter().partition(|batch| batch.cursor.is_none());
         let mut jobs = Vec::new();
@@ -60,6 +60,7 @@ impl<'a> Claim<'a> {
             let messages = self.lease_batches(&due, max_bytes).await?;
             jobs.extend(messages.into_iter().map(|message| Job::new(message, leased_at, false)));
         }
+        self.commit().await?;
         Ok(jobs)
     }
 

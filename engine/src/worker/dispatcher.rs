@@ -5,10 +5,12 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use tokio::sync::{OwnedSemaphorePermit, watch};
+use tokio::task::JoinSet;
 use tokio::time::{sleep, sleep_until, timeout};
 
 use super::claims::Claim;
 use super::leased::Job;
+use super::scans::Scans;
 use super::scheduler::Batch;
 use super::service::{Service, Work};
 use super::{settle, slot};
@@ -18,11 +20,6 @@ use crate::{Error, Result};
 
 /// While there is work in hand, hints start a scan no more often than this.
 const BUSY_SCAN_GAP: Duration = Duration::from_millis(10);
-/// A scan of all tenants may take this fraction of the time. In between, a scan of the newest messages serves.
-const FULL_SCAN_COST_RATIO: u32 = 30;
-const MAX_FULL_SCAN_GAP: Duration = Duration::from_secs(5);
-/// How far the cheaper scan reaches back, for transactions that committed late.
-const OVERLAP: Duration = Duration::from_secs(1);
 /// How often the scheduler is asked again while tenants wait, since attempts stall without any signal.
 const TICK: Duration = Duration::from_millis(50);
 const MAX_READY_WAIT: Duration = Duration::from_millis(500);
@@ -35,11 +32,12 @@ pub(super) struct Dispatcher {
     hinted: bool,
     wants_scan: bool,
     wants_suspects: bool,
-    scanned_at: Instant,
+    scans: Scans,
+    /// A prefetch is large, so it runs in a transaction of its own, and a newcomer's claim does not wait for it.
+    prefetch: JoinSet<()>,
     /// The last scan that was not a poll. A poll must not make the next hint wait.
     hint_scanned_at: Instant,
     polled_at: Instant,
-    next_full_scan: Instant,
 }
 
 impl Dispatcher {
@@ -47,16 +45,16 @@ impl Dispatcher {
         let hints = service.shared.postroom.waker().subscribe(Wake::channel(&service.queue));
         let now = Instant::now();
         Self {
+            scans: Scans::new(service.clone()),
+            prefetch: JoinSet::new(),
             service,
             poll_interval,
             hints,
             hinted: false,
             wants_scan: true,
             wants_suspects: true,
-            scanned_at: now,
             hint_scanned_at: now,
             polled_at: now,
-            next_full_scan: now,
         }
     }
 
@@ -65,14 +63,14 @@ impl Dispatcher {
         let stop = self.service.shared.stop.child_token();
         while stop.run_until_cancelled(self.wait()).await.is_some() {
             if self.service.problem().is_some() {
-                self.give_back(Duration::ZERO).await;
+                self.give_back_all().await;
                 stop.run_until_cancelled(self.recover()).await;
             } else if let Err(error) = self.step().await {
                 tracing::warn!(queue = %self.service.queue, %error, "could not claim; trying again");
                 sleep(self.poll_interval.min(Duration::from_secs(1))).await;
             }
         }
-        self.give_back(Duration::ZERO).await;
+        self.give_back_all().await;
     }
 
     /// Works until a full scan finds nothing due and nothing is running.
@@ -83,19 +81,28 @@ impl Dispatcher {
             }
             let was_idle = self.service.scheduler().is_idle();
             if was_idle {
-                (self.wants_scan, self.wants_suspects, self.next_full_scan) = (true, true, Instant::now());
+                (self.wants_scan, self.wants_suspects) = (true, true);
+                self.scans = Scans::new(self.service.clone());
             }
             if self.step().await? == 0 && was_idle && self.service.scheduler().is_idle() {
                 return Ok(());
             }
             if !self.has_work() && !self.service.scheduler().is_idle() {
-                let _ = timeout(TICK, self.service.freed.notified()).await;
+                tokio::select! {
+                    _ = timeout(TICK, self.service.freed.notified()) => {}
+                    Some(_) = self.prefetch.join_next() => {}
+                }
             }
         }
     }
 
-    /// Returns the messages that have waited this long for a slot, with no attempt spent.
-    pub async fn give_back(&self, longer_than: Duration) {
+    /// Returns every message that has no slot, with no attempt spent.
+    pub async fn give_back_all(&mut self) {
+        self.prefetch.join_next().await;
+        self.give_back(Duration::ZERO).await;
+    }
+
+    async fn give_back(&self, longer_than: Duration) {
         let jobs = self.service.scheduler().take_stale(longer_than, Instant::now());
         settle::release_all(&self.service, jobs).await;
     }
@@ -104,6 +111,7 @@ impl Dispatcher {
     async fn wait(&mut self) {
         let tick = Instant::now() + TICK;
         while !self.has_work() && self.service.problem().is_none() {
+            self.start_prefetch();
             let mut alarm = self.polled_at + self.poll_interval;
             if self.wants_scan {
                 alarm = alarm.min(self.hint_scanned_at + BUSY_SCAN_GAP);
@@ -114,6 +122,7 @@ impl Dispatcher {
             tokio::select! {
                 _ = self.hints.changed(), if !self.hinted => self.hinted = true,
                 () = self.service.freed.notified() => slot::fill(&self.service),
+                Some(_) = self.prefetch.join_next() => {}
                 () = sleep_until(alarm.into()) => return,
             }
         }
@@ -178,6 +187,7 @@ impl Dispatcher {
     async fn step(&mut self) -> Result<usize> {
         slot::fill(&self.service);
         self.give_back(MAX_READY_WAIT).await;
+        self.start_prefetch();
         if !self.has_work() {
             return Ok(0);
         }
@@ -185,15 +195,20 @@ impl Dispatcher {
         let _permit = self.wait_to_poll().await;
         let mut batches = Vec::new();
         let max_bytes = self.service.scheduler().claim_bytes();
-        let (jobs, error) = match timeout(CALL_LIMIT, self.claim(&mut batches, max_bytes)).await {
-            Ok(Ok(jobs)) => (jobs, None),
-            Ok(Err(error)) => (Vec::new(), Some(error)),
-            Err(elapsed) => (Vec::new(), Some(elapsed.into())),
-        };
-        let (count, bytes) = (jobs.len(), jobs.iter().map(|job| job.message.body.len()).sum::<usize>());
-        self.service.scheduler().claimed(&batches, jobs, error.is_some() || bytes >= max_bytes, Instant::now());
-        slot::fill(&self.service);
-        error.map_or(Ok(count), Err)
+        let leased = timeout(CALL_LIMIT, self.claim(&mut batches, max_bytes)).await;
+        take_in(&self.service, &batches, max_bytes, leased.unwrap_or(Err(Error::Timeout)))
+    }
+
+    fn start_prefetch(&mut self) {
+        self.prefetch.try_join_next();
+        if !self.prefetch.is_empty() {
+            return;
+        }
+        let mut scheduler = self.service.scheduler();
+        let batches = scheduler.plan_prefetch(Instant::now());
+        if !batches.is_empty() {
+            self.prefetch.spawn(prefetch(self.service.clone(), batches, scheduler.claim_bytes()));
+        }
     }
 
     async fn claim(&mut self, batches: &mut Vec<Batch>, max_bytes: usize) -> Result<Vec<Job>> {
@@ -212,28 +227,32 @@ impl Dispatcher {
         if service.problem().is_none() {
             *batches = service.scheduler().plan(Instant::now());
         }
-        let jobs = claim.lease(batches, max_bytes).await?;
-        claim.commit().await?;
-        Ok(jobs)
+        claim.lease(batches, max_bytes).await
     }
 
     async fn scan(&mut self, claim: &mut Claim<'_>) -> Result<()> {
         self.hints.mark_unchanged();
         (self.hinted, self.wants_scan) = (false, false);
-        let started = Instant::now();
-        let within = (started < self.next_full_scan).then(|| self.scanned_at.elapsed() + OVERLAP);
-        let due = claim.due_tenants(within).await?;
-        if within.is_none() {
-            self.next_full_scan = started + MAX_FULL_SCAN_GAP.min(started.elapsed() * FULL_SCAN_COST_RATIO);
+        if self.polled_at <= self.scans.last {
+            self.hint_scanned_at = Instant::now();
         }
-        if self.polled_at <= self.scanned_at {
-            self.hint_scanned_at = started;
-        }
-        self.scanned_at = started;
-
-        let mut scheduler = self.service.scheduler();
-        // Each goes to the front, so the oldest ends up first.
-        due.iter().rev().for_each(|(tenant, cursor)| scheduler.offer(tenant, *cursor, started));
-        Ok(())
+        self.scans.scan(claim).await
     }
+}
+
+async fn prefetch(service: Arc<Service>, batches: Vec<Batch>, max_bytes: usize) {
+    let lease = async { Claim::begin(&service).await?.lease(&batches, max_bytes).await };
+    let leased = timeout(CALL_LIMIT, lease).await;
+    if let Err(error) = take_in(&service, &batches, max_bytes, leased.unwrap_or(Err(Error::Timeout))) {
+        tracing::warn!(queue = %service.queue, %error, "could not claim; trying again");
+    }
+}
+
+/// Gives a claim's result to the scheduler, and starts what it can. Returns how many messages it had.
+fn take_in(service: &Arc<Service>, batches: &[Batch], max_bytes: usize, leased: Result<Vec<Job>>) -> Result<usize> {
+    let (jobs, error) = leased.map_or_else(|error| (Vec::new(), Some(error)), |jobs| (jobs, None));
+    let (count, bytes) = (jobs.len(), jobs.iter().map(|job| job.message.body.len()).sum::<usize>());
+    service.scheduler().claimed(batches, jobs, error.is_some() || bytes >= max_bytes, Instant::now());
+    slot::fill(service);
+    error.map_or(Ok(count), Err)
 }

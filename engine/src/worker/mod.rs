@@ -18,6 +18,7 @@ mod rehearsal;
 mod report;
 mod retention;
 mod running;
+mod scans;
 mod scheduler;
 mod service;
 mod settle;

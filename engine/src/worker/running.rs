@@ -56,8 +56,8 @@ impl Prepared {
         running.background.spawn(self.upkeep.clone().repeat(Chore::Heartbeat));
         let mut dispatchers = self.dispatchers();
         let result = self.drain_all(&mut dispatchers).await;
-        for dispatcher in &dispatchers {
-            dispatcher.give_back(Duration::ZERO).await;
+        for dispatcher in &mut dispatchers {
+            dispatcher.give_back_all().await;
         }
         running.shutdown().await;
         result

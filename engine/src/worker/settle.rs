@@ -62,8 +62,7 @@ async fn call(postroom: &Postroom, statement: &'static str, held: &[Held]) -> Re
     let (ids, leases): (Vec<_>, Vec<_>) = held.iter().map(|held| (held.id, held.lease)).unzip();
     let mut tx = postroom.begin_as(DbRole::Worker).await?;
     sqlx::query(statement).bind(ids).bind(leases).execute(&mut *tx).await?;
-    tx.note_written();
-    Ok(tx.commit().await?)
+    Ok(tx.commit_written().await?)
 }
 
 impl Batched for Held {

@@ -125,8 +125,13 @@ impl Scheduler {
             let Some(cursor) = *cursor else { continue };
             let own = jobs.iter().filter(|job| job.message.tenant == *tenant);
             let (got, cursor) = own.fold((0, cursor), |(got, _), job| (got + 1, job.message.due_at));
-            self.state(tenant, now).served += got;
+            let state = self.state(tenant, now);
+            (state.served, state.in_claim) = (state.served + got, false);
+            let offered_meanwhile = state.cursor.take();
             if got == *count || cut_short {
+                self.offer_again(tenant, cursor, now);
+            }
+            if let Some(cursor) = offered_meanwhile {
                 self.offer_again(tenant, cursor, now);
             }
         }

@@ -31,25 +31,32 @@ pub(in crate::worker) struct Batch {
 impl Scheduler {
     /// Whether [`plan`](Self::plan) would claim anything.
     pub fn can_claim(&self, now: Instant) -> bool {
-        !self.prefetches(&[], now).is_empty() || !self.starts(now).is_empty()
+        !self.starts(now).is_empty()
     }
 
-    /// Divides a claim among the waiting tenants, which then no longer wait. Pass the result to `claimed`.
+    /// Divides a claim among the waiting tenants that could start at once. Pass the result to `claimed`.
     pub fn plan(&mut self, now: Instant) -> Vec<Batch> {
+        self.take_planned(Self::starts, now)
+    }
+
+    /// The same for a prefetch, which can be under way beside another claim.
+    pub fn plan_prefetch(&mut self, now: Instant) -> Vec<Batch> {
+        self.take_planned(Self::prefetches, now)
+    }
+
+    /// The tenants in a plan no longer wait.
+    fn take_planned(&mut self, plan: fn(&Self, Instant) -> Vec<Batch>, now: Instant) -> Vec<Batch> {
         while let Some(tenant) =
             self.newcomers.pop_back_if(|tenant| self.tenants[&*tenant].newcomer_since(now).is_none())
         {
             self.backlogged.push_back(tenant);
         }
-        let mut batches = self.starts(now);
-        if batches.iter().all(|batch| batch.cursor.is_some()) {
-            batches.extend(self.prefetches(&batches, now));
-        }
+        let batches = plan(self, now);
         for Batch { tenant, cursor, .. } in &batches {
             let state = self.tenants.get_mut(tenant).expect("it is waiting");
             let mut lists = match cursor {
                 Some(_) => {
-                    state.cursor = None;
+                    (state.cursor, state.in_claim) = (None, true);
                     vec![&mut self.newcomers, &mut self.backlogged]
                 }
                 None => {
@@ -117,8 +124,8 @@ impl Scheduler {
         candidates.into_iter().map(|(batch, _)| batch).filter(|batch| batch.count > 0).collect()
     }
 
-    /// Refills the ready messages once half of them are gone, from the quick tenants that are not `planned` yet.
-    fn prefetches(&self, planned: &[Batch], now: Instant) -> Vec<Batch> {
+    /// Refills the ready messages once half of them are gone, from the quick tenants.
+    fn prefetches(&self, now: Instant) -> Vec<Batch> {
         let (size, usable) = (self.prefetch_size(now), self.usable_ready(now));
         if size == 0 || usable > size / 2 || self.ready_bytes() >= MAX_READY_BYTES {
             return Vec::new();
@@ -130,7 +137,6 @@ impl Scheduler {
             |state: &TenantState| state.messages_in(STALLED).saturating_mul(self.limits.per_tenant).min(2 * size);
         let chosen: Vec<_> = (self.waiting())
             .filter(|(_, state, _)| state.is_quick() && state.ready.len() <= most(state).min(size) / 2)
-            .filter(|(tenant, ..)| planned.iter().all(|batch| batch.tenant != **tenant))
             .take(wanted.div_ceil(group_size.max(MIN_BATCH)))
             .collect();
 

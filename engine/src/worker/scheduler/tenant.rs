@@ -21,6 +21,8 @@ pub(super) struct TenantState {
     pub waiting_since: Instant,
     pub served: usize,
     pub suspected: bool,
+    /// A claim of its due messages is under way. Until that ends it is in no waiting list, whatever its cursor.
+    pub in_claim: bool,
     pub ready: VecDeque<Job>,
     pub ready_bytes: usize,
     /// When each of its running attempts started.
@@ -38,6 +40,7 @@ impl TenantState {
             waiting_since: arrived,
             served: 0,
             suspected: false,
+            in_claim: false,
             ready: VecDeque::new(),
             ready_bytes: 0,
             running: Vec::new(),
@@ -49,7 +52,7 @@ impl TenantState {
 
     /// Returns whether it has only now begun to wait.
     pub fn wait_from(&mut self, cursor: DateTime<Utc>) -> bool {
-        self.cursor.replace(self.cursor.map_or(cursor, |known| known.min(cursor))).is_none()
+        self.cursor.replace(self.cursor.map_or(cursor, |known| known.min(cursor))).is_none() && !self.in_claim
     }
 
     /// `None` once it has shown a backlog. One small batch that it fills shows none: it may have had just that many.
@@ -85,7 +88,7 @@ impl TenantState {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.cursor.is_none() && !self.suspected && self.ready.is_empty() && self.running.is_empty()
+        self.cursor.is_none() && !self.in_claim && !self.suspected && self.ready.is_empty() && self.running.is_empty()
     }
 
     /// How many of its messages one slot gets through in this time. It is at least one.

@@ -9,7 +9,7 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use uuid::Uuid;
 
-use super::{Assignment, Limits, Scheduler};
+use super::{Assignment, Batch, Limits, Scheduler};
 use crate::Policy;
 use crate::worker::leased::{Job, Leased};
 
@@ -34,13 +34,14 @@ struct Simulation {
     /// Each busy slot, with its tenant and the time at which it ends.
     slots: Vec<(usize, Instant, Assignment)>,
     most_slots: usize,
+    prefetch: (Vec<Batch>, Vec<Job>),
 }
 
 impl Simulation {
     fn new(policy: Policy, per_transaction: usize, connections: Option<usize>) -> Self {
         let scheduler = Scheduler::new(Limits::new(&policy, per_transaction, connections));
-        let (tenants, slots) = (Vec::new(), Vec::new());
-        Self { policy, per_transaction, scheduler, now: Instant::now(), tenants, slots, most_slots: 0 }
+        let (tenants, slots, prefetch) = Default::default();
+        Self { policy, per_transaction, scheduler, now: Instant::now(), tenants, slots, most_slots: 0, prefetch }
     }
 
     fn add_tenant(&mut self, takes: Duration, backlog: i64) -> usize {
@@ -59,7 +60,7 @@ impl Simulation {
         }
     }
 
-    /// One millisecond, with at most one claim.
+    /// One millisecond, with at most one claim and one prefetch.
     fn step(&mut self) {
         self.now += ms(1);
         let now = self.now;
@@ -90,16 +91,28 @@ impl Simulation {
         let expected = self.scheduler.can_claim(now);
         let batches = self.scheduler.plan(now);
         assert!(expected || batches.is_empty(), "the dispatcher would not have woken for {batches:?}");
-        let mut jobs = Vec::new();
-        for batch in &batches {
+        let jobs = self.lease(&batches);
+        self.scheduler.claimed(&batches, jobs, false, now);
+
+        // A prefetch ends a step after it starts, so that offers and claims come in between.
+        let (batches, jobs) = std::mem::take(&mut self.prefetch);
+        self.scheduler.claimed(&batches, jobs, false, now);
+        self.fill();
+        let batches = self.scheduler.plan_prefetch(now);
+        let jobs = self.lease(&batches);
+        self.prefetch = (batches, jobs);
+    }
+
+    fn lease(&mut self, batches: &[Batch]) -> Vec<Job> {
+        let (mut jobs, now) = (Vec::new(), self.now);
+        for batch in batches {
             let number: usize = batch.tenant.as_str().parse().unwrap();
             let due = &mut self.tenants[number].due;
             assert!(batch.count > 0, "{batch:?}");
             assert!(due.front().is_none_or(|n| batch.cursor.unwrap().timestamp() <= *n), "a cursor skips a message");
             jobs.extend(due.drain(..batch.count.min(due.len())).map(|n| Job::new(message(number, n), now, false)));
         }
-        self.scheduler.claimed(&batches, jobs, false, now);
-        self.fill();
+        jobs
     }
 
     fn fill(&mut self) {
@@ -342,4 +355,19 @@ fn a_flood_of_quick_messages_starves_no_slower_tenant() {
         assert!(world.tenants[medium].done.len() >= 15 && world.tenants[slow].done.len() >= 3);
         assert!(world.tenants[0].done.len() >= 100);
     }
+}
+
+#[test]
+fn during_a_prefetch_a_newcomer_is_claimed_alone_though_the_backlog_is_offered_again() {
+    let mut simulation = Simulation::new(Policy::default(), 1, None);
+    let flood = simulation.add_tenant(ms(1), 100_000);
+    simulation.run(ms(100));
+    while simulation.prefetch.0.is_empty() {
+        simulation.step();
+    }
+
+    simulation.send(flood, 1);
+    let quiet = simulation.add_tenant(ms(1), 1);
+    let planned: Vec<_> = simulation.scheduler.plan(simulation.now).into_iter().map(|batch| batch.tenant).collect();
+    assert_eq!(planned, [message(quiet, 0).tenant]);
 }
