@@ -95,6 +95,7 @@ pub(super) struct Service {
     problem: Mutex<Option<String>>,
 }
 
+#[allow(clippy::large_enum_variant, reason = "there is one for each queue, and it never moves")]
 pub(super) enum Work {
     Handle(Handlers),
     Publish(Relay),
