@@ -2,7 +2,7 @@
 //!
 //! | Module | Source | Destination | Cargo feature |
 //! |---|---|---|---|
-//! | [`webhook`] | Standard Webhooks, Stripe, GitHub, Shopify, Slack, CloudEvents | Standard Webhooks | |
+//! | [`webhook`] | Standard Webhooks, Stripe, GitHub and [other senders](webhook::Sender), or any HMAC | Standard Webhooks | |
 //! | `rabbitmq` | a queue | an exchange | `rabbitmq` |
 //! | `kafka` | topics | topics | `kafka` |
 //! | `sqs` | a queue | queues | `sqs` |
@@ -42,6 +42,7 @@ mod alert;
 #[cfg(feature = "broker")]
 pub mod broker;
 mod config;
+mod consumers;
 mod error;
 #[doc(hidden)]
 pub mod http;
@@ -72,5 +73,6 @@ pub use webhook::Arrival;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/webhooks.md")]
 #[cfg_attr(feature = "rabbitmq", doc = include_str!("../../docs/brokers.md"))]
+#[doc = include_str!("../../docs/tenant-sources.md")]
 #[doc = include_str!("../../docs/debezium.md")]
 struct Manual;

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 #[cfg(feature = "broker")]
 use futures_util::FutureExt;
-use postroom::ingress::{RefusalCounter, Routers};
+use postroom::ingress::{ArrivalCounter, Routers};
 use postroom::{Payload, Postroom};
 use tokio_util::sync::CancellationToken;
 
@@ -13,7 +13,7 @@ use crate::{Error, SourceConfig};
 pub struct Sources {
     router: axum::Router,
     routers: Routers,
-    refusals: RefusalCounter,
+    counter: ArrivalCounter,
     #[cfg(feature = "broker")]
     subscribers: Vec<crate::broker::Subscriber>,
     #[cfg(feature = "broker")]
@@ -23,8 +23,8 @@ pub struct Sources {
 impl Sources {
     /// Checks every setting. Brokers need not be up yet.
     pub async fn new(postroom: &Postroom, configs: Vec<SourceConfig>, limits: IngressLimits) -> Result<Self, Error> {
-        let refusals = postroom.ingress().refusal_counter();
-        let mut hooks = Hooks::new(postroom, refusals.clone(), limits)?;
+        let counter = postroom.ingress().arrival_counter();
+        let mut hooks = Hooks::new(postroom, counter.clone(), limits)?;
         #[cfg(feature = "broker")]
         let mut subscribers = Vec::new();
         let mut names = BTreeSet::new();
@@ -35,12 +35,11 @@ impl Sources {
                 if !names.insert(name.clone()) {
                     return Err(Error::setting("name", "is used by another source"));
                 }
-                check_consumers(&config)?;
                 match config {
                     SourceConfig::Webhook(source) => hooks.add(*source).await?,
                     #[cfg(feature = "broker")]
                     SourceConfig::Broker(source) => {
-                        subscribers.push(crate::broker::Subscriber::new(postroom, *source).await?);
+                        subscribers.push(crate::broker::Subscriber::new(postroom, *source, &counter).await?);
                     }
                 }
                 Ok(())
@@ -51,7 +50,7 @@ impl Sources {
         Ok(Self {
             routers: hooks.routers(),
             router: hooks.into_router(),
-            refusals,
+            counter,
             #[cfg(feature = "broker")]
             subscribers,
             #[cfg(feature = "broker")]
@@ -59,7 +58,7 @@ impl Sources {
         })
     }
 
-    /// Serves `/hooks/{source}` for the webhook sources. It applies its own limits to bodies.
+    /// Serves the webhook sources, under `/hooks`. It applies its own limits to bodies.
     pub fn router(&self) -> axum::Router {
         self.router.clone()
     }
@@ -69,8 +68,14 @@ impl Sources {
         self.routers.clone()
     }
 
+    /// For the server's metrics.
+    #[doc(hidden)]
+    pub fn counter(&self) -> ArrivalCounter {
+        self.counter.clone()
+    }
+
     /// Consumes from the broker sources until `shutdown`, through any outage of a broker or the
-    /// database. It then saves the last refusal counts, which is all that it does for webhooks.
+    /// database. It then saves the last counts of arrivals, which is all that it does for webhooks.
     pub async fn run(self, shutdown: CancellationToken) {
         #[cfg(feature = "broker")]
         {
@@ -83,21 +88,10 @@ impl Sources {
             tasks.join_all().await;
         }
         shutdown.cancelled().await;
-        if let Err(error) = self.refusals.flush().await {
-            tracing::warn!(%error, "could not save the last refusal counts");
+        if let Err(error) = self.counter.flush().await {
+            tracing::warn!(%error, "could not save the last counts of arrivals");
         }
     }
-}
-
-fn check_consumers(config: &SourceConfig) -> Result<(), Error> {
-    let consumers = config.consumers();
-    if consumers.is_empty() {
-        return Err(Error::setting("consumers", "must name at least one"));
-    }
-    if consumers.iter().collect::<BTreeSet<_>>().len() < consumers.len() {
-        return Err(Error::setting("consumers", "names one twice"));
-    }
-    Ok(())
 }
 
 /// A source's limit on payloads: the one that it sets, or else `default`.

@@ -54,6 +54,7 @@ export class Site {
         ...process.env,
         DATABASE_URL: databaseUrl(this.database),
         HOOK_SECRET: this.secret,
+        POSTROOM_SECRET_KEY: randomBytes(32).toString("hex"),
         PARTNER_URL: `http://127.0.0.1:${(this.partner.address() as AddressInfo).port}`,
         STATEMENT_TIMEOUT: statementTimeout,
       },

@@ -107,7 +107,7 @@ impl fmt::Debug for SecretKey {
     }
 }
 
-fn random<T: RandomlyConstructable>() -> T {
+pub(crate) fn random<T: RandomlyConstructable>() -> T {
     ring::rand::generate(&SystemRandom::new()).expect("the system has random numbers").expose()
 }
 

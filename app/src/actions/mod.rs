@@ -12,6 +12,7 @@ pub mod pauses;
 mod protocol;
 pub mod runs;
 pub mod session;
+pub mod sources;
 pub mod unrouted;
 
 use std::str::FromStr;

@@ -20,6 +20,7 @@ pub fn Rail(section: String, incidents: usize, attention: Attention) -> impl Int
         Some(("/runs", "Runs", Shape::AGAIN)),
         Some(("/audit", "Audit", Shape::AUDIT)),
         visit.may(Role::Viewer, None).then_some(("/health", "Health", Shape::HEALTH)),
+        visit.may_somewhere(Role::Admin).then_some(("/sources", "Sources", Shape::LINK)),
         visit.may_somewhere(Role::Admin).then_some(("/access", "Access", Shape::KEY)),
     ];
     let entry = |(path, name, shape): (&'static str, &'static str, Shape)| {

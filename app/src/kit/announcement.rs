@@ -23,6 +23,13 @@ pub fn Announcement(notice: Notice) -> impl IntoView {
             };
             ("status", Tone::Active, Shape::KEY, words.into_any())
         }
+        Notice::Secret { text, secret } => {
+            let words = view! {
+                <p>{text} " " <code id="new-secret">{secret}</code></p>
+                <CopyButton of="new-secret".into() what="secret".into() />
+            };
+            ("status", Tone::Active, Shape::KEY, words.into_any())
+        }
     };
     view! {
         <div class="notice" role=role>

@@ -15,6 +15,7 @@ impl Shape {
     pub const AUDIT: Self = Self("M3.5 2h9v12h-9zM6 5.5h4M6 8h4M6 10.5h2");
     pub const HEALTH: Self = Self("M1.5 8.5h3l2-5.5 3 10 2-4.5h3");
     pub const KEY: Self = Self("M5.5 13.5a3 3 0 1 0 0-6 3 3 0 0 0 0 6zM7.7 8.3 13.5 2.5M11.5 4.5l2 2");
+    pub const LINK: Self = Self("M6.5 4.5h-2a3.5 3.5 0 0 0 0 7h2M9.5 4.5h2a3.5 3.5 0 0 1 0 7h-2M5.5 8h5");
     pub const SEARCH: Self = Self("M7 11.5a4.5 4.5 0 1 0 0-9 4.5 4.5 0 0 0 0 9zM10.3 10.3 14 14");
     pub const CHECK: Self = Self("m3.5 8.5 3 3 6-7");
     pub const CROSS: Self = Self("m4.5 4.5 7 7M11.5 4.5l-7 7");

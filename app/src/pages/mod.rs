@@ -14,6 +14,7 @@ mod run;
 mod runs;
 mod search;
 mod sign_in;
+mod sources;
 mod tenant;
 mod tenants;
 
@@ -42,6 +43,8 @@ pub fn routes() -> Router {
         .route("/runs/{id}", page(run::page))
         .route("/incidents", page(incidents::list))
         .route("/incidents/{id}", page(incidents::one))
+        .route("/sources", page(sources::list))
+        .route("/sources/{id}", page(sources::one))
         .route("/audit", page(audit::page))
         .route("/health", page(health::page))
         .route("/access", page(access::page))

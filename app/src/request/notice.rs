@@ -26,6 +26,7 @@ pub enum Notice {
     Done(String),
     Failed { text: String, form: Option<SentForm> },
     Key { name: String, secret: String },
+    Secret { text: String, secret: String },
 }
 
 impl Notice {

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-/// What a form sent, less its passwords, so that it can be filled in again after a refusal.
+/// What a form sent, less its passwords and secrets, so that it can be filled in again after a refusal.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SentForm {
     to: String,
@@ -10,8 +10,8 @@ pub struct SentForm {
 impl SentForm {
     pub fn read(to: &str, body: &[u8]) -> Option<Self> {
         let mut fields: Vec<(String, String)> = serde_urlencoded::from_bytes(body).ok()?;
-        // Every field that holds a password has the word in its name.
-        fields.retain(|(name, _)| !name.contains("password"));
+        // Every field that holds a password or a secret has that word in its name.
+        fields.retain(|(name, _)| !name.contains("password") && !name.contains("secret"));
         Some(Self { to: to.to_owned(), fields })
     }
 

@@ -55,6 +55,10 @@ impl Url {
         Self::new(format!("/messages/{id}/correct")).with("tenant", tenant)
     }
 
+    pub fn source(tenant: &Tenant, id: Id) -> Self {
+        Self::new(format!("/sources/{id}")).with("tenant", tenant)
+    }
+
     pub fn run(id: impl fmt::Display) -> Self {
         Self::new(format!("/runs/{id}"))
     }

@@ -1,10 +1,13 @@
-use postroom::ingress::Ingress;
-use postroom::{Payload, Postroom, Source};
+use std::collections::BTreeMap;
+
+use postroom::ingress::{ArrivalCounter, Delivery, Ingress};
+use postroom::{NewReceipt, Payload, Postroom, Source};
 
 use super::backoff::Backoff;
-use super::route::verdict;
+use super::route::{Verdict, verdict};
 use super::{Message, Route};
 use crate::Error;
+use crate::consumers::Consumers;
 use crate::sources::payload_limit;
 
 /// The most payload bytes in one transaction, unless one message alone has more.
@@ -16,16 +19,21 @@ const LEAST_BYTES: usize = 8 << 10;
 /// The most that the engine takes in one batch. A message's receipts all go in one.
 const ENGINE_BATCH_BYTES: usize = 256 << 20;
 
+/// A message, with its receipt or the reason why it has none.
+type Plan = (Delivery, Result<NewReceipt, Verdict>);
+
 /// The database's side of a broker source.
 pub(crate) struct Intake {
     postroom: Postroom,
     ingress: Ingress,
     route: Route,
+    consumers: Consumers,
     max_bytes: usize,
 }
 
 impl Intake {
-    pub fn new(postroom: &Postroom, route: Route) -> Result<Self, Error> {
+    pub fn new(postroom: &Postroom, route: Route, counter: &ArrivalCounter) -> Result<Self, Error> {
+        let consumers = Consumers::new(&route.name, &route.consumers, &route.event_types, counter)?;
         if route.tenant.is_some() && route.tenant_header.is_some() {
             return Err(Error::setting("tenant", "cannot be set with `tenant_header`"));
         }
@@ -33,7 +41,7 @@ impl Intake {
         if max_bytes * route.consumers.len() > ENGINE_BATCH_BYTES {
             return Err(Error::setting("max_bytes", "times the number of consumers must be at most 256 MiB"));
         }
-        Ok(Self { postroom: postroom.clone(), ingress: postroom.ingress(), max_bytes, route })
+        Ok(Self { postroom: postroom.clone(), ingress: postroom.ingress(), max_bytes, route, consumers })
     }
 
     pub fn source(&self) -> &Source {
@@ -57,7 +65,7 @@ impl Intake {
         self.persist(|| self.postroom.ready()).await;
     }
 
-    /// Returns once every message is committed, in order: as receipts, held for its tenant, or as a dead letter.
+    /// Returns once every wanted message is committed, in order: as receipts, held for its tenant, or as a dead letter.
     pub async fn store(&self, messages: impl IntoIterator<Item = Message>) {
         let mut batch = Vec::new();
         let mut bytes = 0;
@@ -75,18 +83,48 @@ impl Intake {
 
     async fn store_batch(&self, mut messages: Vec<Message>) {
         self.settle_ids(&mut messages).await;
-        let plans: Vec<_> = messages.into_iter().map(|message| self.route.read(message, self.max_bytes)).collect();
-        let receipts: Vec<_> = plans.iter().filter_map(|(_, plan)| plan.as_ref().ok()).cloned().collect();
-        let mut results = match receipts.is_empty() {
-            true => Vec::new().into_iter(),
-            false => self.persist(|| self.ingress.accept_or_hold(&receipts, &self.route.consumers)).await.into_iter(),
-        };
+        let mut plans: Vec<_> = messages.into_iter().map(|message| self.plan(message)).collect();
+        self.accept(&mut plans).await;
 
         for (delivery, plan) in plans {
-            let result = plan.and_then(|_| results.next().expect("a result for each receipt").map_err(verdict));
-            if let Err((reason, detail)) = result {
+            if let Err((reason, detail)) = plan
+                && !delivery.consumers.is_empty()
+            {
                 let id = self.persist(|| self.ingress.set_aside(&delivery, reason, &detail)).await;
                 tracing::warn!(source = %self.source(), %id, %reason, "dead-lettered a message");
+            }
+            self.consumers.count_unwanted(&delivery);
+        }
+    }
+
+    fn plan(&self, message: Message) -> Plan {
+        // The type of a message that cannot be read is in doubt too, so it is kept for every consumer.
+        let is_readable = message.defect.is_none();
+        let (mut delivery, receipt) = self.route.read(message, self.max_bytes);
+        if is_readable {
+            delivery.consumers = self.consumers.wanting(&delivery.content.event_type);
+        }
+        (delivery, receipt)
+    }
+
+    /// Consumers that want the same messages share a transaction. A message that is refused gets its verdict.
+    async fn accept(&self, plans: &mut [Plan]) {
+        let mut groups = BTreeMap::<Vec<usize>, Vec<_>>::new();
+        for consumer in &self.route.consumers {
+            let wanted = (0..plans.len()).filter(|&at| plans[at].1.is_ok() && plans[at].0.consumers.contains(consumer));
+            groups.entry(wanted.collect()).or_default().push(consumer.clone());
+        }
+        for (mut places, consumers) in groups {
+            places.retain(|&at| plans[at].1.is_ok());
+            let receipts: Vec<_> = places.iter().filter_map(|&at| plans[at].1.clone().ok()).collect();
+            if receipts.is_empty() {
+                continue;
+            }
+            let results = self.persist(|| self.ingress.accept_or_hold(&receipts, &consumers)).await;
+            for (at, result) in places.into_iter().zip(results) {
+                if let Err(error) = result {
+                    plans[at].1 = Err(verdict(error));
+                }
             }
         }
     }

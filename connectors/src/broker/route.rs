@@ -1,5 +1,7 @@
+use std::collections::BTreeMap;
+
 use postroom::ingress::{Content, Delivery, Reason};
-use postroom::{ConsumerName, Metadata, NewReceipt, Source, Tenant};
+use postroom::{ConsumerName, EventTypes, Metadata, NewReceipt, Source, Tenant};
 use serde::Deserialize;
 
 use super::Message;
@@ -14,9 +16,14 @@ use crate::{label, name};
 pub struct Route {
     pub name: Source,
 
-    /// Each gets a receipt for every message.
+    /// Each gets a receipt for every message that it wants.
     #[builder(into)]
     pub consumers: Vec<ConsumerName>,
+
+    /// The types that a consumer wants, if not all.
+    #[serde(default)]
+    #[builder(default, into)]
+    pub event_types: BTreeMap<ConsumerName, EventTypes>,
 
     /// The tenant of every message, whatever its headers say.
     pub tenant: Option<Tenant>,
@@ -48,6 +55,7 @@ impl Route {
     pub(crate) const KEYS: &[&str] = &[
         "name",
         "consumers",
+        "event_types",
         "tenant",
         "tenant_header",
         "id_header",

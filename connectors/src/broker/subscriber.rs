@@ -1,6 +1,7 @@
 use std::time::{Duration, Instant};
 
 use postroom::Postroom;
+use postroom::ingress::ArrivalCounter;
 use tokio_util::sync::CancellationToken;
 
 use super::backoff::Backoff;
@@ -49,8 +50,8 @@ enum Reader {
 }
 
 impl Subscriber {
-    pub async fn new(postroom: &Postroom, source: BrokerSource) -> Result<Self, Error> {
-        let intake = Intake::new(postroom, source.route)?;
+    pub async fn new(postroom: &Postroom, source: BrokerSource, counter: &ArrivalCounter) -> Result<Self, Error> {
+        let intake = Intake::new(postroom, source.route, counter)?;
         let reader = match source.subscription {
             #[cfg(feature = "rabbitmq")]
             Subscription::RabbitMq(from) => Reader::RabbitMq(Box::new(from.reader().await?)),

@@ -48,8 +48,17 @@ impl SourceConfig {
         Starting { name: self.name().into(), likeness: Some(likeness.to_string()), related }
     }
 
-    /// The consumers that each get a receipt for every message.
-    pub(crate) fn consumers(&self) -> &[ConsumerName] {
+    /// Sets the `public_url` of a webhook source that has none.
+    #[doc(hidden)]
+    pub fn default_public_url(&mut self, url: &str) {
+        match self {
+            Self::Webhook(source) => _ = source.public_url.get_or_insert_with(|| url.to_owned()),
+            #[cfg(feature = "broker")]
+            Self::Broker(_) => {}
+        }
+    }
+
+    fn consumers(&self) -> &[ConsumerName] {
         match self {
             Self::Webhook(source) => &source.consumers,
             #[cfg(feature = "broker")]

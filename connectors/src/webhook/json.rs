@@ -48,21 +48,36 @@ pub(super) fn flag(object: &Object, name: &str) -> Option<bool> {
     serde_json::from_str(object.get(name)?.get()).ok()
 }
 
-/// The [`text`] at a JSON pointer (RFC 6901).
-pub(super) fn field(json: &[u8], pointer: &str) -> Option<String> {
+/// The value at a JSON pointer (RFC 6901).
+pub(super) fn value<'a>(json: &'a [u8], pointer: &str) -> Option<&'a RawValue> {
     let mut json = json;
     for token in pointer.split('/').skip(1) {
         json = bytes(match object(json) {
-            Some(members) => members.get(&token.replace("~1", "/").replace("~0", "~"))?,
+            Some(members) => members.get(&unescape(token))?,
             None => array(json)?.get(token.parse::<usize>().ok()?)?,
         });
     }
-    text(serde_json::from_slice(json).ok()?)
+    serde_json::from_slice(json).ok()
+}
+
+fn unescape(token: &str) -> String {
+    token.replace("~1", "/").replace("~0", "~")
+}
+
+/// The [`text`] at a JSON pointer.
+pub(super) fn field(json: &[u8], pointer: &str) -> Option<String> {
+    text(value(json, pointer)?)
+}
+
+/// The same, in an object that has been read already.
+pub(super) fn field_in(object: &Object, pointer: &str) -> Option<String> {
+    let token = pointer.split('/').nth(1)?;
+    field(bytes(object.get(&unescape(token))?), &pointer[1 + token.len()..])
 }
 
 /// A hash that ignores the members named in `volatile`, key order, white space and escapes.
-pub(super) fn fingerprint(mut members: Object, volatile: &[&str]) -> Vec<u8> {
-    members.retain(|name, _| !volatile.contains(&name.as_str()));
+pub(super) fn fingerprint(mut members: Object, volatile: &[impl AsRef<str>]) -> Vec<u8> {
+    members.retain(|name, _| !volatile.iter().any(|volatile| volatile.as_ref() == name));
     let mut hash = Sha256::new();
     hash_object(&mut hash, &members, 0);
     hash.finalize().to_vec()

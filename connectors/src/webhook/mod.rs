@@ -1,5 +1,4 @@
-//! Signed webhooks: receiving them from six kinds of sender, and sending events as Standard
-//! Webhooks.
+//! Signed webhooks: receiving them from any sender, and sending events as Standard Webhooks.
 
 mod destination;
 mod envelope;
@@ -16,5 +15,5 @@ pub use envelope::BodyFormat;
 pub(crate) use receive::Hooks;
 pub use receive::{Arrival, IngressLimits};
 pub(crate) use receiver::Receiver;
-pub use sender::Sender;
+pub use sender::{Hmac, HmacAlgorithm, Sender, SignatureEncoding, TimestampFormat};
 pub use source::WebhookSource;

@@ -6,6 +6,10 @@ use crate::http::Problem;
 
 pub(super) const BAD_SIGNATURE: &str = "bad_signature";
 
+pub(super) fn no_such_source() -> Problem {
+    Problem::new(StatusCode::NOT_FOUND, "not_found", "no webhook source has this address")
+}
+
 pub(super) fn unsigned(header: &str) -> Problem {
     Problem::new(StatusCode::UNAUTHORIZED, "unsigned", format!("the `{header}` header is missing or malformed"))
 }
@@ -14,8 +18,9 @@ pub(super) fn bad_signature() -> Problem {
     Problem::new(StatusCode::UNAUTHORIZED, BAD_SIGNATURE, "the request matches none of this source's secrets")
 }
 
-pub(super) fn stale_timestamp() -> Problem {
-    Problem::new(StatusCode::UNAUTHORIZED, "stale_timestamp", "the signed timestamp is more than five minutes from now")
+pub(super) fn stale_timestamp(format: &str) -> Problem {
+    let detail = format!("the signed timestamp must be within five minutes of now, in {format}");
+    Problem::new(StatusCode::UNAUTHORIZED, "stale_timestamp", detail)
 }
 
 /// The name that a refusal is counted under.

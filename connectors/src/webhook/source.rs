@@ -1,8 +1,10 @@
-use postroom::{ConsumerName, Source, Tenant};
+use std::collections::BTreeMap;
+
+use postroom::{ConsumerName, EventTypes, Source, Tenant};
 use secrecy::SecretString;
 use serde::Deserialize;
 
-use super::Sender;
+use super::{Hmac, Sender};
 
 /// A webhook endpoint, served at `/hooks/{name}` by [`Sources::router`](crate::Sources::router).
 #[derive(Clone, Debug, Deserialize, bon::Builder)]
@@ -13,15 +15,24 @@ pub struct WebhookSource {
     pub name: Source,
     pub kind: Sender,
 
-    /// Any one of them authenticates a delivery, so that they can rotate.
-    #[builder(into)]
+    /// How a sender of the kind [`Sender::Hmac`] signs.
+    pub hmac: Option<Hmac>,
+
+    /// Any one of them authenticates a delivery, so that they can rotate. Required, unless `per_tenant` is set.
+    #[serde(default)]
+    #[builder(default, into)]
     pub secrets: Vec<SecretString>,
 
-    /// Each gets a receipt for every delivery, all in one transaction.
+    /// Each gets a receipt for every delivery that it wants, all in one transaction.
     #[builder(into)]
     pub consumers: Vec<ConsumerName>,
 
-    /// The tenant of every delivery. Give this or `tenant_from`.
+    /// The types that a consumer wants, if not all.
+    #[serde(default)]
+    #[builder(default, into)]
+    pub event_types: BTreeMap<ConsumerName, EventTypes>,
+
+    /// The tenant of every delivery. Give this, `tenant_from` or `per_tenant`.
     pub tenant: Option<Tenant>,
 
     /// A JSON pointer to the signed field that names the tenant, such as `/account`. With `tenant_function` it
@@ -29,11 +40,24 @@ pub struct WebhookSource {
     pub tenant_from: Option<String>,
 
     /// A database function from text to text, which maps the value at `tenant_from` to a tenant. Without
-    /// `tenant_from` it gets the Stripe account, the GitHub installation or the Slack workspace.
+    /// `tenant_from` it gets the sender's own id for the account.
     pub tenant_function: Option<String>,
+
+    /// Makes this a template for [tenants' own sources](postroom::admin::TenantAdmin::add_source), each with its
+    /// address and secret. It then has no address itself.
+    #[serde(default)]
+    #[builder(default)]
+    pub per_tenant: bool,
+
+    /// What precedes `/hooks` in the address that the sender has, such as `https://example.com`. Required with
+    /// `per_tenant`, and for a sender that signs the address.
+    pub public_url: Option<String>,
 
     /// A JSON pointer to the field whose deliveries are handled one at a time, as they arrived.
     pub ordering_key_from: Option<String>,
+
+    /// A JSON pointer to the field that becomes the receipt's correlation id.
+    pub correlation_id_from: Option<String>,
 
     /// The largest body. By default 4 MiB, or 25 MiB for GitHub.
     #[serde(default, deserialize_with = "crate::config::size")]

@@ -14,7 +14,7 @@ fn unreadable(table: &str) -> String {
 fn a_bad_key_is_named_and_its_value_is_not_quoted() {
     assert!(unreadable(&format!("{GITHUB}\ntennant = 'acme'")).contains("unknown field `tennant`"));
     assert!(unreadable(&format!("{GITHUB}\nmax_bytes = 'plenty'")).starts_with("`max_bytes`: must be a size"));
-    assert!(unreadable("kind = 'gitlab'").contains("expected one of standard, stripe"));
+    assert!(unreadable("kind = 'gitea'").contains("expected one of standard, stripe"));
     assert!(unreadable("consumers = ['a']").contains("`kind` is required"));
     assert_eq!(unreadable("kind = 'github'\nconsumers = ['a']\nsecrets = 'hunter2'"), "`secrets`: expected a sequence");
 }

@@ -31,6 +31,7 @@ pub struct Receipt {
     pub event_type: String,
     pub content_type: String,
     pub ordering_key: Option<String>,
+    pub correlation_id: Option<String>,
     pub traceparent: Option<String>,
     pub headers: Json<BTreeMap<String, String>>,
     pub body: Vec<u8>,
@@ -73,7 +74,11 @@ impl Stage {
     }
 
     pub async fn serve_with(&self, table: &str, limits: IngressLimits) -> Result<Serving> {
-        let config = toml::from_str(&format!("name = 'test'\n{table}"))?;
+        self.serve_as("test", table, limits).await
+    }
+
+    pub async fn serve_as(&self, name: &str, table: &str, limits: IngressLimits) -> Result<Serving> {
+        let config = toml::from_str(&format!("name = '{name}'\n{table}"))?;
         let sources = Sources::new(&self.postroom, vec![config], limits).await?;
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let address = listener.local_addr()?;
@@ -86,7 +91,7 @@ impl Stage {
     /// Oldest first.
     pub async fn receipts(&self) -> Result<Vec<Receipt>> {
         let query = sqlx::query_as(
-            "select tenant, queue as consumer, message_id, event_type, content_type, ordering_key,
+            "select tenant, queue as consumer, message_id, event_type, content_type, ordering_key, correlation_id,
                     traceparent, coalesce(headers, '{}') as headers, body
              from postroom.envelope where kind = 'receipt' order by id",
         );

@@ -41,7 +41,9 @@ impl KeyHolder {
         self.may_post_to(tenant)?;
         let listed = |names: &[String], name: &str| names.iter().any(|listed| listed == name);
         let allowed = |names: &[String], name: &str| names.is_empty() || listed(names, name);
-        let problem = if listed(&self.reserved_sources, source.as_str()) {
+        // A name that ends in a slash stands for the tenants' sources that are made from one template.
+        let reserves = |name: &String| name.ends_with('/') && source.as_str().starts_with(name);
+        let problem = if listed(&self.reserved_sources, source.as_str()) || self.reserved_sources.iter().any(reserves) {
             format!("source {:?} belongs to a configured webhook or broker; post under another name", source.as_str())
         } else if !allowed(&self.key.sources, source.as_str()) {
             format!("this key may not post under source {:?}", source.as_str())

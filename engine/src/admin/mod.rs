@@ -32,6 +32,7 @@ mod overview;
 mod page;
 mod pause;
 mod runs;
+mod tenant_sources;
 
 pub use audit::*;
 pub use authority::*;
@@ -43,5 +44,6 @@ pub use overview::*;
 pub use page::{Page, Paging};
 pub use pause::Pause;
 pub use runs::*;
+pub use tenant_sources::*;
 
 use macros::{model, setters};

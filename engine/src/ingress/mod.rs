@@ -1,32 +1,42 @@
 //! What reached a source and did not become a receipt: deliveries that are held or were set aside, and
-//! counts of refused requests. Operators read and resolve them through [`Admin`].
+//! counts of refused requests and unwanted messages. Operators read and resolve them through [`Admin`].
 //!
 //! The hidden items are for `postroom-connectors` alone, and can change in any release.
 
+mod counter;
 mod delivery;
+mod directory;
 mod held;
 mod positions;
 mod refusals;
 mod reroute;
+mod secret_form;
 mod set_aside;
 mod source_lock;
 mod tenant_function;
 mod unrouted;
+mod unwanted;
 
+#[doc(hidden)]
+pub use counter::ArrivalCounter;
 #[doc(hidden)]
 pub use delivery::{Content, Delivery};
 #[doc(hidden)]
-pub use positions::Position;
+pub use directory::{Directory, Listing, Token};
 #[doc(hidden)]
-pub use refusals::RefusalCounter;
+pub use positions::Position;
 pub use refusals::Refusals;
 #[doc(hidden)]
 pub use reroute::Router;
 pub use reroute::{Rerouted, Routers};
+pub use secret_form::SecretForm;
+#[doc(hidden)]
+pub use secret_form::{BASE64, trimmed};
 pub use set_aside::Reason;
 #[doc(hidden)]
 pub use tenant_function::TenantFunction;
 pub use unrouted::{Unrouted, UnroutedCount};
+pub use unwanted::Unwanted;
 
 use crate::admin::{Admin, Role};
 use crate::db::Mode;

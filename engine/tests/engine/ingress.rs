@@ -155,15 +155,15 @@ async fn only_all_tenant_grants_see_these_and_only_admins_act() -> Result<()> {
 #[tokio::test]
 async fn refusal_counts_survive_a_failed_save_and_age_out_of_the_recent_figure() -> Result<()> {
     let it = Fixture::new().await?;
-    let (counter, shop) = (it.world.postroom.ingress().refusal_counter(), "shop".parse()?);
+    let (counter, shop) = (it.world.postroom.ingress().arrival_counter(), "shop".parse()?);
 
     it.world.as_superuser("alter table postroom.refusal add constraint broken check (false)").await?;
-    (0..1000).for_each(|_| counter.count(&shop, "bad_signature"));
+    (0..1000).for_each(|_| counter.refused(&shop, "bad_signature"));
     assert!(counter.flush().await.is_err());
     it.world.as_superuser("alter table postroom.refusal drop constraint broken").await?;
     counter.flush().await?;
     it.world.as_superuser("update postroom.refusal set last_at = last_at - interval '1 day'").await?;
-    counter.count(&shop, "bad_signature");
+    counter.refused(&shop, "bad_signature");
     counter.flush().await?;
 
     let refusals = it.admin.refusals().await?;

@@ -26,6 +26,8 @@ async fn fill(world: &World, name: &str) -> Result<Rows> {
         world.admin().preview_run(&RunRequest::new(RunAction::Requeue, Kind::Receipt).tenant(tenant(name))).await?.id;
     world.tenant(name).pause(None, "to keep rows live", None).await?;
     world.tenant(name).set_backlog_cap(Some(100)).await?;
+    let source = "insert into postroom.tenant_source (tenant, template, name, source)";
+    world.sql(format!("{source} values ('{name}', 'shop', 'eu', 'shop/eu')")).await?;
     for body in ["{}", "{}", "[]"] {
         world.postroom.accept(receipt!(name, "live", body).build()?).await?;
     }
@@ -50,6 +52,7 @@ async fn two_tenants() -> Result<(World, Rows)> {
         '{}', null
     )"#;
     world.sql(unrouted).await?;
+    world.sql("select postroom.count_unwanted('{globex}', '{billing}', '{1}', '{t}')").await?;
     world.admin().accept_check("Every backlog has a worker", "no worker is wanted").await?;
     world
         .sql("select postroom.review_incidents(), postroom.register_alert_target('chat', 'slack', '{}', 'http://c')")

@@ -1,13 +1,14 @@
 -- Renaming and retiring a consumer or a source. A rename holds from its commit, and `move_renamed` then moves the rows.
 
--- Whether any receipt is stored under a name.
+-- Whether any receipt is stored under a name, or any tenant's source was made from it.
 create or replace function postroom.has_receipts(what text, name text) returns boolean
 language plpgsql stable as $$
 begin
     if what = 'consumer' then
         return exists (select from postroom.counts c where (c.kind, c.queue) = ('receipt', name));
     end if;
-    return exists (select from postroom.envelope e where e.source = name and e.source <> '' and e.size >= 0);
+    return exists (select from postroom.tenant_source s where s.template = has_receipts.name)
+        or exists (select from postroom.envelope e where e.source = name and e.source <> '' and e.size >= 0);
 end $$;
 
 -- Whether a name has been started, or given by a rename.
@@ -111,6 +112,7 @@ begin
     update postroom.known_name k set name = new_name where (k.what, k.name) = (carry_settings.what, old_name);
 
     if what = 'source' then
+        perform postroom.rename_template(old_name, new_name);
         update postroom.api_key k set sources = k.sources || new_name where old_name = any (k.sources) and new_name <> all (k.sources);
         perform postroom.reserve_other_names(new_name)
         where exists (select from postroom.reserved_source s where s.name in (old_name, new_name));
@@ -186,6 +188,7 @@ begin
 
     delete from postroom.renamed n where (n.what, n.old_name) = (retire_name.what, retire_name.name);
     delete from postroom.known_name k where (k.what, k.name) = (retire_name.what, retire_name.name);
+    delete from postroom.source_template t where what = 'source' and t.name = retire_name.name;
     if what = 'consumer' then
         update postroom.known_name k set related = array_remove(k.related, retire_name.name) where retire_name.name = any (k.related);
         delete from postroom.queue q

@@ -22,6 +22,7 @@ mod problem;
 mod runs;
 mod scrapers;
 mod tenant;
+mod tenant_sources;
 mod unrouted;
 
 use std::time::Duration;
@@ -48,6 +49,7 @@ use key_checks::KeyChecks;
 pub use postroom_connectors::http::Problem;
 use scrapers::Scrapers;
 pub use scrapers::require_scraper;
+pub use tenant_sources::SourceWithSecret;
 
 #[derive(Clone)]
 pub struct Api {
@@ -103,6 +105,7 @@ pub fn router(api: Api) -> Router {
         )
         .nest("/events", of_kind(Kind::Event, of_a_message()))
         .merge(tenant::routes())
+        .merge(tenant_sources::in_tenant())
         .merge(pauses::in_tenant())
         .merge(audit::in_tenant());
     let everything = Routes::new()
@@ -115,6 +118,7 @@ pub fn router(api: Api) -> Router {
         .merge(runs::routes())
         .merge(incidents::routes())
         .merge(unrouted::routes())
+        .merge(tenant_sources::across_tenants())
         .merge(names::routes())
         .merge(operators::routes())
         .merge(keys::routes());

@@ -2,7 +2,7 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use axum::{Extension, Json};
 use postroom::admin::Page;
-use postroom::ingress::{Refusals, Rerouted, Routers, Unrouted};
+use postroom::ingress::{Refusals, Rerouted, Routers, Unrouted, Unwanted};
 use postroom::{Accepted, Id, Source, Tenant};
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -22,6 +22,7 @@ pub fn routes() -> Routes {
         .routes(routes!(discard_unrouted))
         .routes(routes!(route_unrouted))
         .routes(routes!(refusals))
+        .routes(routes!(unwanted))
 }
 
 /// List deliveries that could not become receipts, newest first
@@ -110,4 +111,12 @@ async fn route_unrouted(
 #[utoipa::path(get, path = "/refusals", tag = "ingress", responses((status = 200, body = Items<Refusals>)))]
 async fn refusals(Caller(admin): Caller, _: NoQuery) -> Answer<Items<Refusals>> {
     items(admin.refusals().await?)
+}
+
+/// Count the messages that were not stored for a consumer, since it does not want their type
+///
+/// Needs a key to all tenants.
+#[utoipa::path(get, path = "/unwanted", tag = "ingress", responses((status = 200, body = Items<Unwanted>)))]
+async fn unwanted(Caller(admin): Caller, _: NoQuery) -> Answer<Items<Unwanted>> {
+    items(admin.unwanted().await?)
 }

@@ -19,6 +19,7 @@ mod progress;
 mod runs;
 mod serve;
 mod story;
+mod tenant_sources;
 mod terminal;
 mod unrouted;
 mod users;
@@ -114,6 +115,9 @@ enum Operate {
     /// List, rename or retire sources
     #[command(subcommand)]
     Source(names::Command),
+    /// Manage the webhook sources that belong to one tenant
+    #[command(subcommand)]
+    TenantSource(tenant_sources::Command),
     /// Deal with deliveries that could not become receipts
     #[command(subcommand)]
     Unrouted(unrouted::Command),
@@ -189,6 +193,7 @@ impl Operate {
             Self::Audit(command) => command.run(admin, output).await,
             Self::Consumer(command) => command.run(Named::Consumer, admin, output).await,
             Self::Source(command) => command.run(Named::Source, admin, output).await,
+            Self::TenantSource(command) => command.run(admin, output).await,
             Self::Unrouted(command) => command.run(admin, output).await,
         }
     }

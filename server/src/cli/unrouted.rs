@@ -43,6 +43,8 @@ pub enum Command {
     },
     /// Count the deliveries that were turned away, by source and reason
     Refusals,
+    /// Count the messages that were not stored for a consumer, since it does not want their type
+    Unwanted,
 }
 
 impl Command {
@@ -92,6 +94,11 @@ impl Command {
             Self::Discard { id, reason } => {
                 admin.discard_unrouted(id, &reason).await?;
                 output.done(format_args!("Discarded {id}."))
+            }
+            Self::Unwanted => {
+                output.list(&admin.unwanted().await?, ["source", "consumer", "in all", "last type", "latest"], |item| {
+                    row![item.source, item.consumer, item.count, item.last_type, time(item.last_at)]
+                })
             }
             Self::Refusals => {
                 output.list(&admin.refusals().await?, ["source", "reason", "in all", "last day", "latest"], |item| {

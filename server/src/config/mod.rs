@@ -56,7 +56,7 @@ impl Config {
             &root,
             &["http", "database", "worker", "retention", "source", "consumer", "destination", "alert"],
         )?;
-        Ok(Self {
+        let mut config = Self {
             sources: named(
                 &document,
                 sources,
@@ -77,7 +77,11 @@ impl Config {
             )?,
             alerts: named(&document, alerts, |table| document.read(table), |alert: &AlertConfig| alert.name().into())?,
             ..document.read(root)?
-        })
+        };
+        if let Some(url) = &config.http.public_url {
+            config.sources.iter_mut().for_each(|source| source.default_public_url(url));
+        }
+        Ok(config)
     }
 }
 

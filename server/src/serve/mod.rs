@@ -59,7 +59,7 @@ impl Server {
         pools.worker.start_names(Named::Source, &starting).await?;
         let names: Vec<_> = config.sources.iter().map(|source| source.name().clone()).collect();
         pools.ingress.access().reserve_sources(&names).await?;
-        let metrics = metrics::Metrics::new(&pools);
+        let metrics = metrics::Metrics::new(&pools, sources.counter());
         let worker = start_worker(&pools.worker, config, address, &metrics).await?;
 
         let stop = CancellationToken::new();

@@ -7,7 +7,11 @@ use std::process::Command;
 
 use anyhow::Result;
 
-const PAGES: [&str; 2] = [include_str!("../../../docs/webhooks.md"), include_str!("../../../docs/brokers.md")];
+const PAGES: [&str; 3] = [
+    include_str!("../../../docs/tenant-sources.md"),
+    include_str!("../../../docs/webhooks.md"),
+    include_str!("../../../docs/brokers.md"),
+];
 
 /// With no database to go on to, that is all that `serve` has to complain of.
 #[test]

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use postroom::access::NewKey;
 use postroom::admin::{Grant, Role, RunAction, RunRequest, Scope};
+use postroom::ingress::SecretForm;
 use postroom::{Kind, NewReceipt, Payload};
 
 use crate::browser::{Fields, about, address, fields};
@@ -28,6 +29,9 @@ async fn calls(site: &Site) -> Result<Vec<(&'static str, Fields)>> {
     site.postroom.accept(unserved.event_type("paid").payload(Payload::raw_json("{}")).build()?).await?;
     let picked = format!("{}@{}", third.id, third.version);
     let stray = uuid::Uuid::now_v7().to_string();
+
+    site.postroom.ingress().declare_template(&"shops".parse()?, SecretForm::Text, true, "https://example.com/").await?;
+    let source = [("tenant", "acme"), ("id", &stray), ("version", "1"), ("reason", "why")];
 
     let on_acme = |more: &[(&str, &str)]| fields(&[&[("scope", "one"), ("tenant", "acme")], more].concat());
     let requeue = [("action", "requeue"), ("filter[kind]", "receipt"), ("filter[tenant]", "acme")];
@@ -61,6 +65,9 @@ async fn calls(site: &Site) -> Result<Vec<(&'static str, Fields)>> {
         ("test-alert", fields(&[("name", "slack")])),
         ("rename", fields(&[("what", "source"), ("name", "shop"), ("to", "store"), ("reason", "why")])),
         ("retire", fields(&[("what", "consumer"), ("name", "unserved"), ("reason", "why")])),
+        ("add-source", fields(&[("tenant", "acme"), ("template", "shops"), ("name", "eu")])),
+        ("rotate-source", fields(&source[..3])),
+        ("remove-source", fields(&source)),
         ("assign-unrouted", fields(&[("id", &stray), ("tenant", "acme"), ("reason", "why")])),
         ("route-unrouted", fields(&[("reason", "why")])),
         ("discard-unrouted", fields(&[("id", &stray), ("reason", "why")])),
@@ -107,6 +114,7 @@ async fn no_server_function_yields_to_a_stranger_a_viewer_or_another_tenants_adm
         let fitting = match *action {
             "assign-unrouted" | "discard-unrouted" => vec![404],
             "acknowledge-incident" | "snooze-incident" | "test-alert" => vec![404],
+            "rotate-source" | "remove-source" => vec![404],
             // This site has no worker.
             "rehearse" => vec![409],
             "pause-run" | "resume-run" | "cancel-run" => vec![200, 409],

@@ -50,7 +50,7 @@ async fn a_mistake_names_its_line_and_key() {
         (format!("{SOURCE}secrets = [\"x\"]\ntennant = \"y\""), "line 7: source.tennant: unknown key"),
         (format!("{SOURCE}secrets = [\"${{UNSET}}\"]"), "line 6: source.secrets: the environment variable UNSET"),
         (format!("{SOURCE}secrets = [\"${{EMPTY}}\"]"), "line 6: source.secrets: the environment variable EMPTY"),
-        (SOURCE.replace("kind = \"github\"", "kind = \"gitlab\""), "line 3: source.kind: unknown kind"),
+        (SOURCE.replace("kind = \"github\"", "kind = \"gitea\""), "line 3: source.kind: unknown kind"),
         (format!("{destination}deadline = \"soon\""), "line 6: destination.deadline: must be a time"),
         (format!("{destination}retries = 3"), "line 6: destination.retries: unknown key"),
     ] {

@@ -7,6 +7,7 @@ use crate::harness::{Client, Replica, Reply, Site, eventually, receipt};
 
 /// Whatever belongs to acme has this in it.
 const MARK: &str = "acme";
+const SOURCE: &str = "00000000-0000-7000-8000-000000000001";
 const NO_ID: &str = "00000000-0000-7000-8000-000000000000";
 
 /// One thing of every sort, for the routes to be aimed at.
@@ -17,6 +18,7 @@ struct Targets {
     event: String,
     run: String,
     key: String,
+    source: &'static str,
     unrouted: String,
     incident: String,
     email: String,
@@ -46,6 +48,7 @@ impl Targets {
                 .await
                 .is(201)),
             key: id(&api.post("keys", json!({ "name": "acme-key", "role": "viewer", "tenant": "acme" })).await.is(201)),
+            source: SOURCE,
             unrouted: id(&api.items("unrouted").await[0]),
             incident: id(&eventually("the dead message is an incident", async || {
                 api.items("incidents").await.into_iter().find(|incident| incident["type"] == "failing")
@@ -65,6 +68,7 @@ impl Targets {
             event,
             run,
             key,
+            source: NO_ID,
             unrouted,
             incident,
             email,
@@ -79,6 +83,7 @@ impl Targets {
             "action" => json!("requeue"),
             "kind" => json!("receipt"),
             "consumer" => json!("activity"),
+            "template" => json!("shop"),
             "what" => json!("consumer"),
             "role" => json!("admin"),
             "email" => json!("new@example.com"),
@@ -133,6 +138,7 @@ impl Route {
             .replace("receipts/{id}", &format!("receipts/{}", targets.receipt))
             .replace("events/{id}", &format!("events/{}", targets.event))
             .replace("keys/{id}", &format!("keys/{}", targets.key))
+            .replace("sources/{id}", &format!("sources/{}", targets.source))
             .replace("unrouted/{id}", &format!("unrouted/{}", targets.unrouted))
             .replace("incidents/{id}", &format!("incidents/{}", targets.incident))
             .replace("{run}", &targets.run)
@@ -167,6 +173,9 @@ const CHANGES: &str = "select (select count(*) from postroom.audit where action 
 async fn no_route_gives_more_than_the_callers_grant() {
     let (site, replica) = Site::serving().await;
     let acme = Targets::of_acme(&replica).await;
+    let source = "insert into postroom.tenant_source (tenant, id, template, name, source)
+                  values ('acme', $1::uuid, 'shop', 'acme-eu', 'shop/acme-eu')";
+    sqlx::query(source).bind(SOURCE).execute(&mut site.superuser().await).await.unwrap();
     let routes = Route::all(&replica).await;
     let forged = Client::new(replica.process.url(), Some("postroom_0000000000000000000000000000000000000000"));
     let viewer = site.client(&replica, "viewer", "acme").await;

@@ -28,5 +28,6 @@ mod renames;
 mod schemathesis;
 mod secrecy;
 mod sharing;
+mod tenant_sources;
 mod unrouted;
 mod upgrade;

@@ -3,6 +3,7 @@
 mod arrivals;
 mod checks;
 mod names;
+mod unwanted;
 
 use leptos::prelude::*;
 use postroom::admin::{Health, LiveWorker, OldTransaction, QueueCounts, TableSize};
@@ -13,12 +14,14 @@ use crate::request::{Problem, Url, Visit};
 use arrivals::{RefusedArrivals, UnroutedDeliveries};
 use checks::{Checks, verdict};
 use names::Names;
+use unwanted::UnwantedEvents;
 
 pub async fn page(visit: Visit) -> Result<Page, Problem> {
     visit.url.allow_only(&["cursor", "routed_to"])?;
     let Health { checks, workers, unserved, tables, oldest_transaction, .. } = visit.admin.health().await?;
     let (unrouted, refusals) = (visit.admin.unrouted(visit.paging()?).await?, visit.admin.refusals().await?);
     let names = visit.admin.names().await?;
+    let unwanted = visit.admin.unwanted().await?;
     let view = move || {
         view! {
             <Heading title="Health" note="The checks of postroom doctor, from the live catalog" />
@@ -34,6 +37,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
                             <Names names />
                             {oldest(oldest_transaction)}
                             <RefusedArrivals refusals />
+                            <UnwantedEvents unwanted />
                             {table_sizes(&tables)}
                         </div>
                     </div>

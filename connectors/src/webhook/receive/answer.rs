@@ -1,23 +1,28 @@
 use axum::Json;
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use postroom::{Accepted, ConsumerName, Outcome, Source};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::http::Problem;
+use crate::webhook::Sender;
 
 /// What became of a webhook request. Each response carries one as an extension, for metrics.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Arrival {
     pub source: Source,
-    /// `accepted`, `duplicate`, `conflict`, `unrouted`, `handshake`, or the reason for a refusal.
+    /// `accepted`, `duplicate`, `conflict`, `unrouted`, `unwanted`, `handshake`, or the reason for a refusal.
     pub outcome: &'static str,
 }
 
 pub(super) enum Answer {
-    Stored { receipts: Vec<Receipt>, unrouted: bool },
+    Stored {
+        receipts: Vec<Receipt>,
+        unrouted: bool,
+    },
+    /// No consumer wants any of its events.
+    Unwanted,
     Challenge(String),
 }
 
@@ -31,8 +36,10 @@ pub(super) struct Receipt {
 impl Answer {
     /// One word for the whole request: the outcome that most deserves attention.
     pub fn outcome(&self) -> &'static str {
-        let Self::Stored { receipts, unrouted } = self else {
-            return "handshake";
+        let (receipts, unrouted) = match self {
+            Self::Stored { receipts, unrouted } => (receipts, unrouted),
+            Self::Unwanted => return "unwanted",
+            Self::Challenge(_) => return "handshake",
         };
         let all = |outcome| receipts.iter().all(|it| it.accepted.outcome == outcome);
         let any = |outcome| receipts.iter().any(|it| it.accepted.outcome == outcome);
@@ -46,12 +53,18 @@ impl Answer {
             "accepted"
         }
     }
-}
 
-impl IntoResponse for Answer {
-    fn into_response(self) -> Response {
+    pub fn respond_to(self, sender: Sender) -> Response {
+        // The address may hold a token, and RFC 6750 keeps such answers out of shared caches.
+        let private = [(header::CACHE_CONTROL, "private")];
+        if sender == Sender::Twilio {
+            // Twilio reads the answer as instructions, and reports an error for any other format.
+            return (private, [(header::CONTENT_TYPE, "text/xml")], "<Response/>").into_response();
+        }
         let outcome = self.outcome();
         let status = match outcome {
+            // These two take any other status for a failure.
+            _ if matches!(sender, Sender::Paddle | Sender::Linear) => StatusCode::OK,
             "accepted" | "unrouted" => StatusCode::ACCEPTED,
             // A conflict too: it is kept, and an error would only make the sender retry it, and in
             // the end disable the hook.
@@ -59,22 +72,18 @@ impl IntoResponse for Answer {
         };
         let body = match self {
             Self::Stored { receipts, .. } => json!({ "outcome": outcome, "receipts": receipts }),
+            Self::Unwanted => json!({ "outcome": outcome, "receipts": [] }),
             Self::Challenge(challenge) => json!({ "challenge": challenge }),
         };
-        // The address may hold a token, and RFC 6750 keeps such answers out of shared caches.
-        (status, [(header::CACHE_CONTROL, "private")], Json(body)).into_response()
+        (status, private, Json(body)).into_response()
     }
-}
-
-pub(super) fn no_such_source() -> Response {
-    Problem::new(StatusCode::NOT_FOUND, "not_found", "no webhook source has this name").into_response()
 }
 
 /// Answers OPTIONS, and with an origin the CloudEvents validation handshake. Consent costs nothing,
 /// since each delivery must still bring the token.
-pub(super) fn options(origin: Option<&HeaderValue>) -> Response {
+pub(super) fn options(sender: Sender, request: &HeaderMap) -> Response {
     let mut response = [(header::ALLOW, "OPTIONS, POST")].into_response();
-    if let Some(origin) = origin {
+    if let Some(origin) = request.get("webhook-request-origin").filter(|_| sender == Sender::CloudEvents) {
         let headers = response.headers_mut();
         headers.insert("webhook-allowed-origin", origin.clone());
         headers.insert("webhook-allowed-rate", HeaderValue::from_static("*"));

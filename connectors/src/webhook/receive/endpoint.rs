@@ -3,34 +3,31 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use postroom::ingress::{Content, Delivery, Ingress, Reason, Router};
-use postroom::{ConsumerName, Postroom, Source, Tenant};
+use postroom::ingress::{Content, Delivery, Listing, Reason, Router};
+use postroom::{Source, Tenant};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::answer::{Answer, Receipt};
+use super::settings::Settings;
 use super::tenancy::{Routing, Tenancy};
+use crate::Error;
 use crate::http::{Bodies, Problem, Upload};
-use crate::sources::payload_limit;
+use crate::webhook::WebhookSource;
 use crate::webhook::refusal::BAD_SIGNATURE;
 use crate::webhook::sender::{Received, Request};
 use crate::webhook::signature::Keys;
-use crate::webhook::{Sender, WebhookSource, json};
-use crate::{Error, name};
 
 const SET_ASIDE_WAIT: Duration = Duration::from_secs(10);
-const RETRY_EVERY: Duration = Duration::from_millis(250);
+pub(super) const RETRY_EVERY: Duration = Duration::from_millis(250);
 
-/// One webhook source, from a request's bytes to its receipts.
+/// One address, from a request's bytes to its receipts.
 pub(super) struct Endpoint {
-    pub name: Source,
-    pub sender: Sender,
-    pub max_bytes: usize,
+    pub settings: Arc<Settings>,
+    /// The source of its receipts.
+    source: Source,
     keys: Keys,
-    consumers: Vec<ConsumerName>,
     tenancy: Tenancy,
-    ordering_key_from: Option<String>,
-    ingress: Ingress,
     /// A flood of deliveries with no tenant holds one connection.
     setting_aside: Semaphore,
 }
@@ -44,51 +41,52 @@ enum Opened {
 }
 
 impl Endpoint {
-    pub async fn new(postroom: &Postroom, source: WebhookSource) -> Result<Self, Error> {
-        if let Some(pointer) = &source.ordering_key_from {
-            json::check_pointer("ordering_key_from", pointer)?;
-        }
-        let ingress = postroom.ingress();
+    pub async fn configured(settings: Arc<Settings>, source: &WebhookSource) -> Result<Self, Error> {
         Ok(Self {
-            max_bytes: payload_limit(source.max_bytes, source.kind.default_max_bytes())?,
-            keys: source.kind.keys(&source.secrets)?,
-            tenancy: Tenancy::new(&ingress, &source).await?,
-            name: source.name,
-            sender: source.kind,
-            consumers: source.consumers,
-            ordering_key_from: source.ordering_key_from,
-            ingress,
+            source: source.name.clone(),
+            keys: Keys::configured(settings.scheme.secret_form(), &source.secrets)?,
+            tenancy: Tenancy::new(&settings.ingress, source).await?,
             setting_aside: Semaphore::new(1),
+            settings,
         })
     }
 
-    /// Returns only once everything in the request is committed.
+    pub fn of_tenant(settings: Arc<Settings>, listing: &Listing) -> postroom::Result<Self> {
+        Ok(Self {
+            source: listing.source.clone(),
+            keys: Keys::new(settings.scheme.secret_form(), listing.secrets()?),
+            tenancy: Tenancy::Fixed(listing.tenant.clone()),
+            setting_aside: Semaphore::new(1),
+            settings,
+        })
+    }
+
+    /// Returns only once everything in the request that is wanted is committed.
     pub async fn receive(self: Arc<Self>, bodies: Bodies, request: Request, upload: Upload) -> Result<Answer, Problem> {
         let endpoint = self.clone();
-        match bodies.process(&upload, move |upload| endpoint.open(request, upload)).await? {
-            Opened::Deliveries(deliveries) => Ok(self.store_patiently(&deliveries, &upload).await?),
-            Opened::Challenge(challenge) => Ok(Answer::Challenge(challenge)),
-        }
+        let deliveries = match bodies.process(&upload, move |upload| endpoint.open(request, upload)).await? {
+            Opened::Deliveries(deliveries) => deliveries,
+            Opened::Challenge(challenge) => return Ok(Answer::Challenge(challenge)),
+        };
+        let (unwanted, wanted): (Vec<_>, Vec<_>) = deliveries.into_iter().partition(|(it, _)| it.consumers.is_empty());
+        let answer = match wanted.is_empty() && !unwanted.is_empty() {
+            true => Answer::Unwanted,
+            false => self.store_patiently(&wanted, &upload).await?,
+        };
+        wanted.iter().chain(&unwanted).for_each(|(delivery, _)| self.settings.consumers.count_unwanted(delivery));
+        Ok(answer)
     }
 
     fn open(&self, request: Request, upload: &Upload) -> Result<Opened, Problem> {
         let mut request = self.authenticate(request, upload)?;
-        let messages = match self.sender.read(&mut request)? {
+        let messages = match self.settings.scheme.read(&mut request)? {
             Received::Messages(messages) => messages,
             Received::Challenge(challenge) => return Ok(Opened::Challenge(challenge)),
         };
         let deliveries = messages.into_iter().map(|mut content| {
-            content.tenant_value = self.tenancy.value_in(self.sender, &content);
+            content.tenant_value = self.tenancy.value_in(self.settings.scheme.sender, &content);
             let tenant_field = self.tenancy.field(&request, &content);
-            let ordering_key = self.ordering_key_from.as_ref().and_then(|from| self.sender.field(&content, from));
-            content.ordering_key = ordering_key.map(name::fit);
-            let delivery = Delivery {
-                source: self.name.clone(),
-                consumers: self.consumers.clone(),
-                max_bytes: self.max_bytes,
-                content,
-            };
-            (delivery, tenant_field)
+            (self.settings.delivery(&self.source, content), tenant_field)
         });
         Ok(Opened::Deliveries(deliveries.collect()))
     }
@@ -96,11 +94,12 @@ impl Endpoint {
     /// Returns the request with its body inflated. Some senders sign what they send, and others sign before their
     /// HTTP client compresses it.
     fn authenticate(&self, mut request: Request, upload: &Upload) -> Result<Request, Problem> {
-        match self.sender.authenticate(&request, &self.keys) {
+        let scheme = &self.settings.scheme;
+        match scheme.authenticate(&request, &self.keys) {
             Ok(()) => request.body = upload.inflated()?,
-            Err(refusal) if refusal.code() == BAD_SIGNATURE && upload.is_compressed() && self.sender.signs_body() => {
+            Err(refusal) if refusal.code() == BAD_SIGNATURE && upload.is_compressed() && scheme.sender.signs_body() => {
                 request.body = upload.inflated()?;
-                self.sender.authenticate(&request, &self.keys)?;
+                scheme.authenticate(&request, &self.keys)?;
             }
             Err(refusal) => return Err(refusal),
         }
@@ -108,7 +107,7 @@ impl Endpoint {
     }
 
     async fn store_patiently(&self, deliveries: &[Addressed], upload: &Upload) -> postroom::Result<Answer> {
-        let deadline = Instant::now() + self.sender.patience();
+        let deadline = Instant::now() + self.settings.scheme.sender.patience();
         let mut stored = self.store(deliveries, upload).await;
         while matches!(stored, Err(postroom::Error::Unavailable(_))) && Instant::now() + RETRY_EVERY < deadline {
             sleep(RETRY_EVERY).await;
@@ -125,12 +124,13 @@ impl Endpoint {
             }
         }
 
-        let (mut receipts, mut unrouted, mut first_tenant) = (Vec::new(), Vec::new(), None);
+        let (mut receipts, mut consumers, mut unrouted, mut first_tenant) = (Vec::new(), Vec::new(), Vec::new(), None);
         for (delivery, field) in deliveries {
             match &routings[field] {
                 Routing::To(tenant) => {
                     first_tenant.get_or_insert(tenant);
                     receipts.extend(delivery.receipts(tenant)?);
+                    consumers.extend_from_slice(&delivery.consumers);
                 }
                 Routing::Nowhere(why) => {
                     delivery.check()?;
@@ -140,14 +140,12 @@ impl Endpoint {
         }
 
         first_tenant.map_or(Ok(()), |tenant| upload.keep_for(tenant))?;
-        let accepted = self.ingress.accept_all(receipts).await?;
+        let accepted = self.settings.ingress.accept_all(receipts).await?;
         for (delivery, why) in &unrouted {
             let _permit = upload.unless_evicted(timeout(SET_ASIDE_WAIT, self.setting_aside.acquire())).await??;
-            self.ingress.set_aside(delivery, Reason::NoTenant, why).await?;
+            self.settings.ingress.set_aside(delivery, Reason::NoTenant, why).await?;
         }
-        let receipts = (self.consumers.iter().cloned().cycle())
-            .zip(accepted)
-            .map(|(consumer, accepted)| Receipt { consumer, accepted });
+        let receipts = consumers.into_iter().zip(accepted).map(|(consumer, accepted)| Receipt { consumer, accepted });
         Ok(Answer::Stored { receipts: receipts.collect(), unrouted: !unrouted.is_empty() })
     }
 }
@@ -155,7 +153,8 @@ impl Endpoint {
 impl Router for Endpoint {
     fn route<'a>(&'a self, content: &'a Content) -> BoxFuture<'a, postroom::Result<Option<Tenant>>> {
         Box::pin(async move {
-            Ok(match self.tenancy.route(self.tenancy.value_in(self.sender, content).as_deref()).await? {
+            let value = self.tenancy.value_in(self.settings.scheme.sender, content);
+            Ok(match self.tenancy.route(value.as_deref()).await? {
                 Routing::To(tenant) => Some(tenant),
                 Routing::Nowhere(_) => None,
             })

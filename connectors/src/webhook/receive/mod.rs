@@ -3,6 +3,8 @@
 mod answer;
 mod endpoint;
 mod limits;
+mod settings;
+mod templates;
 mod tenancy;
 
 use std::collections::HashMap;
@@ -14,37 +16,49 @@ use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use postroom::Postroom;
-use postroom::ingress::{self, RefusalCounter, Routers};
+use postroom::ingress::{self, ArrivalCounter, Routers, Token};
 use tracing::Instrument;
 
 use super::sender::Request;
-use super::{Sender, WebhookSource, refusal};
+use super::{WebhookSource, refusal};
 use crate::Error;
-use crate::http::{Bodies, Holder, Problem};
+use crate::http::{Bodies, Holder, Problem, Upload};
 use answer::Answer;
 pub use answer::Arrival;
 use endpoint::Endpoint;
 pub use limits::IngressLimits;
+use settings::Settings;
+use templates::Templates;
 
 /// The webhook sources of one process, which share one budget of memory.
 pub(crate) struct Hooks {
     postroom: Postroom,
     endpoints: HashMap<String, Arc<Endpoint>>,
+    templates: Templates,
     limits: IngressLimits,
     bodies: Bodies,
-    refusals: RefusalCounter,
+    counter: ArrivalCounter,
 }
 
 impl Hooks {
-    pub fn new(postroom: &Postroom, refusals: RefusalCounter, limits: IngressLimits) -> Result<Self, Error> {
-        Ok(Self { postroom: postroom.clone(), endpoints: HashMap::new(), limits, bodies: limits.bodies()?, refusals })
+    pub fn new(postroom: &Postroom, counter: ArrivalCounter, limits: IngressLimits) -> Result<Self, Error> {
+        Ok(Self {
+            postroom: postroom.clone(),
+            endpoints: HashMap::new(),
+            templates: Templates::new(postroom),
+            limits,
+            bodies: limits.bodies()?,
+            counter,
+        })
     }
 
     pub async fn add(&mut self, source: WebhookSource) -> Result<(), Error> {
-        let endpoint = Endpoint::new(&self.postroom, source).await?;
-        self.limits.check_room_for(endpoint.max_bytes)?;
-        let name = endpoint.name.to_string();
-        self.endpoints.insert(name, Arc::new(endpoint));
+        let settings = Arc::new(Settings::new(self.postroom.ingress(), &source, &self.counter)?);
+        self.limits.check_room_for(settings.max_bytes)?;
+        if source.per_tenant {
+            return self.templates.add(&source, settings).await;
+        }
+        self.endpoints.insert(source.name.to_string(), Arc::new(Endpoint::configured(settings, &source).await?));
         Ok(())
     }
 
@@ -56,21 +70,56 @@ impl Hooks {
     }
 
     pub fn into_router(self) -> Router {
-        let hook = post(deliver).options(handshake);
+        let hooks = [
+            ("/hooks/{source}".to_owned(), post(deliver).options(handshake)),
+            (format!("{}{{token}}", templates::PATH), post(deliver_to_tenant).options(handshake_with_tenant)),
+        ];
         // Senders follow no redirect, so an address that was typed with a last slash is served too.
-        Router::new().route("/hooks/{source}", hook.clone()).route("/hooks/{source}/", hook).with_state(Arc::new(self))
+        let router = hooks.into_iter().fold(Router::new(), |router, (path, hook)| {
+            router.route(&path, hook.clone()).route(&format!("{path}/"), hook)
+        });
+        router.with_state(Arc::new(self))
     }
 
-    async fn receive(&self, endpoint: Arc<Endpoint>, request: axum::extract::Request) -> Result<Answer, Problem> {
-        let now = chrono::Utc::now().timestamp();
-        let (head, body) = request.into_parts();
-        let holder = Holder::Sender(endpoint.name.clone(), head.extensions.get().copied());
-        let upload = self.bodies.read(holder, &head.headers, body, endpoint.max_bytes).await?;
-        let request = Request { headers: head.headers, uri: head.uri, body: upload.bytes.clone(), now };
+    /// Reads the body, has it stored, and counts the outcome under the configured source's name.
+    async fn answer<Storing>(
+        &self,
+        settings: &Settings,
+        token: Option<Token>,
+        request: axum::extract::Request,
+        store: impl FnOnce(Bodies, Request, Upload) -> Storing,
+    ) -> Response
+    where
+        Storing: Future<Output = Result<Answer, Problem>> + Send + 'static,
+    {
+        let source = settings.name.clone();
+        let stored: Result<Answer, Problem> = async {
+            let now = chrono::Utc::now().timestamp();
+            let (head, body) = request.into_parts();
+            let holder = Holder::Sender(source.clone(), head.extensions.get().copied());
+            let upload = self.bodies.read(holder, &head.headers, body, settings.max_bytes).await?;
+            let request = Request { headers: head.headers, uri: head.uri, body: upload.bytes.clone(), now };
 
-        // A task of its own outlives a sender that hangs up, and GitHub would not send it again.
-        let storing = tokio::spawn(endpoint.receive(self.bodies.clone(), request, upload).in_current_span());
-        storing.await.map_err(|_| postroom::Error::Overloaded)?
+            // A task of its own outlives a sender that hangs up, and GitHub would not send it again.
+            let storing = tokio::spawn(store(self.bodies.clone(), request, upload).in_current_span());
+            storing.await.map_err(|_| postroom::Error::Overloaded)?
+        }
+        .await;
+
+        if let Some(token) = token {
+            self.counter.used(token, stored.as_ref().err().map(refusal::reason));
+        }
+        let (outcome, mut response) = match stored {
+            Ok(answer) => (answer.outcome(), answer.respond_to(settings.scheme.sender)),
+            Err(problem) => {
+                let reason = refusal::reason(&problem);
+                tracing::debug!(%source, refusal = problem.detail(), "refused a webhook");
+                self.counter.refused(&source, reason);
+                (reason, problem.into_response())
+            }
+        };
+        response.extensions_mut().insert(Arrival { source, outcome });
+        response
     }
 }
 
@@ -78,28 +127,38 @@ async fn deliver(
     State(hooks): State<Arc<Hooks>>,
     Path(name): Path<String>,
     request: axum::extract::Request,
-) -> Response {
-    let Some(endpoint) = hooks.endpoints.get(&name) else {
-        return answer::no_such_source();
-    };
-    let source = endpoint.name.clone();
-    let (outcome, mut response) = match hooks.receive(endpoint.clone(), request).await {
-        Ok(answer) => (answer.outcome(), answer.into_response()),
-        Err(problem) => {
-            let reason = refusal::reason(&problem);
-            tracing::debug!(%source, refusal = problem.detail(), "refused a webhook");
-            hooks.refusals.count(&source, reason);
-            (reason, problem.into_response())
-        }
-    };
-    response.extensions_mut().insert(Arrival { source, outcome });
-    response
+) -> Result<Response, Problem> {
+    let endpoint = hooks.endpoints.get(&name).ok_or_else(refusal::no_such_source)?;
+    let own = endpoint.clone();
+    let store = move |bodies, request, upload| own.receive(bodies, request, upload);
+    Ok(hooks.answer(&endpoint.settings, None, request, store).await)
 }
 
-async fn handshake(State(hooks): State<Arc<Hooks>>, Path(name): Path<String>, headers: HeaderMap) -> Response {
-    let Some(endpoint) = hooks.endpoints.get(&name) else {
-        return answer::no_such_source();
-    };
-    let origin = headers.get("webhook-request-origin");
-    answer::options(origin.filter(|_| endpoint.sender == Sender::CloudEvents))
+async fn deliver_to_tenant(
+    State(hooks): State<Arc<Hooks>>,
+    Path(token): Path<String>,
+    request: axum::extract::Request,
+) -> Result<Response, Problem> {
+    let own = hooks.templates.find(&token).await?.ok_or_else(refusal::no_such_source)?;
+    let (settings, token) = (own.settings.clone(), own.token());
+    let store = move |bodies, request, upload| own.receive(bodies, request, upload);
+    Ok(hooks.answer(&settings, Some(token), request, store).await)
+}
+
+async fn handshake(
+    State(hooks): State<Arc<Hooks>>,
+    Path(name): Path<String>,
+    headers: HeaderMap,
+) -> Result<Response, Problem> {
+    let endpoint = hooks.endpoints.get(&name).ok_or_else(refusal::no_such_source)?;
+    Ok(answer::options(endpoint.settings.scheme.sender, &headers))
+}
+
+async fn handshake_with_tenant(
+    State(hooks): State<Arc<Hooks>>,
+    Path(token): Path<String>,
+    headers: HeaderMap,
+) -> Result<Response, Problem> {
+    let own = hooks.templates.find(&token).await?.ok_or_else(refusal::no_such_source)?;
+    Ok(answer::options(own.settings.scheme.sender, &headers))
 }

@@ -43,10 +43,22 @@ impl Tenancy {
                     return Err(Error::setting("tenant_from", problem));
                 }
                 (Some(parameter), _) => Field::Token(parameter.into()),
+                // Its signature does not say where one field ends, so the text of a message could pass for another.
+                (None, _) if source.kind == Sender::Twilio => {
+                    return Err(Error::setting(
+                        "tenant_from",
+                        "cannot be a field of Twilio's; use `per_tenant` or `?token`",
+                    ));
+                }
                 (None, Some(usual)) if from == usual => Field::Account(usual),
                 (None, _) => json::check_pointer("tenant_from", from).map(|()| Field::Pointer(from.into()))?,
             },
-            _ => return Err(Error::setting("tenant", "or `tenant_from` is required, and only one of them")),
+            _ => {
+                return Err(Error::setting(
+                    "tenant",
+                    "or `tenant_from` or `per_tenant` is required, and only one of them",
+                ));
+            }
         };
         let function = match &source.tenant_function {
             Some(name) => Some(ingress.tenant_function(name).await?),

@@ -1,24 +1,29 @@
 //! What each kind of sender signs, and where it puts the id and the type.
 
 mod cloudevents;
+mod events;
 mod github;
+mod hmac;
+mod presets;
 mod request;
+mod scheme;
 mod shopify;
+mod signed_text;
 mod slack;
-mod standard;
 mod stripe;
+mod timestamp;
+mod twilio;
 
 use std::time::Duration;
 
 use postroom::ingress::Content;
-use secrecy::SecretString;
 use serde::Deserialize;
 
 use super::json;
-use super::signature::Keys;
-use crate::Error;
-use crate::http::Problem;
+pub use hmac::{Hmac, HmacAlgorithm, SignatureEncoding};
 pub(super) use request::Request;
+pub(super) use scheme::{Received, Scheme};
+pub use timestamp::TimestampFormat;
 
 /// Who calls a webhook source.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
@@ -34,18 +39,39 @@ pub enum Sender {
     Slack,
     /// CloudEvents 1.0 over HTTP, with a bearer token.
     CloudEvents,
-}
-
-/// What an authentic request means.
-pub(super) enum Received {
-    Messages(Vec<Content>),
-    /// A handshake, to be answered with this text.
-    Challenge(String),
+    /// Paddle Billing.
+    Paddle,
+    Square,
+    Linear,
+    Twilio,
+    /// Version 3 of its signature.
+    HubSpot,
+    /// The signed Event Webhook.
+    SendGrid,
+    /// With a secret token.
+    GitLab,
+    /// Any other sender, as an [`Hmac`] describes it.
+    Hmac,
 }
 
 impl Sender {
     /// Each one's `kind` in the configuration.
-    pub(crate) const KINDS: &[&str] = &["standard", "stripe", "github", "shopify", "slack", "cloudevents"];
+    pub(crate) const KINDS: &[&str] = &[
+        "standard",
+        "stripe",
+        "github",
+        "shopify",
+        "slack",
+        "cloudevents",
+        "paddle",
+        "square",
+        "linear",
+        "twilio",
+        "hubspot",
+        "sendgrid",
+        "gitlab",
+        "hmac",
+    ];
 
     pub(super) fn default_max_bytes(self) -> usize {
         match self {
@@ -54,50 +80,19 @@ impl Sender {
         }
     }
 
-    pub(super) fn keys(self, secrets: &[SecretString]) -> Result<Keys, Error> {
-        match self {
-            Self::Standard => Keys::encoded(secrets),
-            _ => Keys::verbatim(secrets),
-        }
-    }
-
-    /// For how long to try again while the database is unavailable. GitHub sends a delivery only once, and waits
-    /// ten seconds for the answer. The others retry by themselves.
+    /// For how long to try again while the database is unavailable. These senders cannot be relied on to send a
+    /// refused delivery again, and wait at least ten seconds for the answer.
     pub(super) fn patience(self) -> Duration {
-        if self == Self::GitHub { Duration::from_secs(8) } else { Duration::ZERO }
+        Duration::from_secs(if matches!(self, Self::GitHub | Self::GitLab | Self::Twilio) { 8 } else { 0 })
     }
 
     pub(super) fn signs_body(self) -> bool {
-        self != Self::CloudEvents
+        !matches!(self, Self::CloudEvents | Self::GitLab)
     }
 
-    /// Checks the signature or the token. It parses nothing of the body.
-    pub(super) fn authenticate(self, request: &Request, keys: &Keys) -> Result<(), Problem> {
-        match self {
-            Self::Standard => standard::authenticate(request, keys),
-            Self::Stripe => stripe::authenticate(request, keys),
-            Self::GitHub => github::authenticate(request, keys),
-            Self::Shopify => shopify::authenticate(request, keys),
-            Self::Slack => slack::authenticate(request, keys),
-            Self::CloudEvents => cloudevents::authenticate(request, keys),
-        }
-    }
-
-    /// Reads a request that has been authenticated.
-    pub(super) fn read(self, request: &mut Request) -> Result<Received, Problem> {
-        let sends_only_json = matches!(self, Self::Stripe | Self::GitHub | Self::Slack);
-        if sends_only_json || request.header("content-type").is_none_or(postroom::Payload::is_json) {
-            request.recode_json();
-        }
-        let one = |content| Received::Messages(vec![content]);
-        match self {
-            Self::Standard => standard::read(request).map(one),
-            Self::Stripe => stripe::read(request).map(one),
-            Self::GitHub => github::read(request).map(one),
-            Self::Shopify => shopify::read(request).map(one),
-            Self::Slack => slack::read(request),
-            Self::CloudEvents => cloudevents::read(request).map(Received::Messages),
-        }
+    /// Whether it issues the secret itself, rather than taking one that it is given.
+    pub(super) fn sets_secret(self) -> bool {
+        !matches!(self, Self::Standard | Self::GitHub | Self::CloudEvents | Self::GitLab | Self::Hmac)
     }
 
     /// Where most deliveries name the account that they are for.
@@ -106,7 +101,10 @@ impl Sender {
             Self::Stripe => Some("/account"),
             Self::GitHub => Some("/installation/id"),
             Self::Slack => Some("/team_id"),
-            Self::Standard | Self::Shopify | Self::CloudEvents => None,
+            Self::Square => Some("/merchant_id"),
+            Self::Linear => Some("/organizationId"),
+            Self::HubSpot => Some("/portalId"),
+            _ => None,
         }
     }
 

@@ -8,12 +8,12 @@ use postroom::ingress::Content;
 use crate::http::{Problem, text};
 use crate::name;
 use crate::webhook::json::{self, Object};
-use crate::webhook::refusal;
 
 /// Descriptive headers longer than this are not kept.
 const LONGEST_HEADER: usize = 256;
 
 /// A request with its whole body.
+#[derive(Clone)]
 pub(in crate::webhook) struct Request {
     pub headers: HeaderMap,
     pub uri: Uri,
@@ -26,11 +26,6 @@ impl Request {
     pub(super) fn header(&self, name: &str) -> Option<&str> {
         let value = self.headers.get(name)?.to_str().ok()?;
         (!value.is_empty()).then_some(value)
-    }
-
-    /// A header without which the request cannot be authenticated.
-    pub(super) fn credential(&self, name: &'static str) -> Result<&str, Problem> {
-        self.header(name).ok_or_else(|| refusal::unsigned(name))
     }
 
     /// A token in the query. A `+` stays one, since tokens are often base64 and hold no spaces.

@@ -1,12 +1,8 @@
-use base64::Engine;
 use postroom::ingress::Content;
 
-use super::request::{Request, required};
+use super::{Request, Scheme};
 use crate::http::Problem;
-use crate::webhook::signature::{BASE64, Keys};
-use crate::webhook::{json, refusal};
-
-const SIGNATURE: &str = "x-shopify-hmac-sha256";
+use crate::webhook::json;
 
 const KEPT: &[&str] = &[
     "shopify-api-version",
@@ -21,29 +17,14 @@ const KEPT: &[&str] = &[
     "x-shopify-triggered-at",
 ];
 
-/// Newer deliveries drop the `X-` from every header.
-fn header<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
-    request.header(name).or_else(|| request.header(name.trim_start_matches("x-")))
-}
-
-pub(super) fn authenticate(request: &Request, keys: &Keys) -> Result<(), Problem> {
-    let signature = header(request, SIGNATURE).ok_or_else(|| refusal::unsigned(SIGNATURE))?;
-    keys.verify(&[&request.body], BASE64.decode(signature).ok())
-}
-
-pub(super) fn read(request: &Request) -> Result<Content, Problem> {
-    // Not the event id, which the deliveries of several subscriptions share.
-    let id = required(header(request, "x-shopify-webhook-id"), "`X-Shopify-Webhook-Id`")?;
-    let content_type = request.header("content-type").map(str::to_owned);
-    Ok(Content { content_type, ..request.content(id, &event_type(request)?, KEPT) })
-}
-
 /// A webhook's topic includes its action, as in `orders/create`. The topic of an Event is only the resource.
-fn event_type(request: &Request) -> Result<String, Problem> {
-    let topic = required(header(request, "x-shopify-topic"), "`X-Shopify-Topic`")?;
-    if topic.contains('/') {
-        return Ok(topic.to_owned());
+pub(super) fn read(scheme: &Scheme, request: &Request) -> Result<Vec<Content>, Problem> {
+    let mut events = scheme.events(request, KEPT)?;
+    for event in events.iter_mut().filter(|event| !event.event_type.contains('/')) {
+        let in_header = || scheme.header(request, "x-shopify-action").map(Into::into);
+        if let Some(action) = json::field(&request.body, "/action").or_else(in_header) {
+            event.event_type = format!("{}.{action}", event.event_type);
+        }
     }
-    let action = json::field(&request.body, "/action").or_else(|| header(request, "x-shopify-action").map(Into::into));
-    Ok(action.map_or_else(|| topic.to_owned(), |action| format!("{topic}.{action}")))
+    Ok(events)
 }

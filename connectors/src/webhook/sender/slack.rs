@@ -5,18 +5,9 @@ use super::request::{Request, required};
 use crate::http::Problem;
 use crate::name;
 use crate::webhook::json;
-use crate::webhook::signature::{Keys, check_timestamp};
 
 /// These describe the installation that Slack chose for one attempt, and not the event.
 const VOLATILE: &[&str] = &["authed_teams", "authed_users", "authorizations", "event_context", "token"];
-
-pub(super) fn authenticate(request: &Request, keys: &Keys) -> Result<(), Problem> {
-    let signature =
-        request.credential("x-slack-signature")?.strip_prefix("v0=").and_then(|signature| hex::decode(signature).ok());
-    let timestamp = request.credential("x-slack-request-timestamp")?;
-    keys.verify(&[b"v0:", timestamp.as_bytes(), b":", &request.body], signature)?;
-    check_timestamp(timestamp, request.now)
-}
 
 pub(super) fn read(request: &Request) -> Result<Received, Problem> {
     let body = request.object()?;

@@ -17,7 +17,8 @@ macro_rules! common_tests {
             a_tenant_at_its_cap_delays_no_other_and_keeps_its_order_across_a_restart,
             an_open_transaction_delays_no_other_tenant,
             unusable_messages_are_dead_lettered_and_block_nothing,
-            a_conflict_is_stored_and_blocks_nothing
+            a_conflict_is_stored_and_blocks_nothing,
+            each_consumer_gets_the_types_that_it_wants_in_order
         );
     };
     ($($scenario:ident),+) => {$(
@@ -181,6 +182,26 @@ pub async fn a_conflict_is_stored_and_blocks_nothing(pipe: &Pipe) -> Result<()> 
     assert_eq!(receipts.into_iter().flat_map(|it| it.body).collect::<Vec<_>>(), b"13");
     let conflicts = sqlx::query_scalar::<_, Vec<u8>>("select body from postroom.conflict");
     assert_eq!(conflicts.fetch_one(&receiver.observer).await?, b"2");
+    Ok(())
+}
+
+pub async fn each_consumer_gets_the_types_that_it_wants_in_order(pipe: &Pipe) -> Result<()> {
+    let (sender, receiver) = (Stage::new().await?, Stage::new().await?);
+    let wants = "type_header = 'verb'\nevent_types = { work = ['a.*'], other = ['a.1', 'b'] }";
+    let source = receiver.serve(&format!("{wants}\n{}", pipe.source.replace("['work']", "['work', 'other']"))).await?;
+    let of_type = |verb: &str| anyhow::Ok(event!("1", json("0"), headers = [("verb".into(), verb.into())].into()));
+    let too_long = "c".repeat(200);
+
+    let events = ["b", "c", "a.1", &too_long, "a.2", "b"].into_iter().map(of_type).collect::<Result<_>>()?;
+    sender.send(&pipe.destination, events).await?;
+
+    let receipts = receiver.wait_for_receipts(5).await?;
+    let of = |consumer| receipts.iter().filter(move |it| it.consumer == consumer).map(|it| &*it.event_type);
+    assert!(of("work").eq(["a.1", "a.2"]) && of("other").eq(["b", "a.1", "b"]), "{receipts:?}");
+    let counted = async || Ok(receiver.admin().unwanted().await?.iter().map(|it| it.count).eq([3, 4]).then_some(()));
+    until("the counts", counted).await?;
+    source.stop().await?;
+    assert!(receiver.unrouted().await?.is_empty());
     Ok(())
 }
 

@@ -12,7 +12,7 @@ use crate::tools::installed;
 
 pub async fn call(task: &str, job: Value) -> Result<Value> {
     let mut command;
-    if matches!(task, "github" | "shopify") {
+    if matches!(task, "github" | "shopify" | "paddle" | "square" | "linear" | "twilio" | "hubspot" | "sendgrid") {
         command = Command::new("node");
         command.current_dir(installed("node")?);
         command.args(["--input-type=module", "-e", include_str!("../../tools/node/senders.mjs")]);
@@ -33,7 +33,7 @@ pub async fn call(task: &str, job: Value) -> Result<Value> {
 pub async fn request(library: &str, job: Value) -> Result<Request> {
     let mut made = call(library, job).await?;
     Ok(Request {
-        query: String::new(),
+        query: made["query"].as_str().unwrap_or_default().to_owned(),
         headers: serde_json::from_value(made["headers"].take())?,
         body: serde_json::from_value::<String>(made["body"].take())?.into(),
     })

@@ -47,7 +47,7 @@ pub fn now() -> i64 {
     chrono::Utc::now().timestamp()
 }
 
-fn hmac(key: &str, prefix: &str, body: &[u8]) -> Vec<u8> {
+pub fn hmac(key: &str, prefix: &str, body: &[u8]) -> Vec<u8> {
     let mac = Hmac::<Sha256>::new_from_slice(key.as_bytes()).expect("any key");
     mac.chain_update(prefix).chain_update(body).finalize().into_bytes().to_vec()
 }
@@ -123,14 +123,16 @@ impl Serving {
     }
 
     pub async fn reply(&self, request: &Request) -> Result<Reply> {
+        self.reply_at("/hooks/test", request).await
+    }
+
+    /// The body of an answer that is not JSON is one string.
+    pub async fn reply_at(&self, path: &str, request: &Request) -> Result<Reply> {
         let headers = (&request.headers).try_into()?;
-        let post = client().post(self.url() + &request.query).headers(headers);
+        let post = client().post(format!("http://{}{path}{}", self.address, request.query)).headers(headers);
         let response = post.body(request.body.clone()).send().await?;
-        Ok(Reply {
-            status: response.status().as_u16(),
-            headers: response.headers().clone(),
-            body: serde_json::from_slice(&response.bytes().await?)?,
-        })
+        let (status, headers, text) = (response.status().as_u16(), response.headers().clone(), response.text().await?);
+        Ok(Reply { status, headers, body: serde_json::from_str(&text).unwrap_or_else(|_| text.into()) })
     }
 
     pub async fn post(&self, request: &Request) -> Result<String> {

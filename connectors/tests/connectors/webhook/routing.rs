@@ -131,7 +131,10 @@ async fn the_manuals_request_reaches_the_tenant_that_its_function_names() -> Res
     let page = include_str!("../../../../docs/webhooks.md");
     let stage = Stage::new().await?;
     sqlx::raw_sql(AssertSqlSafe(examples(page, "sql").concat())).execute(stage.postroom.pool()).await?;
-    let (_, table) = examples(page, "toml")[1].split_once("name = \"github\"").expect("the GitHub source");
+    let (_, table) = examples(page, "toml")
+        .into_iter()
+        .find_map(|it| it.split_once("name = \"github\""))
+        .expect("the GitHub source");
     let hook = stage.serve(&table.replace("${GITHUB_SECRET}", SECRET)).await?;
     let address = "http://127.0.0.1:8080/hooks/github";
     let script = examples(page, "sh").into_iter().find(|it| it.contains(address)).expect("a request");

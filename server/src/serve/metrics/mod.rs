@@ -4,6 +4,7 @@ mod attempts;
 mod incidents;
 mod queues;
 mod requests;
+mod unwanted;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -15,6 +16,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use postroom::Worker;
+use postroom::ingress::ArrivalCounter;
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -40,9 +42,10 @@ struct Inner {
 }
 
 impl Metrics {
-    pub fn new(pools: &Pools) -> Self {
+    pub fn new(pools: &Pools, arrivals: ArrivalCounter) -> Self {
         let mut registry = Registry::with_prefix("postroom");
         registry.register("build", "The running version", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
+        registry.register_collector(Box::new(unwanted::Unwanted(arrivals)));
         let connections = Family::default();
         registry.register("pool_connections", "Database connections of this replica", connections.clone());
         Self(Arc::new(Inner {
