@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 
 import { OPERATORS } from "../support/cluster";
-import { button, confirm, expect, link, rows, signIn, state, test } from "../support/fixtures";
+import { button, confirm, expect, link, open, rows, signIn, state, test } from "../support/fixtures";
 
 test("who replayed what, and why, outlasts the operator's removal", async ({ site, page }) => {
   const original = await site.accept("pay-1");
@@ -62,4 +62,26 @@ test("a check is accepted on record, and the audit finds it by a pasted address"
   await page.keyboard.press("Enter");
   await expect(page).toHaveURL(/\/audit\?.*actor=/);
   await expect(rows(page)).toContainText(["Revoked an acceptance", "Reports run at night"]);
+});
+
+test("j passes rows that have no link, and an export follows filters that are only typed", async ({ site, page }) => {
+  const message = await site.accept("pay-1");
+  await signIn(page, "admin");
+  await page.goto(message);
+  await button(page, "Sign out").click();
+  await signIn(page, "admin");
+  await page.goto(message);
+  await open(page, "/audit");
+  await expect(rows(page).nth(1)).toContainText("Signed in");
+
+  for (const row of [0, 1, 2, 3]) {
+    await page.keyboard.press("j");
+    await expect(rows(page).nth(row)).toHaveAttribute("data-cursor");
+  }
+
+  await page.getByLabel("Action").selectOption("Viewed a payload");
+  const download = page.waitForEvent("download");
+  await button(page, "Export CSV").click();
+  const exported = await readFile(await (await download).path(), "utf8");
+  expect(exported).toMatch(/^\ufeffat,.*\r\n(.*view_payload.*\r\n){2}$/);
 });

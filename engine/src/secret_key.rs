@@ -7,6 +7,7 @@ use std::sync::Arc;
 use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use ring::hmac;
 use ring::rand::{RandomlyConstructable, SystemRandom};
+use ring::signature::{Ed25519KeyPair, KeyPair};
 
 use crate::{Error, Result, Tenant};
 
@@ -23,7 +24,7 @@ pub struct SecretKey(Arc<[Key]>);
 struct Key {
     id: [u8; ID_LEN],
     cipher: LessSafeKey,
-    signer: hmac::Key,
+    signer: Ed25519KeyPair,
 }
 
 impl SecretKey {
@@ -69,14 +70,14 @@ impl SecretKey {
         })
     }
 
-    /// Signs with HMAC-SHA256.
-    pub fn sign(&self, text: &[u8]) -> Vec<u8> {
-        hmac::sign(&self.0[0].signer, text).as_ref().to_vec()
+    /// Signs with Ed25519, so that an auditor needs no secret to check it.
+    pub(crate) fn sign(&self, text: &[u8]) -> Vec<u8> {
+        self.0[0].signer.sign(text).as_ref().to_vec()
     }
 
-    /// Whether any of the keys made this signature.
-    pub fn verify(&self, text: &[u8], signature: &[u8]) -> bool {
-        self.0.iter().any(|key| hmac::verify(&key.signer, text, signature).is_ok())
+    /// The public half of each signing key, in hex, the current one first.
+    pub fn public_keys(&self) -> impl Iterator<Item = String> {
+        self.0.iter().map(|key| hex::encode(key.signer.public_key()))
     }
 }
 
@@ -87,7 +88,7 @@ impl Key {
         Self {
             id: *id.as_ref().first_chunk().expect("a digest has 32 bytes"),
             cipher: LessSafeKey::new(UnboundKey::new(&CHACHA20_POLY1305, cipher.as_ref()).expect("it has 32 bytes")),
-            signer: hmac::Key::new(hmac::HMAC_SHA256, signer.as_ref()),
+            signer: Ed25519KeyPair::from_seed_unchecked(signer.as_ref()).expect("it has 32 bytes"),
         }
     }
 }
@@ -127,14 +128,6 @@ mod tests {
         assert!(matches!(key(&["a"]).decrypt(&other, &encrypted), Err(Error::Setup(_))));
         assert!(matches!(key(&["b"]).decrypt(&acme, &encrypted), Err(Error::Setup(_))));
         assert!(matches!(key(&["a"]).decrypt(&acme, &encrypted[..6]), Err(Error::Setup(_))));
-    }
-
-    #[test]
-    fn a_signature_verifies_while_its_key_is_listed() {
-        let signature = key(&["a"]).sign(b"text");
-        assert!(key(&["b", "a"]).verify(b"text", &signature));
-        assert!(!key(&["b"]).verify(b"text", &signature));
-        assert!(!key(&["a"]).verify(b"other", &signature));
     }
 
     #[test]

@@ -10,7 +10,7 @@ use crate::request::{Notice, Problem, Url, Visit, parse_field};
 #[server(prefix = "/actions", endpoint = "requeue", protocol = By<Visit>)]
 pub async fn requeue(tenant: String, id: String, version: i64) -> Result<Done, Problem> {
     let tenant = Visit::current().for_tenant(&tenant)?;
-    let message = tenant.get(parse_field("id", &id)?).await?;
+    let message = tenant.without_errors().get(parse_field("id", &id)?).await?;
     tenant.requeue(message.id, Version(version), None).await?;
     Ok(Done::saying(format!("Requeued {}.", message_name(&message))))
 }

@@ -68,7 +68,8 @@ impl Page {
             self.pauses = Some(visit.pauses().await?);
         }
         let all = Paging { limit: Paging::MAX_LIMIT, cursor: None };
-        self.incidents = visit.admin.incidents(visit.tenant.as_ref(), Some(IncidentState::Open), all).await?.items;
+        let admin = visit.admin.without_errors();
+        self.incidents = admin.incidents(visit.tenant.as_ref(), Some(IncidentState::Open), all).await?.items;
         self.incidents.retain(|incident| incident.snoozed_until.is_none());
         Ok(self)
     }

@@ -5,18 +5,20 @@ use axum::body::{Body, Bytes};
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use futures_util::{Stream, TryStreamExt};
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use postroom::Id;
 use postroom::admin::{self, Format, IncidentRows};
 
-use super::audit::{AUDIT_FILTERS, audit_filter};
+use super::audit;
 use crate::request::{Problem, Visit};
 
 pub fn routes() -> Router {
     Router::new()
         .route("/messages/{id}/payload", get(payload))
         .route("/unrouted/{id}/payload", get(unrouted))
-        .route("/audit/export", get(audit))
+        .route("/audit/export", get(audit::files::rows))
+        .route("/audit/chain", get(audit::files::chain))
+        .route("/audit/checkpoint", get(audit::files::checkpoint))
         .route("/incidents/{id}/export", get(incident))
 }
 
@@ -43,13 +45,6 @@ fn bytes(name: &str, body: admin::Body) -> Response {
     attachment("application/octet-stream", &format!("{name}.{ending}"), body.bytes.into())
 }
 
-async fn audit(visit: Visit) -> Result<Response, Problem> {
-    visit.url.allow_only(&[AUDIT_FILTERS, &["format"]].concat())?;
-    let format: Format = visit.url.text("format").unwrap_or_default().parse()?;
-    let chunks = visit.admin.export_audit(audit_filter(&visit)?, format).await?;
-    Ok(export(visit, "audit", format, chunks))
-}
-
 async fn incident(visit: Visit) -> Result<Response, Problem> {
     visit.url.allow_only(&["rows", "format"])?;
     let format: Format = visit.url.text("format").unwrap_or_default().parse()?;
@@ -60,20 +55,22 @@ async fn incident(visit: Visit) -> Result<Response, Problem> {
 }
 
 /// Streams for as long as the session and its grants stay as they are.
-fn export(
+pub(super) fn export(
     visit: Visit,
     name: &str,
     format: Format,
     chunks: impl Stream<Item = postroom::Result<Bytes>> + Send + 'static,
 ) -> Response {
-    let while_allowed = chunks.err_into().and_then(move |chunk| {
+    // Without a byte-order mark, Excel reads accents wrongly. Programs export through the API, which sends none.
+    let mark = (format == Format::Csv).then(|| Ok(Bytes::from("\u{feff}")));
+    let while_allowed = stream::iter(mark).chain(chunks).err_into().and_then(move |chunk| {
         let visit = visit.clone();
         async move { visit.recheck().await.map(|()| chunk) }
     });
     attachment(format.media_type(), &format!("{name}.{format}"), Body::from_stream(while_allowed))
 }
 
-fn attachment(content_type: &str, name: &str, body: Body) -> Response {
+pub(super) fn attachment(content_type: &str, name: &str, body: Body) -> Response {
     let headers = [
         (CONTENT_TYPE, content_type.to_owned()),
         (CONTENT_DISPOSITION, format!("attachment; filename=\"{name}\"")),

@@ -46,6 +46,7 @@ pub fn routes() -> Router {
         .route("/sources", page(sources::list))
         .route("/sources/{id}", page(sources::one))
         .route("/audit", page(audit::page))
+        .route("/audit/filter", get(audit::filters::apply))
         .route("/health", page(health::page))
         .route("/access", page(access::page))
         .route("/account", page(account::page))

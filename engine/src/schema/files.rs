@@ -49,6 +49,7 @@ pub(super) const VERSIONS: &[Version] = &[
             "public_causes",
             "failing",
             "filters",
+            "audit_seal",
             "encrypted",
             "tenant_sources",
         ),
@@ -56,7 +57,7 @@ pub(super) const VERSIONS: &[Version] = &[
 ];
 
 /// What the versions' policies and defaults use, so it comes before them.
-pub(super) const BASE: &[&str] = files!("code/base": "context", "ids", "isolate",);
+pub(super) const BASE: &[&str] = files!("code/base": "context", "ids", "isolate", "unsealed",);
 
 pub(super) const CODE: &[&str] = files!("code":
     "installed",
@@ -69,6 +70,9 @@ pub(super) const CODE: &[&str] = files!("code":
     "messages/store",
     "inbox/arrivals",
     "admin/audit",
+    "audit/seal",
+    "audit/erase_text",
+    "audit/readings",
     "inbox/backlog_cap",
     "names/resolve",
     "inbox/accept",

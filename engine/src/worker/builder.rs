@@ -24,7 +24,7 @@ const MAX_RELATED: usize = 16;
 /// Runs consumers and relays. Any number of workers, in any number of processes, can share a database.
 ///
 /// Every worker, even one with neither, also does the upkeep: it folds counts, takes back expired
-/// leases, advances recovery runs, opens and resolves incidents, and applies [`Retention`].
+/// leases, advances recovery runs, opens and resolves incidents, seals the audit, and applies [`Retention`].
 ///
 /// ```no_run
 /// # async fn example(postroom: postroom::Postroom, billing: postroom::Consumer) -> postroom::Result<()> {

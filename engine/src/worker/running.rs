@@ -80,6 +80,7 @@ impl Prepared {
         }
         while self.upkeep.step(Chore::Retention).await? {}
         while self.upkeep.step(Chore::FoldCounts).await? {}
+        while self.upkeep.step(Chore::SealAudit).await? {}
         Ok(attempts())
     }
 

@@ -7,7 +7,7 @@ use tokio::time::{sleep, timeout};
 
 use super::rehearsal;
 use super::service::{Service, Shared};
-use crate::admin::advance_runs;
+use crate::admin::{advance_runs, seal_audit};
 use crate::db::CALL_LIMIT;
 use crate::{Result, Retention};
 
@@ -22,6 +22,7 @@ pub(super) enum Chore {
     MoveRenamed,
     ResolveResent,
     Rehearse,
+    SealAudit,
     Retention,
 }
 
@@ -32,7 +33,7 @@ pub(super) struct Upkeep {
 }
 
 impl Chore {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Heartbeat,
         Self::ExpireLeases,
         Self::FillVacancies,
@@ -42,6 +43,7 @@ impl Chore {
         Self::MoveRenamed,
         Self::ResolveResent,
         Self::Rehearse,
+        Self::SealAudit,
         Self::Retention,
     ];
 
@@ -51,7 +53,7 @@ impl Chore {
             Self::Heartbeat => (5000, 5000),
             Self::ExpireLeases | Self::FillVacancies | Self::FoldCounts | Self::Rehearse => (1000, 0),
             Self::AdvanceRuns => (1000, 100),
-            Self::ReviewIncidents | Self::MoveRenamed => (2000, 100),
+            Self::ReviewIncidents | Self::MoveRenamed | Self::SealAudit => (2000, 100),
             Self::ResolveResent => (5000, 100),
             Self::Retention => (10_000, 20),
         };
@@ -64,9 +66,12 @@ impl Chore {
             Self::Heartbeat | Self::ExpireLeases | Self::FillVacancies | Self::FoldCounts | Self::Rehearse => {
                 CALL_LIMIT
             }
-            Self::AdvanceRuns | Self::ReviewIncidents | Self::MoveRenamed | Self::ResolveResent | Self::Retention => {
-                4 * CALL_LIMIT
-            }
+            Self::AdvanceRuns
+            | Self::ReviewIncidents
+            | Self::MoveRenamed
+            | Self::ResolveResent
+            | Self::SealAudit
+            | Self::Retention => 4 * CALL_LIMIT,
         }
     }
 }
@@ -96,6 +101,7 @@ impl Upkeep {
                 Chore::MoveRenamed => Ok(self.count("select postroom.move_renamed()::integer").await? > 0),
                 Chore::ResolveResent => Ok(self.count("select postroom.resolve_resent()").await? > 0),
                 Chore::Rehearse => rehearsal::start_next(&self.shared, &self.services).await,
+                Chore::SealAudit => seal_audit(&self.shared.postroom).await,
                 Chore::Retention => self.retention.step(&self.shared.postroom).await,
             }
         };

@@ -43,7 +43,7 @@ async fn a_version_from_before_it_died_again_requeues_nothing() -> Result<()> {
     );
     assert!(matches!(acme.discard(old_tab.id, old_tab.version, "junk").await, Err(Error::Stale(_))));
     assert_eq!(world.get(old_tab.id).await?.state, State::Dead);
-    assert_eq!(world.count("postroom.audit").await?, 1);
+    assert_eq!(world.actions().await?, 1);
     Ok(())
 }
 
@@ -79,7 +79,7 @@ async fn an_action_in_the_wrong_state_or_without_a_reason_says_so() -> Result<()
     for reason in ["", " \n", "a\0", &"x".repeat(2001)] {
         assert_eq!(field_of(acme.discard(dead.id, dead.version, reason).await), "reason");
     }
-    assert_eq!(world.count("postroom.audit").await?, 0);
+    assert_eq!(world.actions().await?, 0);
     Ok(())
 }
 
@@ -135,7 +135,8 @@ async fn a_viewer_sees_no_errors_or_payloads_and_changes_nothing() -> Result<()>
     assert_says(refusal(viewer.requeue(dead.id, dead.version, None).await), "operator role");
     assert_says(refusal(viewer.discard(dead.id, dead.version, "junk").await), "operator role");
     assert_says(refusal(viewer.pause(None, "stop", None).await), "operator role");
-    assert!(viewer.audit(&AuditFilter::default(), Paging::default()).await?.items.is_empty());
+    let own = AuditFilter::default().actor("auditor".to_owned());
+    assert!(viewer.audit(&own, Paging::default()).await?.items.is_empty());
     Ok(())
 }
 

@@ -160,7 +160,7 @@ async fn a_bad_correction_changes_nothing_and_a_good_one_is_audited_with_both_di
     let viewer = world.admin_with("auditor", Role::Viewer, &["acme"]).for_tenant(&tenant("acme"))?;
     assert_says(refusal(viewer.correct(dead.id, &with(b"1")).await), "operator role");
     assert!(matches!(world.tenant("globex").correct(dead.id, &with(b"1")).await, Err(Error::NotFound)));
-    assert_eq!((world.count("postroom.envelope").await?, world.count("postroom.audit").await?), (2, 0));
+    assert_eq!((world.count("postroom.envelope").await?, world.actions().await?), (2, 0));
 
     acme.correct(dead.id, &with(b"1")).await?;
     assert_says(refusal(acme.correct(dead.id, &with(b"2")).await), "request_id was already used");

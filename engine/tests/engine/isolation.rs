@@ -57,6 +57,10 @@ async fn two_tenants() -> Result<(World, Rows)> {
     world
         .sql("select postroom.review_incidents(), postroom.register_alert_target('chat', 'slack', '{}', 'http://c')")
         .await?;
+    world.sql("select postroom.seal_audit()").await?;
+    let signed = "insert into postroom.audit_checkpoint values (true, 1, '', now(), now(), '', '')";
+    world.sql(signed).await?;
+    world.tenant("globex").set_backlog_cap(Some(200)).await?;
     Ok((world, globex))
 }
 
@@ -114,7 +118,10 @@ async fn the_overview_sees_the_metadata_of_the_listed_tenants_and_writes_nothing
         assert!(rows.iter().all(|row| !row.contains("globex")), "{relation}: {rows:?}");
         let all = read("*").await?;
         assert!(!all.is_empty(), "{relation} has no row to show, so it is not tested");
-        assert!(all.iter().all(|row| !row.contains("secret") && !row.contains(r"\x7b7d")), "{relation}");
+        assert!(
+            all.iter().all(|row| !row.contains("secret") && !row.split(' ').any(|cell| cell == r"\x7b7d")),
+            "{relation}"
+        );
         assert_eq!(read("").await?, [""; 0], "{relation}");
     }
 

@@ -154,7 +154,7 @@ async fn effects_order_and_counts_hold_through_a_random_storm() -> Result<()> {
         let delivered: Vec<Id> =
             world.column("select id from postroom.outcome where kind = 'event' and state = 'COMPLETED'").await?;
         assert!(!delivered.is_empty() && delivered.iter().all(|id| sent.contains(id)), "seed {seed}");
-        assert_eq!(world.count("postroom.audit").await?, actions, "seed {seed}");
+        assert_eq!(world.actions().await?, actions, "seed {seed}");
         assert_eq!(world.count("postroom.envelope").await?, world.count("postroom.outcome").await?, "seed {seed}");
         assert_eq!(world.count("postroom.ordering").await? + world.count("postroom.key_gap").await?, 0, "seed {seed}");
         world.assert_counts_are_exact().await?;

@@ -196,7 +196,7 @@ async fn a_mistyped_name_or_a_lesser_role_changes_nothing() -> Result<()> {
     let owner = world.admin_with("owner", Role::Admin, &["acme"]);
     assert_says(refusal(owner.rename(Named::Consumer, "billing", "payments", None).await), "on all tenants");
     assert_says(refusal(owner.retire(Named::Consumer, "billing", None).await), "on all tenants");
-    assert_eq!(world.count("postroom.audit").await? + world.count("postroom.renamed").await?, 0);
+    assert_eq!(world.actions().await? + world.count("postroom.renamed").await?, 0);
     Ok(())
 }
 

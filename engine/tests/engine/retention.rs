@@ -95,7 +95,7 @@ async fn receipts_events_and_history_are_dropped_separately_and_the_audit_stays(
     apply(&world, Retention { drop_receipts_after: AT_ONCE, ..Retention::default() }).await?;
     assert_eq!(names(&world, "true").await?, "DEAD PENDING RETRYABLE");
     assert!(world.admin().search("x").await?.records_since > installed);
-    for (table, left) in [("conflict", 3), ("attempt", 2), ("event", 0), ("audit", 1)] {
+    for (table, left) in [("conflict", 3), ("attempt", 2), ("event", 0), ("audit where action <> 'view_error'", 1)] {
         assert_eq!(world.count(&format!("postroom.{table}")).await?, left, "{table}");
     }
 

@@ -89,6 +89,7 @@ impl FromRequestParts<Api> for InTenant {
 pub struct Subject {
     pub tenant: TenantAdmin,
     pub id: Id,
+    /// Without its error, so that finding the message is not audited as a reading.
     pub summary: Summary,
 }
 
@@ -98,7 +99,7 @@ impl FromRequestParts<Api> for Subject {
     async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self, Problem> {
         let InTenant { tenant, .. } = InTenant::from_request_parts(parts, api).await?;
         let id = from_path(parts, "id").await?;
-        let summary = tenant.get(id).await?;
+        let summary = tenant.without_errors().get(id).await?;
         if parts.extensions.get::<Kind>() != Some(&summary.queue.kind()) {
             return Err(Error::NotFound.into());
         }

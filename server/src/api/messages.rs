@@ -21,7 +21,7 @@ pub fn routes() -> Routes {
 /// Read a message, without its payload
 #[utoipa::path(get, path = "/{id}", responses((status = 200, body = Summary)))]
 async fn get(subject: Subject, _: NoQuery) -> Answer<Summary> {
-    Ok(Json(subject.summary))
+    Ok(Json(subject.tenant.get(subject.id).await?))
 }
 
 /// Download a payload

@@ -4,6 +4,7 @@
 mod actions;
 mod admission;
 mod audit;
+mod audit_seal;
 mod body;
 mod caller;
 mod incidents;
@@ -107,7 +108,8 @@ pub fn router(api: Api) -> Router {
         .merge(tenant::routes())
         .merge(tenant_sources::in_tenant())
         .merge(pauses::in_tenant())
-        .merge(audit::in_tenant());
+        .merge(audit::in_tenant())
+        .merge(audit_seal::in_tenant());
     let everything = Routes::new()
         .nest("/tenants/{tenant}", in_tenant)
         .nest("/receipts", of_kind(Kind::Receipt, lists::across_tenants()))
@@ -115,6 +117,7 @@ pub fn router(api: Api) -> Router {
         .merge(overview::routes())
         .merge(pauses::across_tenants())
         .merge(audit::across_tenants())
+        .merge(audit_seal::across_tenants())
         .merge(runs::routes())
         .merge(incidents::routes())
         .merge(unrouted::routes())

@@ -1,15 +1,21 @@
 use std::pin::pin;
 
-use clap::Args;
-use futures_util::TryStreamExt;
-use postroom::admin::{Admin, AuditEntry, AuditFilter, Format, Page};
+use axum::body::Bytes;
+use clap::{Args, Subcommand};
+use futures_util::{Stream, TryStreamExt};
+use postroom::admin::{AuditEntry, AuditFilter, Format, Page};
 use postroom::{Id, Tenant};
 
+use super::admin;
 use super::arguments::{PageArgs, PeriodArgs};
+use super::audit_seal::Verify;
 use super::output::{Output, blank, row, time};
 
 #[derive(Args)]
+#[command(args_conflicts_with_subcommands = true)]
 pub struct Audit {
+    #[command(subcommand)]
+    command: Option<Command>,
     #[arg(long)]
     tenant: Option<Tenant>,
     #[arg(long)]
@@ -29,9 +35,44 @@ pub struct Audit {
     export: Option<Format>,
 }
 
+#[derive(Subcommand)]
+enum Command {
+    /// Check the hash chains of the database, or of an export; exits 1 on damage
+    Verify(Verify),
+    /// Print where the sealed audit ends now, as a line of JSON to keep outside the database
+    Checkpoint {
+        /// Only this tenant's chain
+        #[arg(long)]
+        tenant: Option<Tenant>,
+    },
+    /// Print the sealed rows with their hashes, for `audit verify`; audited
+    Chain {
+        /// Only this tenant's chain
+        #[arg(long)]
+        tenant: Option<Tenant>,
+    },
+}
+
+impl Command {
+    async fn run(self, output: Output) -> anyhow::Result<()> {
+        match self {
+            Self::Verify(verify) => verify.run(output).await,
+            Self::Checkpoint { tenant } => {
+                let checkpoint = admin().await?.audit_checkpoint(tenant.as_ref()).await?;
+                output.bytes(format!("{checkpoint}\n").as_bytes())
+            }
+            Self::Chain { tenant } => copy(admin().await?.export_audit_chain(tenant.as_ref()).await?, output).await,
+        }
+    }
+}
+
 impl Audit {
-    pub async fn run(self, admin: &Admin, output: Output) -> anyhow::Result<()> {
-        let Self { tenant, actor, action, subject, period: PeriodArgs { since, until }, page, export } = self;
+    pub async fn run(self, output: Output) -> anyhow::Result<()> {
+        let Self { command, tenant, actor, action, subject, period: PeriodArgs { since, until }, page, export } = self;
+        if let Some(command) = command {
+            return command.run(output).await;
+        }
+        let admin = admin().await?;
         let filter = AuditFilter::default()
             .tenant(tenant)
             .actor(actor)
@@ -42,21 +83,36 @@ impl Audit {
         let Some(format) = export else {
             return print(&admin.audit(&filter, page.paging()).await?, output);
         };
-        let mut chunks = pin!(admin.export_audit(filter, format).await?);
-        while let Some(chunk) = chunks.try_next().await? {
-            output.bytes(&chunk)?;
-        }
-        Ok(())
+        copy(admin.export_audit(filter, format).await?, output).await
     }
 }
 
-pub fn print(entries: &Page<AuditEntry>, output: Output) -> anyhow::Result<()> {
-    output.page(entries, ["at", "tenant", "actor", "channel", "action", "on", "versions", "reason"], cells)
+async fn copy(chunks: impl Stream<Item = postroom::Result<Bytes>>, output: Output) -> anyhow::Result<()> {
+    let mut chunks = pin!(chunks);
+    while let Some(chunk) = chunks.try_next().await? {
+        output.bytes(&chunk)?;
+    }
+    Ok(())
 }
 
-fn cells(entry: &AuditEntry) -> [String; 8] {
-    let on = entry.subject.map(|id| id.to_string()).or(entry.detail.clone()).or(entry.queue.clone());
+pub fn print(entries: &Page<AuditEntry>, output: Output) -> anyhow::Result<()> {
+    output.page(entries, ["at", "tenant", "actor", "login", "channel", "action", "on", "versions", "reason"], cells)
+}
+
+fn cells(entry: &AuditEntry) -> [String; 9] {
+    let name = entry.event.as_ref().map(|event| format!(" ({event})")).unwrap_or_default();
+    let on = entry.subject.map(|id| format!("{id}{name}")).or(entry.detail.clone()).or(entry.queue.clone());
     let versions = entry.version_before.zip(entry.version_after).map(|(before, after)| format!("{before} to {after}"));
     let (tenant, reason) = (blank(entry.tenant.as_ref()), blank(entry.reason.as_ref()));
-    row![time(entry.at), tenant, entry.actor, entry.channel, entry.action, blank(on), blank(versions), reason]
+    row![
+        time(entry.at),
+        tenant,
+        entry.actor,
+        blank(entry.login.as_ref()),
+        entry.channel,
+        entry.action,
+        blank(on),
+        blank(versions),
+        reason
+    ]
 }

@@ -5,6 +5,7 @@ mod actions;
 mod alerts;
 mod arguments;
 mod audit;
+mod audit_seal;
 mod doctor;
 mod incidents;
 mod keys;
@@ -73,6 +74,8 @@ enum Command {
     Doctor(doctor::Doctor),
     #[command(flatten)]
     Operate(Operate),
+    /// Read, export or verify who did what, and why
+    Audit(audit::Audit),
     /// Print a commented configuration file
     SampleConfig,
     /// Print a completion script for a shell
@@ -107,8 +110,6 @@ enum Operate {
     /// List and test the targets of alerts
     #[command(subcommand)]
     Alert(alerts::Command),
-    /// Read or export who did what, and why
-    Audit(audit::Audit),
     /// List, rename or retire consumers
     #[command(subcommand)]
     Consumer(names::Command),
@@ -168,6 +169,7 @@ impl Command {
             Self::Serve(serve) => serve.run(output).await,
             Self::Doctor(doctor) => doctor.run(&admin().await?, output).await,
             Self::Operate(command) => command.run(&admin().await?, output).await,
+            Self::Audit(command) => command.run(output).await,
             Self::SampleConfig => output.bytes(crate::config::SAMPLE.as_bytes()),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
@@ -190,7 +192,6 @@ impl Operate {
             Self::Run(command) => command.run(admin, output).await,
             Self::Incident(command) => command.run(admin, output).await,
             Self::Alert(command) => command.run(admin, output).await,
-            Self::Audit(command) => command.run(admin, output).await,
             Self::Consumer(command) => command.run(Named::Consumer, admin, output).await,
             Self::Source(command) => command.run(Named::Source, admin, output).await,
             Self::TenantSource(command) => command.run(admin, output).await,

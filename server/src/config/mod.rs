@@ -15,7 +15,7 @@ use serde::Deserialize;
 
 use document::{Document, Mistake, Table};
 pub use queues::{ConsumerConfig, RelayConfig};
-pub use settings::{Database, Http, Retention, Worker};
+pub use settings::{Audit, Database, Http, Retention, Worker};
 pub use values::address;
 
 /// Every key, commented out at its default.
@@ -28,6 +28,7 @@ pub struct Config {
     pub database: Database,
     pub worker: Worker,
     pub retention: Retention,
+    pub audit: Audit,
     // These four are read a table at a time, so that a mistake in one can be traced to its key.
     #[serde(skip)]
     pub sources: Vec<SourceConfig>,
@@ -54,7 +55,7 @@ impl Config {
         let alerts = tables("alert")?;
         document.allow_only(
             &root,
-            &["http", "database", "worker", "retention", "source", "consumer", "destination", "alert"],
+            &["http", "database", "worker", "retention", "audit", "source", "consumer", "destination", "alert"],
         )?;
         let mut config = Self {
             sources: named(

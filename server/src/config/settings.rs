@@ -117,3 +117,16 @@ impl From<&Retention> for postroom::Retention {
         }
     }
 }
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Audit {
+    pub send_checkpoints_to: Option<postroom::DestinationName>,
+    pub checkpoint_interval: Span,
+}
+
+impl Default for Audit {
+    fn default() -> Self {
+        Self { send_checkpoints_to: None, checkpoint_interval: Span::seconds(3600) }
+    }
+}

@@ -1,5 +1,6 @@
 //! One replica: HTTP, broker sources and a worker, which start and stop together.
 
+mod checkpoints;
 mod client_addr;
 mod impatient;
 mod listener;
@@ -70,6 +71,11 @@ impl Server {
         let router = routes::router(&pools, config, sources.router(), metrics).layer(Extension(sources.routers()));
         ingress.spawn(listener::serve(socket, router, (&config.http).into(), stop.clone()));
         ingress.spawn(sources.run(stop.clone()));
+        if let Some(destination) = config.audit.send_checkpoints_to.clone() {
+            let send =
+                checkpoints::send_every(config.audit.checkpoint_interval.get(), pools.console.clone(), destination);
+            ingress.spawn(stop.clone().run_until_cancelled_owned(send));
+        }
         ingress.close();
         Ok(Self { address, metrics_address, stop, ingress, worker, drain_limit: config.worker.drain_limit.get() })
     }

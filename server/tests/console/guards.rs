@@ -76,7 +76,9 @@ async fn calls(site: &Site) -> Result<Vec<(&'static str, Fields)>> {
 
 /// Every action commits with an audit row, and a preview makes a run. So if these stand still, nothing happened.
 async fn traces(site: &Site) -> Result<(i64, i64)> {
-    let query = sqlx::query_as("select (select count(*) from postroom.audit), (select count(*) from postroom.run)");
+    let query = sqlx::query_as(
+        "select (select count(*) from postroom.audit where action <> 'view_error'), (select count(*) from postroom.run)",
+    );
     Ok(query.fetch_one(&site.superuser().await?).await?)
 }
 

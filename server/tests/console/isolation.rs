@@ -8,9 +8,14 @@ use uuid::Uuid;
 use crate::browser::{Answer, about, fields, page_of, payload_of};
 use crate::site::Site;
 
-/// An answer without what differs between any two: the script nonce, and the id that was asked for.
+/// An answer without what differs between any two: the script nonce, the id that was asked for, and how far the audit
+/// is sealed.
 fn likeness(answer: &Answer, id: &str) -> (u16, String) {
-    (answer.status, answer.text().replace(answer.nonce().unwrap_or("no nonce"), "").replace(id, ""))
+    let mut text = answer.text().replace(answer.nonce().unwrap_or("no nonce"), "").replace(id, "");
+    if let Some(start) = text.find("Sealed up to") {
+        text.replace_range(start..start + text[start..].find("</p>").unwrap(), "");
+    }
+    (answer.status, text)
 }
 
 #[tokio::test]
@@ -21,6 +26,10 @@ async fn another_tenants_id_looks_like_one_that_does_not_exist() -> Result<()> {
     site.dead("globex", "own-1").await?;
     let globex = site.signed_in("admin@globex.test", Role::Admin, Some("globex")).await?;
     let nothing = Uuid::now_v7();
+    // Otherwise its banner could appear between the two rounds.
+    while site.admin.incidents(Some(&"globex".parse()?), None, Paging::default()).await?.items.is_empty() {
+        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+    }
 
     let mut seen = Vec::new();
     for (id, run) in [(theirs.id, their_run), (nothing.into(), nothing.into())] {

@@ -1,6 +1,7 @@
 //! The console over HTTP, served by the real binary from a real PostgreSQL.
 #![cfg(feature = "console")]
 
+mod audit;
 mod browser;
 mod editor;
 mod failing;

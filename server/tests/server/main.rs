@@ -3,6 +3,7 @@
 mod access;
 mod actions;
 mod alerts;
+mod audit;
 mod commands;
 mod configuration;
 mod connections;

@@ -81,7 +81,7 @@ impl Story {
             }
             let corrects = message.replay_of.filter(|_| message.correction);
             if let Some(relative) = corrects.or(message.corrected_as)
-                && !tenant.get(relative).await?.purged
+                && !tenant.without_errors().get(relative).await?.purged
             {
                 let own = Preview::of(stored).text();
                 let other = Preview::of(&tenant.payload(relative, Some(preview::BYTES)).await?).text();

@@ -1,4 +1,4 @@
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, SecondsFormat, Utc};
 use sqlx::postgres::PgArguments;
 use sqlx::query::QueryAs;
 use sqlx::{AssertSqlSafe, Postgres};
@@ -19,6 +19,8 @@ model! {
         pub tenant: Option<Tenant>,
         /// Who.
         pub actor: String,
+        /// The database login that wrote the row, which no caller can set. `None` in rows of release 0.1.0.
+        pub login: Option<String>,
         /// By which way.
         pub channel: Channel,
         /// What, such as `requeue`, `replay`, `discard`, `pause` or `view_payload`.
@@ -31,6 +33,8 @@ model! {
         pub queue: Option<String>,
         /// The sender's id for the message.
         pub message_id: Option<String>,
+        /// For an event that is still stored: its type and its aggregate, such as `order.paid order/17`.
+        pub event: Option<String>,
         /// The version that the actor saw.
         pub version_before: Option<Version>,
         /// The version that the action left.
@@ -43,8 +47,12 @@ model! {
         pub result: Option<Id>,
         /// The recovery run that it was part of.
         pub run: Option<RunId>,
-        /// Anything else, such as a replay's target or a pause's expiry.
+        /// Anything else, such as a replay's target or a pause's expiry. Only operators get a payload search's text.
         pub detail: Option<String>,
+        /// Whether it is in its tenant's hash chain yet.
+        pub sealed: bool,
+        /// Whether an erasure has removed its `message_id`, `reason`, `request_id` and `detail` since.
+        pub erased: bool,
     }
 }
 
@@ -53,19 +61,27 @@ impl AuditEntry {
     pub(in crate::admin) fn select(clauses: &'static str) -> QueryAs<'static, Postgres, Self, PgArguments> {
         // Release 0.1.0 ended a stopped run's row with a derived cause, and audit rows never change.
         sqlx::query_as(AssertSqlSafe(format!(
-            "select id, at, tenant, actor, channel, action, subject, kind, queue, message_id, version_before,
+            "select id, at, tenant, actor, login, channel, action, subject, kind, queue, message_id, version_before,
                     version_after, reason, request_id, result, run,
                     case action
                         when 'stop_run' then postroom.shown_cause(tenant, detail, split_part(detail, ', most often with: ', 1))
+                        when 'search_payloads' then nullif(postroom.shown_cause(tenant, detail, ''), '')
                         else detail
-                    end as detail
+                    end as detail,
+                    case when kind = 'event' then (
+                        select e.event_type || ' ' || e.aggregate_type || '/' || e.aggregate_id
+                        from postroom.envelope e where e.id = audit.subject
+                    ) end as event,
+                    (select true from postroom.audit_seal s where s.id = audit.id) is not null as sealed,
+                    (select s.erased_by from postroom.audit_seal s where s.id = audit.id) is not null as erased
              from postroom.audit
              {clauses}"
         )))
     }
 }
 
-/// Which audit rows to read. Every field that is set must match exactly.
+/// Which audit rows to read. Every field that is set must match. In the actor and the action, the case of ASCII letters
+/// and the spaces around the text do not matter.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct AuditFilter {
@@ -97,6 +113,19 @@ impl AuditFilter {
         Ok(())
     }
 
+    /// For the audit row of an export.
+    pub(super) fn describe(&self) -> impl Iterator<Item = String> {
+        let time = |at: DateTime<Utc>| at.to_rfc3339_opts(SecondsFormat::AutoSi, true);
+        let fields = [
+            ("actor", self.actor.clone()),
+            ("action", self.action.clone()),
+            ("subject", self.subject.map(|id| id.to_string())),
+            ("since", self.since.map(time)),
+            ("until", self.until.map(time)),
+        ];
+        fields.into_iter().filter_map(|(name, value)| Some(format!("{name} {}", value?)))
+    }
+
     /// The policy is what confines the rows. Naming the principal's tenants too lets the index find them.
     pub(in crate::admin) async fn fetch(
         &self,
@@ -110,10 +139,16 @@ impl AuditFilter {
             .principal()
             .tenants_with(Role::Viewer)
             .map(|tenants| tenants.into_iter().cloned().collect::<Vec<_>>());
+        let spellings = sqlx::query_scalar("select postroom.spellings_of($1)").bind(&self.actor);
+        let actors: Option<Vec<String>> =
+            if self.actor.is_some() { Some(spellings.fetch_one(&mut *tx).await?) } else { None };
+        let action = self.action.as_ref().map(|action| action.trim().to_ascii_lowercase());
+        // Only with `=` does the actor's index give the order too.
         // Ids sort by time, so the bounds on them let the index do the work. `at` makes them exact.
         let query = AuditEntry::select(
             "where ($1 is null or tenant = $1) and ($9 is null or tenant = any ($9))
-               and ($2 is null or actor = $2) and ($3 is null or action = $3)
+               and ($2 is null or case cardinality($2) when 1 then actor = ($2)[1] else actor = any ($2) end)
+               and ($3 is null or action = $3)
                and ($4 is null or subject = $4 or result = $4)
                and ($5 is null or (at >= $5 and id >= postroom.first_id($5 - interval '1 minute')))
                and ($6 is null or (at < $6 and id < postroom.first_id($6 + interval '1 minute')))
@@ -121,8 +156,12 @@ impl AuditFilter {
              order by id desc
              limit $8",
         );
-        let query = query.bind(&self.tenant).bind(&self.actor).bind(&self.action).bind(self.subject);
-        Ok(query.bind(self.since).bind(self.until).bind(before).bind(count).bind(visible).fetch_all(&mut *tx).await?)
+        let query = query.bind(&self.tenant).bind(actors).bind(action).bind(self.subject);
+        let query = query.bind(self.since).bind(self.until).bind(before).bind(count).bind(visible);
+        let entries = query.fetch_all(&mut *tx).await?;
+        drop(tx);
+        admin.note_errors_in(&entries).await?;
+        Ok(entries)
     }
 
     async fn page(&self, admin: &Admin, tx: Tx, paging: Paging) -> Result<Page<AuditEntry>> {

@@ -10,7 +10,7 @@ use crate::words::words;
 use crate::{DbRole, Id, Result, Tenant};
 
 const CHUNK: i32 = 1000;
-const COLUMNS: [&str; 17] = [
+const COLUMNS: [&str; 19] = [
     "at",
     "tenant",
     "actor",
@@ -28,6 +28,8 @@ const COLUMNS: [&str; 17] = [
     "run",
     "detail",
     "id",
+    "login",
+    "event",
 ];
 
 words! {
@@ -77,7 +79,8 @@ impl Admin {
         format: Format,
     ) -> Result<impl Stream<Item = Result<Bytes>> + Send + use<>> {
         let (first, next) = self.chunk(&filter, format, None).await?;
-        self.note_export("export_audit", filter.tenant.as_ref(), format.as_str()).await?;
+        let detail: Vec<_> = std::iter::once(format.to_string()).chain(filter.describe()).collect();
+        self.note_export("export_audit", filter.tenant.as_ref(), &detail.join(", ")).await?;
         let rest = stream::try_unfold((self.clone(), filter, next), move |(admin, filter, before)| async move {
             if before.is_none() {
                 return Ok(None);

@@ -1,7 +1,21 @@
-//! Who did what, and why.
+//! Who did what, and why; and the hash chains that show whether that record was changed.
 
+mod chain;
+mod checkpoint;
 mod entries;
+mod erasures;
 mod export;
+mod link;
+mod readings;
+mod seal;
+mod verdict;
+mod verifier;
+mod verify;
 
+pub use checkpoint::AuditCheckpoint;
 pub use entries::{AuditEntry, AuditFilter};
 pub use export::Format;
+pub use seal::AuditSeal;
+pub(crate) use seal::seal_audit;
+pub use verdict::{AuditDamage, AuditVerdict};
+pub use verify::AuditCheck;

@@ -16,6 +16,7 @@ pub(crate) const LOCK_TIMEOUT: (&str, &str) = ("lock_timeout", "1s");
 pub struct Admin {
     postroom: Postroom,
     principal: Arc<Principal>,
+    with_errors: bool,
 }
 
 /// A principal's handle on one tenant. Its transactions run as `postroom_console` with that tenant set,
@@ -29,7 +30,7 @@ pub struct TenantAdmin {
 impl Postroom {
     /// Operates as this principal.
     pub fn admin(&self, principal: Principal) -> Admin {
-        Admin { postroom: self.clone(), principal: Arc::new(principal) }
+        Admin { postroom: self.clone(), principal: Arc::new(principal), with_errors: true }
     }
 }
 
@@ -45,6 +46,18 @@ impl Admin {
             return Err(Error::NotFound);
         }
         Ok(TenantAdmin { admin: self.clone(), tenant: tenant.clone() })
+    }
+
+    /// A handle that reads errors and causes as a viewer does. The audit records each reading of an error's text, so
+    /// use this where you show none.
+    #[must_use]
+    pub fn without_errors(&self) -> Self {
+        Self { with_errors: false, ..self.clone() }
+    }
+
+    /// The tenants whose error texts this handle reads. `None` is all of them.
+    pub(in crate::admin) fn tenants_with_errors(&self) -> Option<Vec<&Tenant>> {
+        if self.with_errors { self.principal.tenants_with(Role::Operator) } else { Some(Vec::new()) }
     }
 
     pub(crate) fn postroom(&self) -> &Postroom {
@@ -89,7 +102,7 @@ impl Admin {
             context,
             ("postroom.actor", &self.principal.name),
             ("postroom.channel", self.principal.channel.as_str()),
-            ("postroom.operated", &listed(self.principal.tenants_with(Role::Operator))),
+            ("postroom.operated", &listed(self.tenants_with_errors())),
             // These queries have optional filters, which only a plan made for their values can drop.
             ("plan_cache_mode", "force_custom_plan"),
             ("jit", "off"),
@@ -108,6 +121,12 @@ impl TenantAdmin {
     /// Whether the principal holds the role here.
     pub fn may(&self, role: Role) -> bool {
         self.admin.principal.may(role, &self.tenant)
+    }
+
+    /// As [`Admin::without_errors`].
+    #[must_use]
+    pub fn without_errors(&self) -> Self {
+        Self { admin: self.admin.without_errors(), tenant: self.tenant.clone() }
     }
 
     pub(in crate::admin) fn admin(&self) -> &Admin {

@@ -72,6 +72,8 @@ impl Export {
                 let query = format!("{MESSAGES} and ($2 is null or id > $2::uuid) order by id limit {CHUNK}");
                 let query = sqlx::query_as(AssertSqlSafe(query)).bind(self.incident).bind(after);
                 let rows: Vec<AffectedMessage> = query.fetch_all(&mut *tx).await?;
+                drop(tx);
+                self.admin.note_errors_in(&rows).await?;
                 let next = rows.get(CHUNK - 1).map(|last| last.id.to_string());
                 (self.format.encode(&rows, MESSAGE_COLUMNS, first), next)
             }

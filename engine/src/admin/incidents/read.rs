@@ -39,14 +39,17 @@ impl Admin {
              limit $3"
         )));
         let query = query.bind(state).bind(paging.cursor).bind(paging.fetch()?);
-        let incidents = query.fetch_all(&mut *self.read_within(tenant).await?).await?;
-        Ok(paging.page(incidents, |incident: &Incident| incident.id))
+        let incidents: Vec<Incident> = query.fetch_all(&mut *self.read_within(tenant).await?).await?;
+        self.note_errors_in(&incidents).await?;
+        Ok(paging.page(incidents, |incident| incident.id))
     }
 
     /// One incident.
     pub async fn incident(&self, tenant: Option<&Tenant>, id: Id) -> Result<Incident> {
         let query = sqlx::query_as(AssertSqlSafe(format!("{INCIDENTS} where id = $1"))).bind(id);
-        query.fetch_optional(&mut *self.read_within(tenant).await?).await?.ok_or(Error::NotFound)
+        let mut found: Vec<Incident> = query.fetch_all(&mut *self.read_within(tenant).await?).await?;
+        self.note_errors_in(&found).await?;
+        found.pop().ok_or(Error::NotFound)
     }
 
     /// An incident's tenants, those with the most messages first. `limit` is from 1 to 200.
@@ -75,8 +78,9 @@ impl Admin {
             "{MESSAGES} and ($2 is null or tenant = $2) and ($3 is null or id < $3) order by id desc limit $4"
         )));
         let query = query.bind(id).bind(tenant).bind(paging.cursor).bind(paging.fetch()?);
-        let messages = query.fetch_all(&mut *self.read_incident(tenant, id).await?).await?;
-        Ok(paging.page(messages, |message: &AffectedMessage| message.id))
+        let messages: Vec<AffectedMessage> = query.fetch_all(&mut *self.read_incident(tenant, id).await?).await?;
+        self.note_errors_in(&messages).await?;
+        Ok(paging.page(messages, |message| message.id))
     }
 
     /// The ten commonest causes of those messages.
@@ -88,13 +92,18 @@ impl Admin {
              limit 10"
         )));
         let query = query.bind(id).bind(tenant).bind(IncidentCause::SAMPLE);
-        Ok(query.fetch_all(&mut *self.read_incident(tenant, id).await?).await?)
+        let causes: Vec<IncidentCause> = query.fetch_all(&mut *self.read_incident(tenant, id).await?).await?;
+        if let Some(IncidentCause { cause, .. }) = causes.first() {
+            let incident = self.without_errors().incident(tenant, id).await?;
+            self.note_errors_in(&[Incident { cause: Some(cause.clone()), ..incident }]).await?;
+        }
+        Ok(causes)
     }
 
     /// What operators did about an incident while it lasted, newest first: to it, to its messages, and to its tenants
     /// and queue. A run is there as its start and stop, without its items.
     pub async fn incident_actions(&self, tenant: Option<&Tenant>, id: Id, paging: Paging) -> Result<Page<AuditEntry>> {
-        let incident = self.incident(tenant, id).await?;
+        let incident = self.without_errors().incident(tenant, id).await?;
         // An action commits a moment after its audit row's time, and an incident is closed a moment after its end.
         let query = AuditEntry::select(
             "where (run is null or subject is null)
@@ -107,7 +116,7 @@ impl Admin {
                          and exists (select from postroom.incident_part p where p.incident = $1 and p.tenant = any (r.tenants))
                    )
                    when action in ('assign_unrouted', 'discard_unrouted') then $7 = 'unrouted'
-                   when subject is not null then action <> 'view_payload' and exists (
+                   when subject is not null then action !~ '^view_' and exists (
                        select from postroom.incident_message m where (m.incident, m.id) = ($1, audit.subject)
                    )
                    else action in ('pause', 'resume', 'set_backlog_cap')
@@ -122,7 +131,9 @@ impl Admin {
         let query = query.bind(id).bind(incident.started_at).bind(incident.resolved_at);
         let query = query.bind(incident.kind).bind(incident.queue).bind(incident.run).bind(incident.r#type);
         let query = query.bind(paging.cursor).bind(paging.fetch()?);
-        Ok(paging.page(query.fetch_all(&mut *self.read_within(tenant).await?).await?, |entry| entry.id))
+        let entries = query.fetch_all(&mut *self.read_within(tenant).await?).await?;
+        self.note_errors_in(&entries).await?;
+        Ok(paging.page(entries, |entry| entry.id))
     }
 
     /// A transaction in which the incident is known to be visible.

@@ -111,7 +111,7 @@ impl TenantAdmin {
         check_optional("to", replay.to.as_deref())?;
         if let Some(to) = &replay.to
             && let Err(forbidden) = self.admin().require_everywhere(Role::Operator)
-            && to != self.get(id).await?.queue.name()
+            && to != self.without_errors().get(id).await?.queue.name()
         {
             return Err(forbidden);
         }

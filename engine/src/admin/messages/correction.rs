@@ -77,7 +77,7 @@ impl TenantAdmin {
         self.require(Role::Operator)?;
         check_text("reason", reason)?;
         check_text("request_id", request_id)?;
-        self.get(id).await?.check_correction(payload)?;
+        self.without_errors().get(id).await?.check_correction(payload)?;
         let query = sqlx::query_as("select id, repeated from postroom.correct($1, $2, $3, $4, $5)");
         self.act(id, *version, query.bind(id).bind(version).bind(request_id).bind(reason).bind(&payload[..])).await
     }

@@ -1,4 +1,3 @@
-use super::summary;
 use crate::admin::{Admin, Filter, Page, Paging, Summary, TenantAdmin};
 use crate::{Id, Result, Tx};
 
@@ -25,7 +24,7 @@ impl TenantAdmin {
     pub async fn list(&self, filter: &Filter, paging: Paging) -> Result<Page<Summary>> {
         let mut tx = self.read().await?;
         let ids = filter.ids(&mut tx, None, paging.cursor, paging.fetch()?).await?;
-        Ok(paging.page(self.summaries(&mut tx, &ids).await?, |summary| summary.id))
+        Ok(paging.page(self.summaries(tx, &ids).await?, |summary| summary.id))
     }
 
     /// How many matching messages are newer than the given one, up to 200.
@@ -39,7 +38,7 @@ impl Admin {
     pub async fn list(&self, filter: &Filter, paging: Paging) -> Result<Page<Summary>> {
         let mut tx = self.read().await?;
         let ids = filter.ids(&mut tx, None, paging.cursor, paging.fetch()?).await?;
-        Ok(paging.page(summary::load(&mut tx, &ids).await?, |summary| summary.id))
+        Ok(paging.page(self.summaries(tx, &ids).await?, |summary| summary.id))
     }
 
     /// How many matching messages are newer than the given one, up to 200.

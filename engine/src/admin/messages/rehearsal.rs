@@ -97,7 +97,7 @@ impl TenantAdmin {
     pub async fn rehearse(&self, id: Id, seen: Version, payload: Option<&[u8]>) -> Result<Rehearsal> {
         self.require(Role::Operator)?;
         if let Some(payload) = payload {
-            self.get(id).await?.check_correction(payload)?;
+            self.without_errors().get(id).await?.check_correction(payload)?;
         }
         let ask = sqlx::query_as("select postroom.ask_rehearsal($1, $2, $3)").bind(id).bind(seen).bind(payload);
         let (request,): (Uuid,) = self.act(id, seen, ask).await?;
@@ -119,7 +119,12 @@ impl TenantAdmin {
 
             let why = match ended {
                 None if asked.elapsed() < 6 * Rehearsal::MAX_DURATION => continue,
-                Some((_, Some(Json(rehearsal)))) => return Ok(rehearsal),
+                Some((_, Some(Json(rehearsal)))) => {
+                    if rehearsal.error.is_some() {
+                        self.admin().note_reading("view_error", Some(vec![self.tenant()]), Some(id)).await?;
+                    }
+                    return Ok(rehearsal);
+                }
                 Some((false, None)) => {
                     "no worker took the rehearsal: they are busy, or the consumer's handlers are in code and it is not \
                      marked `rehearsable`"

@@ -3,7 +3,6 @@ use std::time::{Duration, Instant};
 use chrono::{DateTime, Utc};
 
 use super::filter::check_period;
-use super::summary;
 use crate::admin::{Admin, Filter, Role, Summary, TenantAdmin, model, setters};
 use crate::names::check_name;
 use crate::{Id, Kind, Result, Tx};
@@ -136,7 +135,7 @@ impl Admin {
         let records_since =
             sqlx::query_scalar("select records_since from postroom.installed()").fetch_one(&mut *tx).await?;
         let next = ids.last().copied().filter(|_| more);
-        Ok(Search { items: summary::load(&mut tx, &ids).await?, more, next, unrouted, records_since })
+        Ok(Search { items: self.summaries(tx, &ids).await?, more, next, unrouted, records_since })
     }
 }
 
@@ -182,12 +181,12 @@ impl TenantAdmin {
             }
         }
 
-        found.items = self.summaries(&mut tx, &matches).await?;
-        sqlx::query("insert into postroom.audit (tenant, action, kind) values (postroom.current_tenant(), 'search_payloads', $1)")
-            .bind(search.kind)
-            .execute(&mut *tx)
-            .await?;
+        let note = sqlx::query(
+            "insert into postroom.audit (tenant, action, kind, detail) values (postroom.current_tenant(), 'search_payloads', $1, $2)",
+        );
+        note.bind(search.kind).bind(&search.text).execute(&mut *tx).await?;
         tx.commit().await?;
+        found.items = self.summaries(self.read().await?, &matches).await?;
         Ok(found)
     }
 }

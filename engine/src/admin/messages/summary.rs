@@ -2,7 +2,7 @@ use std::fmt;
 
 use chrono::{DateTime, Utc};
 
-use crate::admin::{Role, RunAction, TenantAdmin, model};
+use crate::admin::{Admin, RunAction, TenantAdmin, model};
 use crate::{Error, Id, Queue, Result, State, Tenant, Tx, Version};
 
 model! {
@@ -141,7 +141,7 @@ impl fmt::Display for Waiting {
 }
 
 /// Those of the ids that the transaction may see, newest first.
-pub(in crate::admin) async fn load(tx: &mut Tx, ids: &[Id]) -> Result<Vec<Summary>> {
+async fn load(tx: &mut Tx, ids: &[Id]) -> Result<Vec<Summary>> {
     let query = sqlx::query_as(
         "select id, tenant, kind, queue, state, version, source, message_id, event_type, schema_version, aggregate_type,
                 aggregate_id, ordering_key, correlation_id, causation_id, traceparent, replay_of, size, content_type,
@@ -154,18 +154,40 @@ pub(in crate::admin) async fn load(tx: &mut Tx, ids: &[Id]) -> Result<Vec<Summar
     Ok(query.bind(ids).fetch_all(&mut **tx).await?)
 }
 
+impl Admin {
+    /// As [`load`], for a list. It ends the transaction, and records the reading of the causes.
+    pub(in crate::admin) async fn summaries(&self, mut tx: Tx, ids: &[Id]) -> Result<Vec<Summary>> {
+        let summaries = load(&mut tx, ids).await?;
+        drop(tx);
+        self.note_errors_in(&summaries).await?;
+        Ok(summaries)
+    }
+}
+
 impl TenantAdmin {
-    /// One receipt or event.
+    /// One receipt or event. If that shows an error, the reading is audited.
     pub async fn get(&self, id: Id) -> Result<Summary> {
-        self.summaries(&mut self.read().await?, &[id]).await?.pop().ok_or(Error::NotFound)
+        let summary = self.load_with_errors(&mut self.read().await?, &[id]).await?.pop().ok_or(Error::NotFound)?;
+        if summary.cause.is_some() {
+            self.note_errors(Some(id)).await?;
+        }
+        Ok(summary)
     }
 
-    /// As [`load`], with the error texts for those who may read them.
-    pub(in crate::admin) async fn summaries(&self, tx: &mut Tx, ids: &[Id]) -> Result<Vec<Summary>> {
+    /// As [`Admin::summaries`], with the error texts for those who may read them.
+    pub(in crate::admin) async fn summaries(&self, mut tx: Tx, ids: &[Id]) -> Result<Vec<Summary>> {
+        let summaries = self.load_with_errors(&mut tx, ids).await?;
+        drop(tx);
+        self.admin().note_errors_in(&summaries).await?;
+        Ok(summaries)
+    }
+
+    /// The caller records the reading.
+    pub(super) async fn load_with_errors(&self, tx: &mut Tx, ids: &[Id]) -> Result<Vec<Summary>> {
         let mut summaries = load(tx, ids).await?;
         let failing: Vec<_> =
             summaries.iter().filter(|summary| summary.cause.is_some()).map(|summary| summary.id).collect();
-        if failing.is_empty() || !self.may(Role::Operator) {
+        if failing.is_empty() || !self.shows_errors() {
             return Ok(summaries);
         }
 

@@ -1,7 +1,7 @@
 use chrono::{DateTime, Utc};
 use sqlx::FromRow;
 
-use crate::admin::{AuditEntry, Role, Summary, TenantAdmin, model};
+use crate::admin::{AuditEntry, Summary, TenantAdmin, model};
 use crate::{Error, Id, Result, State, Tx};
 
 model! {
@@ -16,7 +16,7 @@ model! {
 
     /// What happened to a message.
     #[serde(tag = "what", content = "detail", rename_all = "snake_case")]
-    #[expect(clippy::large_enum_variant, reason = "programs match on the summary, so it cannot be boxed")]
+    #[allow(clippy::large_enum_variant, reason = "programs match on the summary, so it cannot be boxed")]
     pub enum What {
         /// It was accepted, emitted or made by a replay or a correction.
         Stored,
@@ -75,11 +75,11 @@ impl TenantAdmin {
     /// that it caused.
     pub async fn timeline(&self, id: Id) -> Result<Vec<Moment>> {
         let mut tx = self.read().await?;
-        let message = self.summaries(&mut tx, &[id]).await?.pop().ok_or(Error::NotFound)?;
+        let message = self.load_with_errors(&mut tx, &[id]).await?.pop().ok_or(Error::NotFound)?;
 
         let mut moments = vec![Moment { at: message.created_at, what: What::Stored }];
         moments.extend(arrivals(&mut tx, id).await?);
-        moments.extend(attempts(&mut tx, id, self.may(Role::Operator)).await?);
+        moments.extend(attempts(&mut tx, id, self.shows_errors()).await?);
 
         let actions = AuditEntry::select("where subject = $1 and version_before is not null")
             .bind(id)
@@ -99,11 +99,14 @@ impl TenantAdmin {
         .await?;
         // What a handler writes comes to exist with its commit, so it follows the completion.
         let committed_at = (message.state == State::Completed).then_some(message.changed_at);
-        for summary in self.summaries(&mut tx, &caused).await?.into_iter().rev() {
+        for summary in self.summaries(tx, &caused).await?.into_iter().rev() {
             let at = committed_at.map_or(summary.created_at, |at| at.max(summary.created_at));
             moments.push(Moment { at, what: What::Caused(summary) });
         }
 
+        if moments.iter().any(|moment| matches!(moment.what, What::Failed { .. })) {
+            self.note_errors(Some(id)).await?;
+        }
         moments.sort_by_key(|moment| moment.at);
         Ok(moments)
     }

@@ -156,6 +156,7 @@ impl Admin {
         .fetch_one(&mut *tx)
         .await?;
         tx.commit().await?;
+        self.note_errors_in(std::slice::from_ref(&group)).await?;
 
         let example = match latest {
             Some(Json((id, tenant))) => self.last_error(id, tenant).await?,
@@ -166,10 +167,12 @@ impl Admin {
 
     /// Only a tenant's own context can read its error texts.
     async fn last_error(&self, id: Id, tenant: Tenant) -> Result<Option<ExampleError>> {
+        let admin = self.for_tenant(&tenant)?;
         let query =
             sqlx::query_scalar("select error from postroom.attempt where id = $1 order by version desc limit 1");
-        let error: Option<Option<String>> =
-            query.bind(id).fetch_optional(&mut *self.for_tenant(&tenant)?.read().await?).await?;
-        Ok(error.flatten().map(|error| ExampleError { id, tenant, error }))
+        let error: Option<Option<String>> = query.bind(id).fetch_optional(&mut *admin.read().await?).await?;
+        let Some(error) = error.flatten().filter(|_| admin.shows_errors()) else { return Ok(None) };
+        admin.note_errors(Some(id)).await?;
+        Ok(Some(ExampleError { id, tenant, error }))
     }
 }

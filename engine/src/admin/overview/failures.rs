@@ -60,7 +60,9 @@ impl From<Vec<FailureGroup>> for Failures {
 impl Admin {
     /// What is retrying or DEAD, in one tenant or in all of the principal's: the largest groups, largest first.
     pub async fn failures(&self, tenant: Option<&Tenant>) -> Result<Vec<FailureGroup>> {
-        self.failure_groups(&mut self.read_within(tenant).await?, None).await
+        let groups = self.failure_groups(&mut self.read_within(tenant).await?, None).await?;
+        self.note_errors_in(&groups).await?;
+        Ok(groups)
     }
 
     pub(super) async fn failure_groups(&self, tx: &mut Tx, only: Option<(Kind, &str)>) -> Result<Vec<FailureGroup>> {

@@ -1,19 +1,24 @@
 use uuid::Uuid;
 
-use crate::admin::messages::summary;
 use crate::admin::{Admin, ItemStatus, Page, Paging, Run, RunAction, RunItem, RunState};
 use crate::{Error, Id, Result, RunId, Tx};
 
 impl Admin {
     /// One run, if the principal may see all of its tenants.
     pub async fn run(&self, run: RunId) -> Result<Run> {
-        load(&mut self.read().await?, Some(run), None, 1).await?.pop().ok_or(Error::NotFound)
+        self.load_runs(Some(run), None, 1).await?.pop().ok_or(Error::NotFound)
     }
 
     /// The runs that were started, newest first.
     pub async fn runs(&self, paging: Paging) -> Result<Page<Run>> {
-        let runs = load(&mut self.read().await?, None, paging.cursor, paging.fetch()?).await?;
+        let runs = self.load_runs(None, paging.cursor, paging.fetch()?).await?;
         Ok(paging.page(runs, |run| Uuid::from(run.id).into()))
+    }
+
+    async fn load_runs(&self, only: Option<RunId>, before: Option<Id>, count: i32) -> Result<Vec<Run>> {
+        let runs = load(&mut self.read().await?, only, before, count).await?;
+        self.note_errors_in(&runs).await?;
+        Ok(runs)
     }
 
     /// A run's messages, or those behind one of its totals. Any that retention has dropped are left out.
@@ -39,7 +44,7 @@ impl Admin {
         .fetch_all(&mut *tx)
         .await?;
 
-        let messages = summary::load(&mut tx, &rows.iter().map(|row| row.0).collect::<Vec<_>>()).await?;
+        let messages = self.summaries(tx, &rows.iter().map(|row| row.0).collect::<Vec<_>>()).await?;
         let items =
             rows.into_iter().zip(messages).map(|((_, status, result), message)| RunItem { status, result, message });
         Ok(paging.page(items.collect(), |item| item.message.id))

@@ -65,6 +65,11 @@ impl World {
         self.value(format!("select count(*) from {from}")).await
     }
 
+    /// How many audit rows there are, but for those that tests leave by looking at failed messages.
+    pub async fn actions(&self) -> sqlx::Result<i64> {
+        self.count("postroom.audit where action <> 'view_error'").await
+    }
+
     /// The message ids that have left an effect, in the order in which they did.
     pub async fn effects(&self) -> sqlx::Result<Vec<String>> {
         self.column("select message_id from effects order by n").await

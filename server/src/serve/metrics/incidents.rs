@@ -15,7 +15,7 @@ impl Incidents {
     pub async fn read(&self, admin: &Admin) -> postroom::Result<()> {
         self.0.clear();
         let all = Paging { limit: Paging::MAX_LIMIT, cursor: None };
-        let open = admin.incidents(None, Some(IncidentState::Open), all).await?.items;
+        let open = admin.without_errors().incidents(None, Some(IncidentState::Open), all).await?.items;
         for of in IncidentType::ALL {
             let count =
                 open.iter().filter(|incident| incident.r#type == of && incident.snoozed_until.is_none()).count();

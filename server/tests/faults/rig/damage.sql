@@ -83,7 +83,7 @@ union all
     full join (
         select action as verb, subject, version_before as version, count(*) as rows
         from postroom.audit
-        where subject is not null
+        where subject is not null and action <> 'view_error'
         group by 1, 2, 3
     ) audited using (verb, subject, version)
     where coalesce(rows, 0) not between coalesce(confirmed, 0) and coalesce(asked, 0) or (verb = 'requeue' and rows > 1)

@@ -37,6 +37,7 @@ pub fn without_callers_settings(program: PathBuf, args: &[&str]) -> Command {
         "POSTROOM_LISTEN",
         "POSTROOM_LOG_FORMAT",
         "POSTROOM_ROLE_PREFIX",
+        "POSTROOM_SECRET_KEY",
     ] {
         command.env_remove(name);
     }

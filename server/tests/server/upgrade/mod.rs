@@ -1,5 +1,6 @@
 //! Upgrades, from a database that release 0.1.0 wrote and to schemas that no release has yet.
 
+mod audit;
 mod causes;
 mod later;
 mod prepared;

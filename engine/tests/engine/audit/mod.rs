@@ -1,3 +1,6 @@
+mod readings;
+mod seal;
+
 use chrono::{TimeDelta, Utc};
 use futures_util::TryStreamExt;
 use postroom::admin::{Admin, AuditFilter, Format, Paging, Role};
@@ -23,6 +26,8 @@ async fn the_audit_filters_by_tenant_actor_action_and_time() -> Result<()> {
     for (filter, expected) in [
         (any.clone().tenant(tenant("acme")), vec![1, 3]),
         (any.clone().actor("night shift".to_owned()), vec![3]),
+        (any.clone().actor("Night Shift ".to_owned()).action(" PAUSE".to_owned()), vec![3]),
+        (any.clone().actor("nobody".to_owned()), vec![]),
         (any.clone().action("pause".to_owned()), vec![0, 2, 3]),
         (any.clone().since(rows[2].at).until(rows[0].at), vec![1, 2]),
         (any.clone().since(Utc::now() + TimeDelta::hours(1)), vec![]),
@@ -51,7 +56,7 @@ async fn an_export_has_every_matching_row_and_is_itself_audited() -> Result<()> 
 
     let noted =
         "select concat_ws(' ', actor, tenant, detail) from postroom.audit where action = 'export_audit' order by id";
-    assert_eq!(world.column::<String>(noted).await?, ["auditor acme jsonl", "root csv"]);
+    assert_eq!(world.column::<String>(noted).await?, ["auditor acme jsonl, action resume", "root csv, action resume"]);
     Ok(())
 }
 

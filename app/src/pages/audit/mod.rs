@@ -1,33 +1,24 @@
 //! Who did what, and why.
 
+pub mod files;
+pub mod filters;
+mod seal;
+
 use leptos::prelude::*;
-use postroom::admin::{AuditEntry, AuditFilter, Format};
+use postroom::Kind;
+use postroom::admin::{AuditEntry, Format};
 
 use crate::frame::Page;
-use crate::kit::{Empty, Field, Heading, Pager, Select, Shape, Table, Time, clipped, datetime_value, words};
+use crate::kit::{Empty, Heading, Pager, Shape, Table, Time, clipped, words};
 use crate::request::{Problem, Url, Visit};
-
-/// The parameters that the page and its export share, besides `tenant`.
-pub const AUDIT_FILTERS: &[&str] = &["actor", "action", "subject", "since", "until"];
-
-pub fn audit_filter(visit: &Visit) -> Result<AuditFilter, Problem> {
-    // An account's address is stored in lower case.
-    let actor = visit.url.text("actor").map(str::trim);
-    let actor =
-        actor.map(|name| if name.contains('@') && !name.contains(' ') { name.to_lowercase() } else { name.to_owned() });
-    Ok(AuditFilter::default()
-        .tenant(visit.tenant.clone())
-        .actor(actor)
-        .action(visit.url.get("action")?)
-        .subject(visit.url.get("subject")?)
-        .since(visit.url.time("since")?)
-        .until(visit.url.time("until")?))
-}
+use filters::{FILTERS, Filters, filter_in};
+use seal::Seal;
 
 pub async fn page(visit: Visit) -> Result<Page, Problem> {
-    visit.url.allow_only(&[AUDIT_FILTERS, &["cursor"]].concat())?;
-    let filter = audit_filter(&visit)?;
+    visit.url.allow_only(&[FILTERS, &["cursor"]].concat())?;
+    let filter = filter_in(&visit, &visit.url)?;
     let entries = visit.admin.audit(&filter, visit.paging()?).await?;
+    let seal = visit.admin.audit_seal(visit.tenant.as_ref()).await?;
     Ok(Page::new("Audit", move || {
         // They send the filters' form, so that an export follows what is typed there.
         let export = |format: Format, label: &'static str| {
@@ -45,6 +36,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
             ("Subject", "name"),
             ("Reason", ""),
             ("Channel", "w-6 wide"),
+            ("Login", "w-7 widest"),
             ("Version", "w-5 end wide"),
         ];
         let content = if entries.items.is_empty() {
@@ -67,39 +59,11 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
                 {export(Format::Csv, "Export CSV")}
                 {export(Format::JsonLines, "Export JSON Lines")}
             </Heading>
+            <Seal seal />
             <Filters filter />
             {content}
         }
     }))
-}
-
-#[component]
-fn Filters(filter: AuditFilter) -> impl IntoView {
-    let AuditFilter { tenant, actor, action, subject, since, until, .. } = filter;
-    let mut options = vec![(String::new(), "Every action".to_owned())];
-    options.extend(words::ACTIONS.iter().map(|&(name, words)| (name.to_owned(), words.to_owned())));
-    if let Some(other) = action.clone().filter(|action| options.iter().all(|(name, _)| name != action)) {
-        options.push((other.clone(), words::action(&other)));
-    }
-    let subject =
-        subject.map(|id| view! { <Field label="Message"><input name="subject" value=id.to_string() /></Field> });
-    view! {
-        <form id="filters" class="filters labelled" action="/audit">
-            <Field label="Tenant">
-                <input name="tenant" value=tenant.map(|name| name.to_string()) placeholder="Any" />
-            </Field>
-            <Field label="Actor"><input name="actor" value=actor placeholder="Anyone" /></Field>
-            <Field label="Action"><Select name="action" options chosen=action.unwrap_or_default() /></Field>
-            {subject}
-            <Field label="From (UTC)">
-                <input name="since" type="datetime-local" value=since.map(datetime_value) />
-            </Field>
-            <Field label="Until (UTC)">
-                <input name="until" type="datetime-local" value=until.map(datetime_value) />
-            </Field>
-            <button class="button">"Filter"</button>
-        </form>
-    }
 }
 
 fn row(entry: &AuditEntry) -> AnyView {
@@ -112,8 +76,12 @@ fn row(entry: &AuditEntry) -> AnyView {
             {clipped("below strong", words::action(&entry.action))}
             {clipped("below tenant", entry.tenant.as_ref().map_or("", |tenant| tenant.as_str()))}
             {subject(entry)}
-            {clipped("below wraps", entry.reason.as_deref().unwrap_or_default())}
+            {match entry.erased {
+                true => clipped("below muted", "Text erased"),
+                false => clipped("below wraps", entry.reason.as_deref().unwrap_or_default()),
+            }}
             {clipped("wide muted", words::channel(entry.channel))}
+            {clipped("widest muted", entry.login.as_deref().unwrap_or_default())}
             <td class="end wide muted">{versions}</td>
         </tr>
     }
@@ -125,7 +93,9 @@ fn subject(entry: &AuditEntry) -> AnyView {
     let context = words::joined(&context);
     let link = match (entry.subject, &entry.tenant, entry.run) {
         (Some(id), Some(tenant), _) => {
-            (Url::message(tenant, id), entry.message_id.clone().unwrap_or(id.to_string()), "mono")
+            let unnamed = if entry.kind == Some(Kind::Event) { "Event" } else { "Message" };
+            let name = entry.event.as_deref().or(entry.message_id.as_deref());
+            (Url::message(tenant, id), name.unwrap_or(unnamed).to_owned(), if name.is_some() { "mono" } else { "" })
         }
         (Some(id), ..) if entry.action.ends_with("_incident") => {
             (Url::new(format!("/incidents/{id}")), "Incident".to_owned(), "")
