@@ -2,7 +2,7 @@ import { createHmac, randomUUID } from "node:crypto";
 
 import AxeBuilder from "@axe-core/playwright";
 
-import { button, confirm, expect, link, rows, signIn, test } from "../support/fixtures";
+import { button, confirm, expect, link, signIn, test } from "../support/fixtures";
 
 test.use({ configFile: "sources.toml" });
 
@@ -36,7 +36,7 @@ test("an admin gives a tenant a source, rotates its secret and removes it", asyn
 
   await test.step("the page follows its deliveries, and shows the secret once", async () => {
     expect([await deliver(first), await deliver(first, "star")]).toEqual([202, 200]);
-    await expect(page.locator(".facts")).toContainText("Receiving");
+    await expect(page.locator("main .facts")).toContainText("Receiving");
     await link(page, "Sources").click();
     await expectNoViolation();
     await link(page, "repos/website").click();
@@ -56,5 +56,5 @@ test("an admin gives a tenant a source, rotates its secret and removes it", asyn
   await expect(page.getByRole("heading", { name: "No sources yet" })).toBeVisible();
   await expect.poll(() => deliver(first)).toBe(404);
   await link(page, "Health").click();
-  await expect(rows(page).filter({ hasText: "star" })).toContainText("activity");
+  await expect(page.getByRole("table", { name: "Unwanted events" })).toContainText("star");
 });
