@@ -41,6 +41,9 @@ pub enum Error {
     /// The tenant is at its backlog cap.
     #[error("the tenant's backlog is at its cap; try again later")]
     BacklogFull,
+    /// The tenant is erased, or being erased. Nothing was stored.
+    #[error("the tenant is erased, and takes no messages until an admin restores it")]
+    Erased,
     /// This process has too much in hand.
     #[error("too many requests are waiting; try again shortly")]
     Overloaded,
@@ -79,6 +82,7 @@ pub(crate) mod code {
     pub const STALE: &str = "PR004";
     pub const LEASE_LOST: &str = "PR005";
     pub const BACKLOG_FULL: &str = "PR006";
+    pub const ERASED: &str = "PR010";
     pub const GIVE_UP: &str = "PR101";
     pub const RETRY_AFTER: &str = "PR102";
     pub const SNOOZE: &str = "PR103";
@@ -118,6 +122,7 @@ impl From<sqlx::Error> for Error {
             code::REFUSED | code::LEASE_LOST => Self::Refused(message.into()),
             code::NOT_FOUND => Self::NotFound,
             code::BACKLOG_FULL => Self::BacklogFull,
+            code::ERASED => Self::Erased,
             // A statement or lock time-out.
             "57014" | "55P03" => Self::Timeout,
             // A standby that is not promoted yet, or a session that sat idle for too long.

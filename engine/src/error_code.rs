@@ -13,6 +13,7 @@ pub enum ErrorCode {
     Stale,
     Refused,
     BacklogFull,
+    Erased,
     Overloaded,
     Timeout,
     Unavailable,
@@ -42,6 +43,7 @@ impl ErrorCode {
         match self {
             Self::Invalid => (400, "invalid"),
             Self::Forbidden => (403, "forbidden"),
+            Self::Erased => (403, "erased"),
             Self::NotFound => (404, "not_found"),
             Self::Stale => (409, "stale"),
             Self::Refused => (409, "refused"),
@@ -67,6 +69,7 @@ impl Error {
             Self::Stale(_) => ErrorCode::Stale,
             Self::Refused(_) => ErrorCode::Refused,
             Self::BacklogFull => ErrorCode::BacklogFull,
+            Self::Erased => ErrorCode::Erased,
             Self::Overloaded => ErrorCode::Overloaded,
             Self::Timeout => ErrorCode::Timeout,
             Self::Unavailable(_) => {

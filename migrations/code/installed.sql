@@ -6,7 +6,12 @@ create or replace function postroom.installed(
 )
 language sql stable security definer set search_path = pg_catalog, pg_temp
 begin atomic
-    select m.version, i.role_prefix, i.records_since, coalesce(m.oldest_build, m.version),
+    select m.version, i.role_prefix,
+           greatest(i.records_since, (
+               select max(r.records_since) from postroom.tenant_retention r
+               where postroom.all_tenants() or r.tenant = any (postroom.listed_tenants() || postroom.current_tenant())
+           )),
+           coalesce(m.oldest_build, m.version),
            exists (select from postroom.migration_step s where (s.version, s.name) = (m.version, 'drop the retired code'))
     from postroom.installation i, postroom.migration m
     order by m.version desc

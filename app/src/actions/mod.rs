@@ -9,6 +9,7 @@ pub mod incidents;
 pub mod messages;
 pub mod names;
 pub mod pauses;
+pub mod privacy;
 mod protocol;
 pub mod runs;
 pub mod session;

@@ -1,4 +1,4 @@
-//! Files that the console hands out: a payload's exact bytes, the audit trail, and whom an incident touched.
+//! Files that the console hands out: a payload's exact bytes, a message, a tenant, the audit trail, and whom an incident touched.
 
 use axum::Router;
 use axum::body::{Body, Bytes};
@@ -15,6 +15,8 @@ use crate::request::{Problem, Visit};
 pub fn routes() -> Router {
     Router::new()
         .route("/messages/{id}/payload", get(payload))
+        .route("/messages/{id}/export", get(message))
+        .route("/privacy/export", get(tenant))
         .route("/unrouted/{id}/payload", get(unrouted))
         .route("/audit/export", get(audit::files::rows))
         .route("/audit/chain", get(audit::files::chain))
@@ -31,6 +33,22 @@ async fn payload(visit: Visit) -> Result<Response, Problem> {
         None => (tenant.payload(id, None).await?, id.to_string()),
     };
     Ok(bytes(&name, body))
+}
+
+async fn message(visit: Visit) -> Result<Response, Problem> {
+    visit.url.allow_only(&[])?;
+    let id: Id = visit.path_id()?;
+    let chunks = visit.tenant_admin()?.export_message(id).await?;
+    Ok(export(visit, &id.to_string(), Format::JsonLines, chunks))
+}
+
+async fn tenant(visit: Visit) -> Result<Response, Problem> {
+    visit.url.allow_only(&[])?;
+    let tenant = visit.tenant_admin()?;
+    // A tenant's name can be any text, and this goes into a header.
+    let name = tenant.tenant().as_str().replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
+    let chunks = tenant.export().await?;
+    Ok(export(visit, &format!("tenant-{name}"), Format::JsonLines, chunks))
 }
 
 async fn unrouted(visit: Visit) -> Result<Response, Problem> {

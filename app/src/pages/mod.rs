@@ -10,6 +10,7 @@ mod health;
 mod incidents;
 mod list;
 mod message;
+mod privacy;
 mod run;
 mod runs;
 mod search;
@@ -37,6 +38,8 @@ pub fn routes() -> Router {
         .route("/outbox", page(|visit| list::page(visit, Kind::Event)))
         .route("/messages/{id}", page(message::page))
         .route("/messages/{id}/correct", page(message::editor::page).post(message::editor::submit))
+        .route("/messages/{id}/copies", page(privacy::message::page))
+        .route("/privacy", page(privacy::page))
         .route("/failures", page(failures::page))
         .route("/failures/cause", page(failures::cause::page))
         .route("/runs", page(runs::page))

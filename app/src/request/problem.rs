@@ -82,7 +82,7 @@ impl From<Error> for Problem {
         let (code, text) = error.report();
         match code {
             ErrorCode::NotFound => Self::NotFound,
-            ErrorCode::Forbidden => Self::Forbidden(text),
+            ErrorCode::Forbidden | ErrorCode::Erased => Self::Forbidden(text),
             ErrorCode::Invalid => Self::Invalid(text),
             ErrorCode::TooLarge => Self::TooLarge(text),
             ErrorCode::Stale | ErrorCode::Refused => Self::Refused(text),

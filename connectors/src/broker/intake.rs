@@ -1,7 +1,7 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use postroom::ingress::{ArrivalCounter, Delivery, Ingress};
-use postroom::{NewReceipt, Payload, Postroom, Source};
+use postroom::{ErrorCode, NewReceipt, Payload, Postroom, Source};
 
 use super::backoff::Backoff;
 use super::route::{Verdict, verdict};
@@ -28,6 +28,7 @@ pub(crate) struct Intake {
     ingress: Ingress,
     route: Route,
     consumers: Consumers,
+    counter: ArrivalCounter,
     max_bytes: usize,
 }
 
@@ -41,7 +42,14 @@ impl Intake {
         if max_bytes * route.consumers.len() > ENGINE_BATCH_BYTES {
             return Err(Error::setting("max_bytes", "times the number of consumers must be at most 256 MiB"));
         }
-        Ok(Self { postroom: postroom.clone(), ingress: postroom.ingress(), max_bytes, route, consumers })
+        Ok(Self {
+            postroom: postroom.clone(),
+            ingress: postroom.ingress(),
+            max_bytes,
+            route,
+            consumers,
+            counter: counter.clone(),
+        })
     }
 
     pub fn source(&self) -> &Source {
@@ -66,6 +74,7 @@ impl Intake {
     }
 
     /// Returns once every wanted message is committed, in order: as receipts, held for its tenant, or as a dead letter.
+    /// Those of an erased tenant are counted and dropped, since the broker could only offer them again.
     pub async fn store(&self, messages: impl IntoIterator<Item = Message>) {
         let mut batch = Vec::new();
         let mut bytes = 0;
@@ -84,17 +93,33 @@ impl Intake {
     async fn store_batch(&self, mut messages: Vec<Message>) {
         self.settle_ids(&mut messages).await;
         let mut plans: Vec<_> = messages.into_iter().map(|message| self.plan(message)).collect();
-        self.accept(&mut plans).await;
+        let erased = self.accept(&mut plans).await;
 
-        for (delivery, plan) in plans {
-            if let Err((reason, detail)) = plan
-                && !delivery.consumers.is_empty()
-            {
-                let id = self.persist(|| self.ingress.set_aside(&delivery, reason, &detail)).await;
-                tracing::warn!(source = %self.source(), %id, %reason, "dead-lettered a message");
+        for (at, (delivery, plan)) in plans.into_iter().enumerate() {
+            match plan {
+                _ if erased.contains(&at) => self.count_erased(),
+                Err(verdict) if !delivery.consumers.is_empty() => self.dead_letter(&delivery, verdict).await,
+                _ => {}
             }
             self.consumers.count_unwanted(&delivery);
         }
+    }
+
+    async fn dead_letter(&self, delivery: &Delivery, (reason, detail): Verdict) {
+        let set_aside = || async {
+            match self.ingress.set_aside(delivery, reason, &detail).await {
+                Err(postroom::Error::Erased) => Ok(None),
+                other => other.map(Some),
+            }
+        };
+        match self.persist(set_aside).await {
+            Some(id) => tracing::warn!(source = %self.source(), %id, %reason, "dead-lettered a message"),
+            None => self.count_erased(),
+        }
+    }
+
+    fn count_erased(&self) {
+        self.counter.refused(self.source(), ErrorCode::Erased.as_str());
     }
 
     fn plan(&self, message: Message) -> Plan {
@@ -108,7 +133,9 @@ impl Intake {
     }
 
     /// Consumers that want the same messages share a transaction. A message that is refused gets its verdict.
-    async fn accept(&self, plans: &mut [Plan]) {
+    /// Returns the places of those whose tenant is erased.
+    async fn accept(&self, plans: &mut [Plan]) -> BTreeSet<usize> {
+        let mut erased = BTreeSet::new();
         let mut groups = BTreeMap::<Vec<usize>, Vec<_>>::new();
         for consumer in &self.route.consumers {
             let wanted = (0..plans.len()).filter(|&at| plans[at].1.is_ok() && plans[at].0.consumers.contains(consumer));
@@ -122,11 +149,14 @@ impl Intake {
             }
             let results = self.persist(|| self.ingress.accept_or_hold(&receipts, &consumers)).await;
             for (at, result) in places.into_iter().zip(results) {
-                if let Err(error) = result {
-                    plans[at].1 = Err(verdict(error));
+                match result {
+                    Ok(()) => {}
+                    Err(postroom::Error::Erased) => _ = erased.insert(at),
+                    Err(error) => plans[at].1 = Err(verdict(error)),
                 }
             }
         }
+        erased
     }
 
     /// Gives a longer id to each message that is known by a position which another message had before it.

@@ -81,7 +81,7 @@ impl Route {
             source: self.name.clone(),
             consumers: self.consumers.clone(),
             max_bytes,
-            content: self.content(message),
+            content: self.content(message, tenant.as_ref().ok()),
         };
         let receipt = match defect {
             Some(defect) => Err((Reason::Invalid, defect)),
@@ -116,7 +116,7 @@ impl Route {
         Err((Reason::NoTenant, detail))
     }
 
-    fn content(&self, message: Message) -> Content {
+    fn content(&self, message: Message, tenant: Option<&Tenant>) -> Content {
         let header = |name: &str| message.headers.get(name).cloned();
         let chosen = |name: &Option<String>, default| header(name.as_deref().unwrap_or(default));
         let mut metadata = Metadata::default();
@@ -135,6 +135,7 @@ impl Route {
             fingerprint: message.fingerprint.filter(|_| self.lacks_id(&message)).map(Vec::from),
             origin: Some(message.origin),
             tenant_value: None,
+            tenant: tenant.cloned(),
             body: message.body,
         }
     }

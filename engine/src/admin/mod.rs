@@ -31,6 +31,7 @@ mod names;
 mod overview;
 mod page;
 mod pause;
+mod privacy;
 mod runs;
 mod tenant_sources;
 
@@ -43,6 +44,7 @@ pub use names::*;
 pub use overview::*;
 pub use page::{Page, Paging};
 pub use pause::Pause;
+pub use privacy::*;
 pub use runs::*;
 pub use tenant_sources::*;
 

@@ -30,6 +30,7 @@ impl Row {
     fn answer(self) -> Result<Accepted> {
         match (self.id, self.state, self.problem) {
             (Some(id), Some(state), _) => Ok(Accepted { outcome: self.outcome.parse()?, id, state }),
+            _ if self.outcome == "erased" => Err(Error::Erased),
             (_, _, Some(problem)) => Err(Error::from_problem(&problem)),
             _ => Err(Error::BacklogFull),
         }

@@ -39,6 +39,8 @@ pub struct Content {
     pub origin: Option<String>,
     /// The value in it that should give its tenant. Shown only if it is set aside, so never a secret.
     pub tenant_value: Option<String>,
+    /// Its tenant, if that is known although it is set aside. An erasure finds it by this.
+    pub tenant: Option<Tenant>,
 }
 
 impl Delivery {

@@ -10,7 +10,7 @@ use crate::{ConsumerName, Error, NewReceipt, Queue, Result, Tenant};
 
 impl Ingress {
     /// Stores deliveries in order, and waits for no tenant. Each is given as the receipt of any one of `consumers`.
-    /// One that is invalid is not stored.
+    /// One that is invalid, or whose tenant is erased, is not stored.
     pub async fn accept_or_hold(
         &self,
         deliveries: &[NewReceipt],
@@ -19,17 +19,22 @@ impl Ingress {
         let mut arguments = PgArguments::default();
         arguments.add(consumers.iter().map(ConsumerName::as_str).collect::<Vec<_>>()).map_err(sqlx::Error::Encode)?;
         let deliveries = NewReceipt::bind_all(deliveries, &mut arguments)?;
-        let statement = format!("select problem from postroom.accept_or_hold({deliveries}, $1) order by item");
+        let statement = format!("select problem, erased from postroom.accept_or_hold({deliveries}, $1) order by item");
         let store = async {
             let mut tx = self.postroom.begin_within(3 * CALL_LIMIT).await?;
-            let answers: Vec<Option<String>> =
-                sqlx::query_scalar_with(AssertSqlSafe(statement), arguments).fetch_all(&mut *tx).await?;
+            let answers: Vec<(Option<String>, bool)> =
+                sqlx::query_as_with(AssertSqlSafe(statement), arguments).fetch_all(&mut *tx).await?;
             tx.commit().await?;
             Ok::<_, Error>(answers)
         };
         let answers = timeout(3 * CALL_LIMIT, store).await??;
         self.wake(consumers.iter().cloned());
-        Ok(answers.into_iter().map(|problem| problem.map_or(Ok(()), |it| Err(Error::from_problem(&it)))).collect())
+        let results = answers.into_iter().map(|answer| match answer {
+            (_, true) => Err(Error::Erased),
+            (Some(problem), _) => Err(Error::from_problem(&problem)),
+            _ => Ok(()),
+        });
+        Ok(results.collect())
     }
 
     /// The tenants that have held deliveries, and whether each is under its backlog cap.

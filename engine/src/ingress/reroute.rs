@@ -109,7 +109,7 @@ impl Admin {
                 // Somebody else has resolved it.
                 Err(Error::Refused(_)) => {}
                 // The tenant's later ones wait too, since they may have the same ordering key.
-                Err(Error::BacklogFull | Error::Timeout) => {
+                Err(Error::BacklogFull | Error::Erased | Error::Timeout) => {
                     held_up.insert(tenant);
                     done.waiting += 1;
                 }

@@ -5,7 +5,7 @@ use tokio::time::timeout;
 use super::{Delivery, Ingress};
 use crate::db::CALL_LIMIT;
 use crate::words::words;
-use crate::{ConsumerName, DbRole, Id, Metadata, Result, Source};
+use crate::{ConsumerName, DbRole, Id, Metadata, Result, Source, Tenant};
 
 words! {
     /// Why a delivery did not become a receipt.
@@ -31,6 +31,7 @@ struct Facts<'a> {
     detail: &'a str,
     origin: Option<&'a str>,
     tenant_value: Option<&'a str>,
+    tenant: Option<&'a Tenant>,
     message_id: Option<&'a str>,
     event_type: &'a str,
     schema_version: i32,
@@ -54,6 +55,7 @@ impl Ingress {
             detail,
             origin: content.origin.as_deref(),
             tenant_value: content.tenant_value.as_deref(),
+            tenant: content.tenant.as_ref(),
             message_id: content.message_id.as_deref(),
             event_type: &content.event_type,
             schema_version: content.schema_version.unwrap_or(1),

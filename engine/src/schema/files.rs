@@ -50,6 +50,8 @@ pub(super) const VERSIONS: &[Version] = &[
             "failing",
             "filters",
             "audit_seal",
+            "erasure",
+            "tenant_retention",
             "encrypted",
             "tenant_sources",
         ),
@@ -62,6 +64,7 @@ pub(super) const BASE: &[&str] = files!("code/base": "context", "ids", "isolate"
 pub(super) const CODE: &[&str] = files!("code":
     "installed",
     "messages/input",
+    "privacy/refusal",
     "messages/columns",
     "messages/status",
     "messages/content",
@@ -118,6 +121,13 @@ pub(super) const CODE: &[&str] = files!("code":
     "incidents/conditions",
     "incidents/alerts",
     "incidents/lifecycle",
+    "privacy/rows",
+    "privacy/purge",
+    "privacy/export",
+    "privacy/traces",
+    "privacy/stages",
+    "privacy/erase",
+    "privacy/tenant_retention",
 );
 
 #[cfg(test)]

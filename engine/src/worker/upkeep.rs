@@ -23,6 +23,7 @@ pub(super) enum Chore {
     ResolveResent,
     Rehearse,
     SealAudit,
+    Erase,
     Retention,
 }
 
@@ -33,7 +34,7 @@ pub(super) struct Upkeep {
 }
 
 impl Chore {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Heartbeat,
         Self::ExpireLeases,
         Self::FillVacancies,
@@ -44,6 +45,7 @@ impl Chore {
         Self::ResolveResent,
         Self::Rehearse,
         Self::SealAudit,
+        Self::Erase,
         Self::Retention,
     ];
 
@@ -55,6 +57,7 @@ impl Chore {
             Self::AdvanceRuns => (1000, 100),
             Self::ReviewIncidents | Self::MoveRenamed | Self::SealAudit => (2000, 100),
             Self::ResolveResent => (5000, 100),
+            Self::Erase => (2000, 50),
             Self::Retention => (10_000, 20),
         };
         (Duration::from_millis(idle), Duration::from_millis(busy))
@@ -71,6 +74,7 @@ impl Chore {
             | Self::MoveRenamed
             | Self::ResolveResent
             | Self::SealAudit
+            | Self::Erase
             | Self::Retention => 4 * CALL_LIMIT,
         }
     }
@@ -102,6 +106,7 @@ impl Upkeep {
                 Chore::ResolveResent => Ok(self.count("select postroom.resolve_resent()").await? > 0),
                 Chore::Rehearse => rehearsal::start_next(&self.shared, &self.services).await,
                 Chore::SealAudit => seal_audit(&self.shared.postroom).await,
+                Chore::Erase => Ok(self.count("select postroom.advance_erasure()::integer").await? > 0),
                 Chore::Retention => self.retention.step(&self.shared.postroom).await,
             }
         };

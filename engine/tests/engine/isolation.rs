@@ -61,6 +61,12 @@ async fn two_tenants() -> Result<(World, Rows)> {
     let signed = "insert into postroom.audit_checkpoint values (true, 1, '', now(), now(), '', '')";
     world.sql(signed).await?;
     world.tenant("globex").set_backlog_cap(Some(200)).await?;
+    world
+        .sql(
+            "insert into postroom.tenant_retention (tenant, version) values ('acme', 1), ('globex', 1);
+             insert into postroom.erasure (tenant, actor, channel, messages) values ('acme', 'root', 'cli', 0), ('globex', 'root', 'cli', 0)",
+        )
+        .await?;
     Ok((world, globex))
 }
 

@@ -28,6 +28,7 @@ mod network;
 mod ordering;
 mod outbox;
 mod overview;
+mod privacy;
 mod probe;
 mod property;
 mod protect;

@@ -42,6 +42,9 @@ end $$;
 create or replace function postroom.resume(tenant text, kind text, queue text) returns void
 language plpgsql set search_path = pg_catalog, pg_temp as $$
 begin
+    perform postroom.refuse('refused', 'the tenant is being erased, and stays paused until that has ended')
+    from postroom.erasure x
+    where x.tenant = resume.tenant and x.finished_at is null;
     delete from postroom.pause p
     where (p.tenant, p.kind, p.queue) is not distinct from (resume.tenant, resume.kind, resume.queue)
       and (p.until is null or p.until > clock_timestamp());

@@ -14,16 +14,17 @@ begin
 end $$;
 
 -- Takes each delivery as the receipt of any one of its consumers. Each is accepted or held, unless it is
--- invalid, which its problem then says.
+-- invalid, which its problem then says, or its tenant is erased.
 create or replace function postroom.accept_or_hold(deliveries postroom.new_receipt[], consumers text[])
-returns table (item integer, problem text)
+returns table (item integer, problem text, erased boolean)
 language plpgsql security definer
 set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
 begin
     perform postroom.commit_durably();
     return query
         with checked as materialized (
-            select n, r, (r).tenant, postroom.receipt_problem(r) as problem
+            select n, r, (r).tenant, postroom.receipt_problem(r) as problem,
+                   exists (select from postroom.erasure x where x.tenant = (r).tenant) as erased
             from (select unnest(deliveries), generate_series(1, cardinality(deliveries))) numbered (r, n)
         ), rooms as materialized (
             select t.tenant,
@@ -33,6 +34,7 @@ begin
             select n, r, c.problem,
                    ((row_number() over (partition by tenant order by n) - 1) * cardinality(consumers) >= room) is true as behind
             from checked c join rooms using (tenant)
+            where not c.erased
         ), offered as (
             select array_agg(receipt order by n) as receipts, array_agg(n order by n) as items
             from (
@@ -71,7 +73,7 @@ begin
             where n in (select n from waiting)
             order by n
         )
-        select n, d.problem from delivery d;
+        select c.n, c.problem, c.erased from checked c;
 end $$;
 
 -- The tenants that have held deliveries, and whether each has room for any.

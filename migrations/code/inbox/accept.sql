@@ -37,8 +37,8 @@ begin
     return e;
 end $$;
 
--- Outcomes: accepted, duplicate, conflict, backlog_full, or invalid with a problem. Unless `compare` is true, a
--- resend whose bytes differ is left as uncompared, since comparing JSON by value can take seconds.
+-- Outcomes: accepted, duplicate, conflict, backlog_full, or with a problem invalid or erased. Unless `compare` is true,
+-- a resend whose bytes differ is left as uncompared, since comparing JSON by value can take seconds.
 create or replace function postroom.try_accept(
     r postroom.new_receipt, at_cap boolean, compare boolean, out outcome text, out id uuid, out state text, out problem text
 )
@@ -76,10 +76,15 @@ begin
         if holder.id is null then
             holder := postroom.holder_of(e);
         end if;
-        select s.state into state from postroom.status s where s.id = holder.id;
+        select s.state into state from postroom.status s
+        where s.id = holder.id and not exists (select from postroom.erasure x where x.tenant = e.tenant);
         exit when found;
 
-        if at_cap then
+        if postroom.is_erased(e.tenant) then
+            outcome := 'erased';
+            problem := postroom.erased_problem();
+            return;
+        elsif at_cap then
             outcome := 'backlog_full';
             return;
         end if;
@@ -155,6 +160,8 @@ begin
         perform postroom.check_input(result.problem);
     elsif result.outcome = 'backlog_full' then
         perform postroom.refuse('backlog_full', 'the tenant''s backlog is at its cap; try again later');
+    elsif result.outcome = 'erased' then
+        perform postroom.refuse('erased', result.problem);
     end if;
 
     outcome := result.outcome;

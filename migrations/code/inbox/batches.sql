@@ -27,6 +27,7 @@ begin
         where (r).ordering_key is null and (r).not_before is null and postroom.setting('handling') is null
           and postroom.receipt_problem(r) is null and (r).source <> all (changing) and (r).consumer <> all (changing)
           and not exists (select from postroom.backlog_cap c where c.tenant = (r).tenant)
+          and not exists (select from postroom.erasure x where x.tenant = (r).tenant)
         order by (r).tenant collate "C", (r).consumer collate "C", (r).message_id collate "C", (r).source collate "C", n
         on conflict (message_id, tenant, source, queue) where message_id is not null and replay_of is null do nothing
         returning id, created_at, size, tenant, kind, queue

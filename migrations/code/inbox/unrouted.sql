@@ -7,7 +7,7 @@ language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
 declare
     u postroom.unrouted := jsonb_populate_record(null::postroom.unrouted, facts);
 begin
-    perform postroom.commit_durably();
+    perform postroom.require_not_erased(u.tenant), postroom.commit_durably();
     u.received_at := clock_timestamp();
     u.id := postroom.new_id(u.received_at);
     u.copies := 1;
@@ -25,12 +25,12 @@ begin
     insert into postroom.unrouted as held (
         id, received_at, copies, size, schema_version, source, reason, detail, origin, identity, consumers, message_id,
         event_type, content_type, ordering_key, correlation_id, causation_id, traceparent, tracestate, fingerprint,
-        headers, body, tenant_value
+        headers, body, tenant_value, tenant
     )
     values (
         u.id, u.received_at, u.copies, u.size, u.schema_version, u.source, u.reason, u.detail, u.origin, u.identity,
         u.consumers, u.message_id, u.event_type, u.content_type, u.ordering_key, u.correlation_id, u.causation_id,
-        u.traceparent, u.tracestate, u.fingerprint, u.headers, u.body, left(u.tenant_value, 256)
+        u.traceparent, u.tracestate, u.fingerprint, u.headers, u.body, left(u.tenant_value, 256), u.tenant
     )
     on conflict on constraint unrouted_once do update set copies = held.copies + 1
     returning held.id into u.id;
@@ -89,6 +89,7 @@ begin
         values (tenant, 'assign_unrouted', id, 'receipt', consumer, message_id, why, postroom.describe_unrouted(u));
         return next;
     end loop;
+    update postroom.unrouted w set tenant = assign_unrouted.tenant where w.id = u.id;
     perform postroom.resolve_unrouted(u.id);
 end $$;
 
@@ -156,6 +157,12 @@ begin
     loop
         insert into postroom.audit (action, message_id, reason, detail)
         values ('discard_unrouted', left(u.message_id, 256), 'It was sent again, and accepted.', postroom.describe_unrouted(u));
+        update postroom.unrouted w
+        set tenant = (
+            select min(e.tenant) from postroom.envelope e
+            where e.message_id = u.message_id and e.replay_of is null and coalesce(e.fingerprint = u.fingerprint, e.body = u.body)
+        )
+        where w.id = u.id;
         perform postroom.resolve_unrouted(u.id);
         resolved := resolved + 1;
     end loop;

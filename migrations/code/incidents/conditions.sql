@@ -59,7 +59,7 @@ begin
     select 'refused', null::text, null::text, r.source collate "default", null::uuid, null::text, now(), sum(r.latest)::bigint,
            sum(r.latest) >= 10 and max(r.last_at) > now() - interval '1 minute'
     from postroom.refusal r
-    where r.last_at > now() - interval '1 hour' and r.reason <> 'backlog_full'
+    where r.last_at > now() - interval '1 hour' and r.reason not in ('backlog_full', 'erased')
     group by r.source
     having max(r.last_at) > now() - interval '15 minutes';
 

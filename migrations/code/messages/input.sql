@@ -13,6 +13,7 @@ begin
             when 'stale'        then 'PR004'
             when 'lease_lost'   then 'PR005'
             when 'backlog_full' then 'PR006'
+            when 'erased'       then 'PR010'
         end;
 end $$;
 

@@ -8,61 +8,61 @@ begin
     return clock_timestamp() - older_than;
 end $$;
 
--- Locks a batch of the messages that are due to be purged, among those of at most `max_size` bytes.
-create or replace function postroom.due_for_purge(cutoff timestamptz, batch integer, max_size integer) returns uuid[]
+-- The age that a tenant has set for a task, or null. The tasks are receipt and event, which drop, and the two purges.
+create or replace function postroom.own_age(tenant text, task text) returns interval
+language sql stable
+return (
+    select case task when 'receipt' then r.drop_receipts_after when 'event' then r.drop_events_after else r.purge_after end
+    from postroom.tenant_retention r
+    where r.tenant = own_age.tenant
+);
+
+-- Drops the payloads, headers, conflict bodies and error texts of messages that have ended and are locked. Identity,
+-- lineage and audit stay.
+create or replace function postroom.forget_content(ids uuid[]) returns void
 language plpgsql as $$
 begin
+    update postroom.outcome set purged = true where id = any (ids);
+    update postroom.envelope e
+    set body = null, headers = null,
+        digest = case when e.message_id is not null and e.replay_of is null then
+            coalesce(e.digest, (select postroom.purge_digest(p.body) from postroom.payload p where p.id = e.id))
+        end
+    where e.id = any (ids);
+    delete from postroom.event where id = any (ids);
+    update postroom.conflict set body = null where id = any (ids);
+    delete from postroom.rehearsal where receipt = any (ids);
+    perform postroom.forget_errors(ids);
+end $$;
+
+-- This and `drop_between` take a batch of what ended after `after` and by `until`, in the tenants whose own age is
+-- `age`. With null, those are the tenants that have none.
+create or replace function postroom.purge_between(age interval, after timestamptz, until timestamptz, batch integer, max_size integer)
+returns integer
+language plpgsql as $$
+declare
     -- Hashing takes time by the byte, so a batch is bounded in bytes too.
-    return (
-        select array_agg(sized.id)
+    ids constant uuid[] := array(
+        select sized.id
         from (
             select old.id, sum(old.size) over (rows unbounded preceding) - old.size as bytes_before
             from (
                 select o.id, e.size
                 from postroom.outcome o
                 cross join lateral (select e.size from postroom.envelope e where e.id = o.id limit 1) e
-                where o.kind in ('receipt', 'event') and not o.purged and o.ended_at < cutoff and o.state <> 'DEAD'
-                  and e.size <= max_size
+                where o.kind in ('receipt', 'event') and not o.purged and o.ended_at > after and o.ended_at <= until and o.state <> 'DEAD'
+                  and e.size <= max_size and postroom.own_age(o.tenant, 'purge') is not distinct from age
                 limit batch
                 for update of o skip locked
             ) old
         ) sized
         where sized.bytes_before < 2097152
     );
-end $$;
-
--- Drops payloads, headers, conflict bodies and error texts. Identity, lineage and audit stay.
-create or replace function postroom.purge(older_than interval, batch integer default 200) returns integer
-language plpgsql security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as $$
-declare
-    cutoff constant timestamptz := postroom.cutoff(older_than);
-    -- A large message can take seconds, so the small ones go first.
-    ids constant uuid[] := coalesce(
-        postroom.due_for_purge(cutoff, batch, 262144), postroom.due_for_purge(cutoff, 1, 2147483647), '{}'
-    );
-    late_conflicts integer;
 begin
-    update postroom.outcome set purged = true where id = any (ids);
-    update postroom.envelope e
-    set body = null, headers = null,
-        digest = case when e.message_id is not null and e.replay_of is null then
-            (select postroom.purge_digest(p.body) from postroom.payload p where p.id = e.id)
-        end
-    where e.id = any (ids);
-    delete from postroom.event where id = any (ids);
-    update postroom.conflict set body = null where id = any (ids);
-    perform postroom.forget_errors(ids);
-
-    -- A conflict that arrived after its receipt was purged is kept as long as a payload is.
-    update postroom.conflict set body = null
-    where ctid = any (array(
-        select c.ctid from postroom.conflict c
-        where c.body is not null and c.at < cutoff and (select o.purged from postroom.outcome o where o.id = c.id)
-        limit batch
-        for update skip locked
-    ));
-    get diagnostics late_conflicts = row_count;
-    return cardinality(ids) + late_conflicts;
+    if ids <> '{}' then
+        perform postroom.forget_content(ids);
+    end if;
+    return cardinality(ids);
 end $$;
 
 create or replace function postroom.tree_ended_before(root uuid, cutoff timestamptz) returns boolean
@@ -73,23 +73,22 @@ return not exists (
 );
 
 -- Forgets messages altogether, which ends their deduplication. A replay tree goes whole or not at all.
-create or replace function postroom.drop_messages(kind text, older_than interval, batch integer default 500) returns integer
-language plpgsql security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as $$
+create or replace function postroom.drop_between(
+    kind text, age interval, after timestamptz, until timestamptz, cutoff timestamptz, batch integer
+) returns integer
+language plpgsql as $$
 declare
-    cutoff constant timestamptz := postroom.cutoff(older_than);
-    roots uuid[];
-    ids uuid[];
-begin
-    perform postroom.check_input(case when (kind in ('receipt', 'event')) is not true then 'kind must be receipt or event' end);
-    roots := array(
+    roots constant uuid[] := array(
         select o.id from postroom.outcome o
-        where o.kind = drop_messages.kind and o.purged in (true, false) and o.ended_at < cutoff and o.state <> 'DEAD'
+        where o.kind = drop_between.kind and o.purged in (true, false) and o.ended_at > after and o.ended_at <= until and o.state <> 'DEAD'
+          and postroom.own_age(o.tenant, drop_between.kind) is not distinct from age
           and (select e.replay_of is null from postroom.envelope e where e.id = o.id)
           and postroom.tree_ended_before(o.id, cutoff)
         limit batch
         for update skip locked
     );
-
+    ids uuid[];
+begin
     -- A requeue or replay locks the member that it acts on. So lock them all, then look again.
     perform from postroom.outcome o
     where o.id = any (array(select e.id from postroom.envelope e where e.replay_root = any (roots)))
@@ -97,6 +96,14 @@ begin
     ids := array(
         select member from unnest(roots) root, postroom.tree(root) member where postroom.tree_ended_before(root, cutoff)
     );
+    if ids = '{}' then
+        return 0;
+    elsif kind = 'receipt' and age is null then
+        update postroom.installation set records_since = greatest(records_since, cutoff);
+    elsif kind = 'receipt' then
+        update postroom.tenant_retention r set records_since = greatest(r.records_since, cutoff)
+        where r.tenant in (select o.tenant from postroom.outcome o where o.id = any (ids));
+    end if;
 
     perform postroom.recount(o.tenant, o.kind, o.queue, o.state, null, count(*)::integer)
     from postroom.outcome o
@@ -109,11 +116,110 @@ begin
     delete from postroom.attempt where id = any (ids);
     delete from postroom.duplicate where id = any (ids);
     delete from postroom.conflict where id = any (ids);
-
-    if kind = 'receipt' and ids <> '{}' then
-        update postroom.installation set records_since = greatest(records_since, cutoff);
-    end if;
     return cardinality(ids);
+end $$;
+
+-- One batch of a task, from its cursor on. The cursor moves past the messages that other ages govern, and starts over
+-- now and then for those that were locked or had a replay under way: after a second for each thousand that it passed.
+-- Returns the batch's size, or 1 if it has found none yet and has further to go.
+create or replace function postroom.retain(task text, age interval, own boolean, batch integer) returns integer
+language plpgsql as $$
+declare
+    stride constant integer := 2000;
+    cutoff constant timestamptz := postroom.cutoff(age);
+    deadline constant timestamptz := clock_timestamp() + interval '50 milliseconds';
+    own_age constant interval := case when own then age end;
+    drops constant boolean := task in ('receipt', 'event');
+    c postroom.retention_cursor;
+    ahead record;
+    done integer;
+begin
+    insert into postroom.retention_cursor (task, age, own)
+    select task, age, own
+    where not exists (select from postroom.retention_cursor r where (r.task, r.age, r.own) = (retain.task, retain.age, retain.own))
+    on conflict do nothing;
+    select * into c from postroom.retention_cursor r where (r.task, r.age, r.own) = (retain.task, retain.age, retain.own) for update skip locked;
+    if not found then
+        return 0;
+    elsif c.restart_at <= clock_timestamp() then
+        c.after := '-infinity';
+        c.passed := 0;
+        c.restart_at := null;
+    end if;
+
+    loop
+        select count(*), case when count(*) = stride then max(first.ended_at) else cutoff end as until into ahead
+        from (
+            select o.ended_at
+            from (values ('receipt', false), ('event', false), ('receipt', true), ('event', true)) part (kind, purged)
+            cross join lateral (
+                select o.ended_at from postroom.outcome o
+                where (o.kind, o.purged) = (part.kind, part.purged) and o.ended_at > c.after and o.ended_at <= cutoff and o.state <> 'DEAD'
+                order by o.ended_at
+                limit stride
+            ) o
+            where case when drops then part.kind = task else not part.purged end
+            order by o.ended_at
+            limit stride
+        ) first;
+
+        done := case
+            when ahead.count = 0 then 0
+            when drops then postroom.drop_between(task, own_age, c.after, ahead.until, cutoff, batch)
+            else postroom.purge_between(own_age, c.after, ahead.until, batch, case task when 'purge small' then 262144 else 2147483647 end)
+        end;
+        exit when done > 0;
+        c.after := ahead.until;
+        c.passed := c.passed + ahead.count;
+        if ahead.count < stride then
+            c.restart_at := coalesce(c.restart_at, clock_timestamp() + make_interval(secs => c.passed / 1000));
+            exit;
+        elsif clock_timestamp() > deadline then
+            done := 1;
+            exit;
+        end if;
+    end loop;
+
+    update postroom.retention_cursor r set after = c.after, passed = c.passed, restart_at = c.restart_at
+    where (r.task, r.age, r.own) = (c.task, c.age, c.own);
+    return done;
+end $$;
+
+create or replace function postroom.purge_due(age interval, own boolean, batch integer) returns integer
+language plpgsql as $$
+declare
+    cutoff constant timestamptz := postroom.cutoff(age);
+    -- A large message can take seconds, so the small ones go first.
+    purged constant integer := coalesce(
+        nullif(postroom.retain('purge small', age, own, batch), 0), postroom.retain('purge large', age, own, 1)
+    );
+    late_conflicts integer;
+begin
+    -- A conflict that arrived after its receipt was purged is kept as long as a payload is.
+    update postroom.conflict set body = null
+    where ctid = any (array(
+        select c.ctid from postroom.conflict c
+        where c.body is not null and c.at < cutoff and (select o.purged from postroom.outcome o where o.id = c.id)
+          and postroom.own_age(c.tenant, 'purge') is not distinct from case when own then age end
+        limit batch
+        for update skip locked
+    ));
+    get diagnostics late_conflicts = row_count;
+    return purged + late_conflicts;
+end $$;
+
+-- These two apply a worker's configuration, to the tenants that have no setting of their own.
+create or replace function postroom.purge(older_than interval, batch integer default 200) returns integer
+language plpgsql security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as $$
+begin
+    return postroom.purge_due(older_than, own => false, batch => batch);
+end $$;
+
+create or replace function postroom.drop_messages(kind text, older_than interval, batch integer default 500) returns integer
+language plpgsql security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as $$
+begin
+    perform postroom.check_input(case when (kind in ('receipt', 'event')) is not true then 'kind must be receipt or event' end);
+    return postroom.retain(kind, older_than, own => false, batch => batch);
 end $$;
 
 -- Drops per-minute history, and the incidents and recovery runs that are over. Their audit rows stay.

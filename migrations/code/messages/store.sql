@@ -40,13 +40,17 @@ begin
         fingerprint, aggregate_type, aggregate_id, ordering_key, correlation_id, causation_id, traceparent, tracestate,
         headers, replay_of, replay_root
     )
-    values (
+    select
         e.id, e.created_at, e.tenant, e.kind, e.queue, e.source, e.message_id, e.event_type, e.schema_version,
         e.content_type, e.body, e.size, e.fingerprint, e.aggregate_type, e.aggregate_id, e.ordering_key,
         e.correlation_id, e.causation_id, e.traceparent, e.tracestate, e.headers, e.replay_of, e.replay_root
-    )
+    where not exists (select from postroom.erasure x where x.tenant = e.tenant)
     on conflict (message_id, tenant, source, queue) where message_id is not null and replay_of is null do nothing;
     if not found then
+        -- A receipt may share its batch with other tenants', so `try_accept` refuses it without raising.
+        if e.kind = 'event' or e.replay_of is not null then
+            perform postroom.require_not_erased(e.tenant);
+        end if;
         return null;
     end if;
 

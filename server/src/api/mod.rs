@@ -19,6 +19,7 @@ mod overview;
 mod parameters;
 mod pauses;
 mod posting;
+mod privacy;
 mod problem;
 mod runs;
 mod scrapers;
@@ -96,7 +97,8 @@ fn items<T>(items: Vec<T>) -> Answer<Items<T>> {
 }
 
 pub fn router(api: Api) -> Router {
-    let of_a_message = || lists::in_tenant().merge(messages::routes()).merge(actions::routes());
+    let of_a_message =
+        || lists::in_tenant().merge(messages::routes()).merge(actions::routes()).merge(privacy::of_a_message());
     let in_tenant = Routes::new()
         .nest(
             "/receipts",
@@ -107,6 +109,7 @@ pub fn router(api: Api) -> Router {
         .nest("/events", of_kind(Kind::Event, of_a_message()))
         .merge(tenant::routes())
         .merge(tenant_sources::in_tenant())
+        .merge(privacy::in_tenant())
         .merge(pauses::in_tenant())
         .merge(audit::in_tenant())
         .merge(audit_seal::in_tenant());

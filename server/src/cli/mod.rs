@@ -16,6 +16,7 @@ mod names;
 mod output;
 mod overview;
 mod pauses;
+mod privacy;
 mod progress;
 mod runs;
 mod serve;
@@ -101,6 +102,8 @@ enum Operate {
     Actions(actions::Command),
     #[command(flatten)]
     Pauses(pauses::Command),
+    #[command(flatten)]
+    Privacy(privacy::Command),
     /// Requeue, replay or discard many messages, a sample first
     #[command(subcommand)]
     Run(runs::Command),
@@ -189,6 +192,7 @@ impl Operate {
             Self::Messages(command) => command.run(admin, output).await,
             Self::Actions(command) => command.run(admin, output).await,
             Self::Pauses(command) => command.run(admin, output).await,
+            Self::Privacy(command) => command.run(admin, output).await,
             Self::Run(command) => command.run(admin, output).await,
             Self::Incident(command) => command.run(admin, output).await,
             Self::Alert(command) => command.run(admin, output).await,

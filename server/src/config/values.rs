@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use ipnet::IpNet;
-use serde::de::{Error, IntoDeserializer};
+use postroom::admin::Keep;
+use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use url::Url;
 
@@ -36,24 +37,19 @@ impl<'de> Deserialize<'de> for Span {
     }
 }
 
-/// A [`Span`] after which something is deleted. Here a bare "6m" is refused: whoever means months by
-/// it would lose their data within minutes.
+/// A length of time after which something is deleted.
 #[derive(Clone, Copy, Debug)]
-pub struct Age(Span);
+pub struct Age(Duration);
 
 impl Age {
     pub fn get(self) -> Duration {
-        self.0.get()
+        self.0
     }
 }
 
 impl<'de> Deserialize<'de> for Age {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = String::deserialize(deserializer).unwrap_or_default();
-        if text.split(|letter: char| !letter.is_alphabetic()).any(|unit| unit.eq_ignore_ascii_case("m")) {
-            return Err(D::Error::custom(r#"the unit "m" is ambiguous; write "minutes" or "months""#));
-        }
-        Span::deserialize(text.into_deserializer()).map(Self)
+        Keep::parse_age(&String::deserialize(deserializer).unwrap_or_default()).map(Self).map_err(D::Error::custom)
     }
 }
 

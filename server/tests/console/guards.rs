@@ -35,6 +35,7 @@ async fn calls(site: &Site) -> Result<Vec<(&'static str, Fields)>> {
 
     let on_acme = |more: &[(&str, &str)]| fields(&[&[("scope", "one"), ("tenant", "acme")], more].concat());
     let requeue = [("action", "requeue"), ("filter[kind]", "receipt"), ("filter[tenant]", "acme")];
+    let ages = [("purge_after", "30 days"), ("drop_receipts_after", ""), ("drop_events_after", "never")];
     Ok(vec![
         ("requeue", about(&first, &[])),
         ("rehearse", about(&third, &[])),
@@ -71,6 +72,10 @@ async fn calls(site: &Site) -> Result<Vec<(&'static str, Fields)>> {
         ("assign-unrouted", fields(&[("id", &stray), ("tenant", "acme"), ("reason", "why")])),
         ("route-unrouted", fields(&[("reason", "why")])),
         ("discard-unrouted", fields(&[("id", &stray), ("reason", "why")])),
+        ("set-retention", fields(&[&ages[..], &[("tenant", "acme"), ("version", "0"), ("reason", "why")]].concat())),
+        ("purge", about(&completed, &[("reason", "why")])),
+        ("erase-tenant", fields(&[("tenant", "acme"), ("confirm", "acme"), ("reason", "why")])),
+        ("restore-tenant", fields(&[("tenant", "acme"), ("reason", "why")])),
     ])
 }
 
@@ -119,7 +124,7 @@ async fn no_server_function_yields_to_a_stranger_a_viewer_or_another_tenants_adm
             "rotate-source" | "remove-source" => vec![404],
             // This site has no worker.
             "rehearse" => vec![409],
-            "pause-run" | "resume-run" | "cancel-run" => vec![200, 409],
+            "pause-run" | "resume-run" | "cancel-run" | "restore-tenant" => vec![200, 409],
             _ => vec![200],
         };
         assert!(fitting.contains(&answer.status), "{action}: {} {}", answer.status, answer.text());

@@ -78,7 +78,7 @@ impl Targets {
 
     fn value_for(&self, name: &str) -> Option<Value> {
         Some(match name {
-            "tenant" => json!(self.tenant),
+            "tenant" | "confirm" => json!(self.tenant),
             "version" => self.version.clone(),
             "action" => json!("requeue"),
             "kind" => json!("receipt"),

@@ -23,6 +23,7 @@ mod neighbours;
 mod nginx;
 mod parsers;
 mod posting;
+mod privacy;
 mod reading;
 mod real_inputs;
 mod renames;

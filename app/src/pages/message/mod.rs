@@ -11,6 +11,7 @@ use leptos::prelude::*;
 use postroom::admin::{Body, Moment, Relative, Role, RunAction, Summary, TenantAdmin, Waiting, What};
 use postroom::{Queue, State, Version};
 
+use super::privacy::message::CopiesLink;
 use crate::frame::Page;
 use crate::kit::preview::{self, Preview};
 use crate::kit::{Callout, Diff, Panel, Payload, ReplayTree, Shape, StateBadge, Time, Tone, message_name, words};
@@ -140,6 +141,7 @@ impl Story {
                     {correction}
                     <Details message />
                     {headers}
+                    <CopiesLink tenant id />
                 </div>
             </div>
         }

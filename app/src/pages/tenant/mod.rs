@@ -8,6 +8,7 @@ use leptos::server_fn::ServerFn;
 use postroom::Tenant;
 use postroom::admin::{Role, Window};
 
+use super::privacy::{self, Erased};
 use crate::actions::pauses::CapBacklog;
 use crate::frame::{Attention, Page};
 use crate::kit::{Field, FirstMessage, FormDialog, Heading, Opener, PauseDialog, fields, typed, words};
@@ -27,6 +28,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
     let tenant = admin.tenant().clone();
     let (counts, pauses) = (admin.counts().await?, admin.pauses().await?);
     let history = if counts.is_empty() { Vec::new() } else { admin.history(window).await? };
+    let erasure = if counts.is_empty() { admin.erasure().await? } else { None };
     // The cap is in the heading, which polls do not update.
     let cap = if visit.polling { None } else { admin.backlog_cap().await? };
 
@@ -35,6 +37,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
         let paused = pauses.iter().any(|pause| pause.queue.is_none());
         let may_pause = visit.may(Role::Operator, Some(&tenant)) && !paused;
         let controls = view! {
+            <a class="button" href=privacy::url(&tenant)>"Privacy"</a>
             {visit.may(Role::Admin, None).then(|| view! { <CapDialog tenant=tenant.clone() cap /> })}
             {may_pause.then(|| view! {
                 <Opener dialog="pause" label=format!("Pause {tenant}") />
@@ -46,7 +49,9 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
             <a class="back" data-close href="/">"All tenants"</a>
             <Heading title=tenant.to_string() note>{controls}</Heading>
             <div class="sections" data-live="tenant">
-                {if counts.is_empty() {
+                {if let Some(erasure) = erasure {
+                    view! { <Erased tenant erasure /> }.into_any()
+                } else if counts.is_empty() {
                     view! { <FirstMessage /> }.into_any()
                 } else {
                     view! { <Queues tenant counts pauses /> <Traffic history window /> }.into_any()

@@ -16,6 +16,7 @@ macro_rules! common_tests {
             a_message_is_acknowledged_only_after_its_receipt_commits,
             a_tenant_at_its_cap_delays_no_other_and_keeps_its_order_across_a_restart,
             an_open_transaction_delays_no_other_tenant,
+            an_erased_tenants_messages_are_dropped_and_block_nothing,
             unusable_messages_are_dead_lettered_and_block_nothing,
             a_conflict_is_stored_and_blocks_nothing,
             each_consumer_gets_the_types_that_it_wants_in_order
@@ -95,6 +96,24 @@ async fn payloads(stage: &Stage, count: usize) -> Result<[String; 2]> {
     let receipts = stage.wait_for_receipts(count).await?;
     let of = |tenant| receipts.iter().filter(move |it| it.tenant == tenant).map(|it| char::from(it.body[0]));
     Ok([of("loud").collect(), of("quiet").collect()])
+}
+
+pub async fn an_erased_tenants_messages_are_dropped_and_block_nothing(pipe: &Pipe) -> Result<()> {
+    let (sender, receiver) = (Stage::new().await?, Stage::new().await?);
+    let loud = receiver.admin().for_tenant(&"loud".parse()?)?;
+    loud.set_backlog_cap(Some(1)).await?;
+    loud.erase("loud", "They have left").await?;
+    let _source = receiver.serve(&format!("tenant_header = 'account'\nmax_bytes = '2 B'\n{}", pipe.source)).await?;
+
+    // The second is too large, and would be a dead letter.
+    sender.send(&pipe.destination, for_accounts(&[("loud", 0), ("loud", 100), ("quiet", 0)])?).await?;
+
+    assert_eq!(payloads(&receiver, 1).await?, ["", "0"]);
+    let admin = receiver.admin();
+    let counted = async || Ok(admin.refusals().await?.into_iter().find(|it| it.reason == "erased" && it.count == 2));
+    until("both are counted", counted).await?;
+    assert!(admin.held_counts().await?.is_empty() && admin.unrouted_counts().await?.is_empty());
+    Ok(())
 }
 
 pub async fn a_tenant_at_its_cap_delays_no_other_and_keeps_its_order_across_a_restart(pipe: &Pipe) -> Result<()> {

@@ -67,7 +67,12 @@ impl TenantAdmin {
         .fetch_optional(&mut *tx)
         .await?;
         let stored = stored.ok_or(Error::NotFound)?;
-        let bytes = stored.bytes.ok_or_else(|| Error::Refused("the payload was purged by retention".into()))?;
+        let Some(bytes) = stored.bytes else {
+            let purger =
+                "select coalesce(max(actor), 'retention') from postroom.audit where subject = $1 and action = 'purge'";
+            let purger: String = sqlx::query_scalar(purger).bind(id).fetch_one(&mut *tx).await?;
+            return Err(Error::Refused(format!("the payload was purged by {purger}")));
+        };
 
         sqlx::query(
             "insert into postroom.audit (tenant, action, subject, kind, queue, message_id, detail)

@@ -1,0 +1,8 @@
+//! A tenant's data as a whole: how long it is kept, exporting it, and erasing it.
+
+mod erasure;
+mod export;
+mod retention;
+
+pub use erasure::{Erasure, ErasureState, Inventory};
+pub use retention::{Keep, TenantRetention};
