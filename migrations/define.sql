@@ -118,5 +118,9 @@ begin
             execute format('comment on %s %s is %L', other.kind, other.name, 'retired');
         end if;
     end loop;
+    -- Narrow logins hold no role, so a routine that is new has to be granted to each.
+    if whole then
+        perform postroom.set_privileges(role) from (select distinct g.role from postroom.live_grant g) narrow;
+    end if;
     perform set_config('lock_timeout', ceil(extract(epoch from patience) * 1000)::text, true);
 end;

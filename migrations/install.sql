@@ -45,7 +45,7 @@ begin
                 when duplicate_object or unique_violation then null;
                 when insufficient_privilege then
                     raise 'the login "%" cannot create roles; migrate as one with CREATEROLE, '
-                        'and name the application''s login with --grant-to', current_user;
+                        'and name the server''s login with --grant-to', current_user;
             end;
         end if;
     end loop;

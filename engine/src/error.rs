@@ -29,7 +29,7 @@ pub enum Error {
     /// It does not exist, or belongs to a tenant that the caller cannot see.
     #[error("not found")]
     NotFound,
-    /// The caller can see it, but lacks the role for this.
+    /// The caller lacks the role for this, or its login lacks the right.
     #[error("{0}")]
     Forbidden(String),
     /// The message moved on since the version that the caller saw. Nothing was changed.
@@ -72,6 +72,16 @@ impl Error {
         let (field, problem) = sentence.split_once(' ').unwrap_or(("input", sentence));
         Self::invalid(field, problem)
     }
+
+    /// Adds advice to PostgreSQL's own refusal, which a caller with no right at all meets before any check of Postroom's.
+    pub(crate) fn or_grant(self, flag: &str) -> Self {
+        match &self {
+            Self::Database(error) if has_code(error, code::NO_PRIVILEGE) => Self::Forbidden(format!(
+                "{self}; give the right to the login, or to the consumer's role, with `postroom login grant ROLE {flag}`"
+            )),
+            _ => self,
+        }
+    }
 }
 
 /// The SQLSTATEs that Postroom's functions raise.
@@ -86,6 +96,8 @@ pub(crate) mod code {
     pub const GIVE_UP: &str = "PR101";
     pub const RETRY_AFTER: &str = "PR102";
     pub const SNOOZE: &str = "PR103";
+    /// PostgreSQL's own. Where Postroom raises it, the error's column is `login`.
+    pub const NO_PRIVILEGE: &str = "42501";
 }
 
 pub(crate) fn server_error(error: &sqlx::Error) -> Option<&PgDatabaseError> {
@@ -120,6 +132,7 @@ impl From<sqlx::Error> for Error {
                 None => Self::from_problem(message),
             },
             code::REFUSED | code::LEASE_LOST => Self::Refused(message.into()),
+            code::NO_PRIVILEGE if server.column() == Some("login") => Self::Forbidden(message.into()),
             code::NOT_FOUND => Self::NotFound,
             code::BACKLOG_FULL => Self::BacklogFull,
             code::ERASED => Self::Erased,

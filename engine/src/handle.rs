@@ -8,7 +8,7 @@ use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::db::{Address, CALL_LIMIT, Connection, Mode, literal, pool};
-use crate::error::has_code;
+use crate::error::{code, has_code};
 use crate::inbox::Writers;
 use crate::schema::Installed;
 use crate::wake::Wake;
@@ -138,6 +138,11 @@ impl Postroom {
         self.shared.installed.reads_committed
     }
 
+    /// Whether the login has only the rights that it was granted by name, and so does no upkeep.
+    pub(crate) fn is_narrow(&self) -> bool {
+        self.shared.installed.narrow
+    }
+
     pub(crate) fn role_prefix(&self) -> &str {
         &self.shared.installed.role_prefix
     }
@@ -167,18 +172,30 @@ impl Postroom {
     /// The role comes first, so that policies bind even when the login is a superuser.
     pub(crate) async fn begin_with(&self, role: DbRole, mode: Mode, settings: &[(&str, &str)]) -> Result<Tx> {
         let limits = self.statement_limits(self.statement_timeout);
-        let role = role.name(self.role_prefix());
-        let mut statements = format!("{}; set local role {}; {limits}", mode.begin(), literal(&role));
+        let mut statements = match self.begins_as_login(role) {
+            true => format!("{}; {limits}", mode.begin()),
+            false => format!("{}; set local role {}; {limits}", mode.begin(), literal(&role.name(self.role_prefix()))),
+        };
         for (name, value) in settings {
             statements += &format!("; set local {name} = {}", literal(value));
         }
         match timeout(CALL_LIMIT, Tx::begin(self.pool(), statements)).await? {
-            Err(Error::Database(error)) if has_code(&error, "42501") => Err(Error::Setup(format!(
-                "this login cannot become the role {role}; connect as the login that serves, or give this one \
-                 the roles with `postroom migrate --grant-to LOGIN`"
-            ))),
+            Err(Error::Database(error)) if has_code(&error, code::NO_PRIVILEGE) => Err(self.cannot_become(role)),
             other => other,
         }
+    }
+
+    /// A narrow login calls the worker's functions as itself, and they check its rights.
+    pub(crate) fn begins_as_login(&self, role: DbRole) -> bool {
+        matches!(role, DbRole::Worker) && self.is_narrow()
+    }
+
+    pub(crate) fn cannot_become(&self, role: DbRole) -> Error {
+        Error::Setup(format!(
+            "this login cannot become the role {}; connect as the server's login, which is the one that was named in \
+             `postroom migrate --grant-to LOGIN`",
+            role.name(self.role_prefix())
+        ))
     }
 }
 

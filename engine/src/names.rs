@@ -45,6 +45,12 @@ pub(crate) fn check_schema_version(version: i32) -> Result<()> {
     Ok(())
 }
 
+/// A name as an error's advice has to spell it in a command.
+pub(crate) fn shell_word(name: &str) -> String {
+    let plain = name.chars().all(|c| c.is_alphanumeric() || "._:-".contains(c));
+    if plain { name.into() } else { format!("'{}'", name.replace('\'', r"'\''")) }
+}
+
 fn check_tenant(field: &str, name: &str, max_bytes: usize) -> Result<()> {
     if name.starts_with('_') && name != Tenant::GLOBAL {
         return Err(Error::invalid(

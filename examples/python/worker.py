@@ -1,6 +1,6 @@
 """Handles the consumer `billing`: python worker.py [--once]
 
-Run `postroom serve` beside it, for the console, retention and recovery runs.
+Run `postroom serve` beside it, for the console, incidents, retention and recovery runs.
 """
 
 import json

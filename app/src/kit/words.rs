@@ -151,6 +151,8 @@ pub const ACTIONS: &[(&str, &str)] = &[
     ("add_source", "Added a source"),
     ("rotate_source", "Rotated a source's secret"),
     ("remove_source", "Removed a source"),
+    ("grant_login", "Granted a login rights"),
+    ("revoke_login", "Revoked a login's rights"),
     ("accept_check", "Accepted a check"),
     ("revoke_acceptance", "Revoked an acceptance"),
     ("view_payload", "Viewed a payload"),

@@ -133,7 +133,8 @@ impl Consumer {
         self
     }
 
-    /// Runs the handlers as this database role, and not as the login. To emit, it needs `postroom_app`.
+    /// Runs the handlers as this database role, and not as the login. A function cannot leave it. To emit, the role
+    /// needs `postroom login grant ROLE --emit`.
     pub fn role(mut self, role: impl Into<String>) -> Self {
         self.role = Some(role.into());
         self

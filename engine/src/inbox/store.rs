@@ -31,6 +31,7 @@ impl Row {
         match (self.id, self.state, self.problem) {
             (Some(id), Some(state), _) => Ok(Accepted { outcome: self.outcome.parse()?, id, state }),
             _ if self.outcome == "erased" => Err(Error::Erased),
+            (_, _, Some(problem)) if self.outcome == "forbidden" => Err(Error::Forbidden(problem)),
             (_, _, Some(problem)) => Err(Error::from_problem(&problem)),
             _ => Err(Error::BacklogFull),
         }
@@ -77,5 +78,6 @@ async fn call(
     let receipts = NewReceipt::bind_all(receipts, &mut arguments)?;
     let statement =
         format!("select outcome, id, state, problem from postroom.{function}({receipts}, $1, $2) order by item");
-    Ok(sqlx::query_as_with(AssertSqlSafe(statement), arguments).fetch_all(connection).await?)
+    let rows = sqlx::query_as_with(AssertSqlSafe(statement), arguments).fetch_all(connection).await;
+    rows.map_err(|error| Error::from(error).or_grant("--accept SOURCE"))
 }

@@ -2,7 +2,7 @@ use sqlx::AssertSqlSafe;
 use sqlx::postgres::PgArguments;
 
 use super::NewEvent;
-use crate::{Id, Result, Transaction};
+use crate::{Error, Id, Result, Transaction};
 
 /// Writes an event to the outbox. It exists, and is sent, only if the transaction commits.
 ///
@@ -27,5 +27,6 @@ pub async fn emit_batch(tx: &mut impl Transaction, events: Vec<NewEvent>) -> Res
     let mut arguments = PgArguments::default();
     let events = NewEvent::bind_all(&events, &mut arguments)?;
     let statement = AssertSqlSafe(format!("select postroom.emit_batch({events})"));
-    Ok(sqlx::query_scalar_with(statement, arguments).fetch_one(&mut **tx).await?)
+    let ids = sqlx::query_scalar_with(statement, arguments).fetch_one(&mut **tx).await;
+    ids.map_err(|error| Error::from(error).or_grant("--emit"))
 }

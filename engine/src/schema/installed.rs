@@ -7,7 +7,8 @@ use sqlx::types::Json;
 use super::files::LATEST;
 use crate::admin::{Check, Topic};
 use crate::db::Connection;
-use crate::error::server_error;
+use crate::error::{code, server_error};
+use crate::names::shell_word;
 use crate::{Error, Result};
 
 /// Read as JSON, since a build must be able to tell what any version says of itself.
@@ -19,6 +20,7 @@ pub(crate) struct Installed {
     finished: Option<bool>,
     read_only: bool,
     pub reads_committed: bool,
+    pub narrow: bool,
     /// Whether the server can notice, within a statement, that its client has gone. On Windows it cannot.
     pub checks_clients: bool,
 }
@@ -62,6 +64,8 @@ impl Installed {
             "select to_jsonb(i) || jsonb_build_object(
                  'read_only', current_setting('transaction_read_only')::boolean,
                  'reads_committed', current_setting('transaction_isolation') = 'read committed',
+                 'narrow', not pg_has_role(session_user, i.role_prefix || '_worker', 'member')
+                     and not pg_has_role(session_user, i.role_prefix || '_owner', 'member'),
                  'checks_clients', version() !~* 'windows|visual c|msvc|mingw'
              )
              from postroom.installed() i",
@@ -71,22 +75,29 @@ impl Installed {
             Err(error) => error,
         };
         let problem = match server_error(&error).map(|error| error.code()) {
-            Some("3F000" | "42883") => "this database has no Postroom schema; run `postroom migrate`",
-            Some("42501") => {
-                let member = sqlx::query_scalar(
-                    "select pg_has_role(regexp_replace(pg_get_userbyid(nspowner), 'owner$', 'app'), 'member')
+            Some("3F000" | "42883") => "this database has no Postroom schema; run `postroom migrate`".into(),
+            Some(code::NO_PRIVILEGE) => {
+                let login = sqlx::query_as::<_, (String, bool)>(
+                    "select session_user::text, pg_has_role(regexp_replace(pg_get_userbyid(nspowner), 'owner$', 'app'), 'member')
                      from pg_namespace where nspname = 'postroom'",
                 );
-                if member.fetch_one(&mut *connection).await? {
-                    "this login holds Postroom's roles, but does not inherit their rights; run ALTER ROLE LOGIN \
-                     INHERIT, and then `postroom migrate --grant-to LOGIN`"
-                } else {
-                    "this login holds none of Postroom's roles; run `postroom migrate --grant-to LOGIN`"
+                match login.fetch_one(&mut *connection).await? {
+                    (_, true) => {
+                        "this login holds Postroom's roles, but does not inherit their rights; run ALTER ROLE \
+                                  LOGIN INHERIT, and then `postroom migrate --grant-to LOGIN`"
+                            .into()
+                    }
+                    (login, false) => format!(
+                        "the login {login:?} has no rights in Postroom; give it those that it needs with `postroom login \
+                         grant {} --accept SOURCE --consume CONSUMER --emit`. Only the server's login needs them all, \
+                         from `postroom migrate --grant-to LOGIN`",
+                        shell_word(&login)
+                    ),
                 }
             }
             _ => return Err(error.into()),
         };
-        Err(Error::Setup(problem.into()))
+        Err(Error::Setup(problem))
     }
 
     fn remedy(&self) -> Option<&'static str> {

@@ -16,7 +16,7 @@ use crate::{Error, Result, Tx};
 ///
 /// ```no_run
 /// # async fn example(pool: sqlx::PgPool) -> postroom::Result<()> {
-/// postroom::Migration::default().grant_to("shop").run(&pool).await?;
+/// postroom::Migration::default().grant_to("shop_server").run(&pool).await?;
 /// # Ok(()) }
 /// ```
 #[derive(Clone, Debug, Default)]
@@ -41,8 +41,8 @@ impl Migration {
         Ok(self)
     }
 
-    /// The login that the application uses, which is given the runtime roles. Without it, an installation gives them
-    /// to the caller, and an upgrade to nobody.
+    /// The server's login, which is given the runtime roles. Without it, an installation gives them to the caller, and
+    /// an upgrade to nobody. For an application's login, see [`Admin::grant_login`](crate::admin::Admin::grant_login).
     pub fn grant_to(mut self, login: impl Into<String>) -> Self {
         self.grant_to = Some(login.into());
         self

@@ -6,6 +6,7 @@ use tokio::sync::OnceCell;
 use uuid::Uuid;
 
 use super::PrivatePostgres;
+use crate::admin::{Channel, Principal, Rights};
 use crate::db::execute;
 use crate::{Error, Migration, Postroom, Result};
 
@@ -80,6 +81,17 @@ impl TestDatabase {
     /// A handle on that pool.
     pub async fn postroom(&self) -> Result<Postroom> {
         Postroom::new(self.pool.clone()).await
+    }
+
+    /// Makes a narrow login with these rights, named as [`role`](Self::role) names it, and returns its URL. Grant it
+    /// your own tables yourself.
+    pub async fn narrow_url(&self, suffix: &str, rights: &Rights) -> Result<String> {
+        let (login, password) = (self.role(suffix), Uuid::new_v4().simple().to_string());
+        let create = format!("create role \"{}\" login password '{password}'", login.replace('"', "\"\""));
+        execute(&mut *self.pool.acquire().await?, create).await?;
+        let admin = self.postroom().await?.admin(Principal::trusted("test", Channel::Library));
+        admin.grant_login(&login, rights, None).await?;
+        Ok(url_of(&self.cluster.clone().database(&self.name).username(&login).password(&password)))
     }
 
     /// The prefix of its roles.

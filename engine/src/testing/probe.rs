@@ -128,7 +128,8 @@ impl Probe {
         result
     }
 
-    /// The tenant's events, oldest first, whether they have been delivered or not.
+    /// The tenant's events, oldest first, whether they have been delivered or not. A narrow login cannot read those,
+    /// so make this probe from [`TestDatabase::postroom`](super::TestDatabase::postroom).
     pub async fn events(&self) -> Result<Vec<Emitted>> {
         let query = sqlx::query_as(
             "select e.id, e.queue as destination, s.state, e.aggregate_type, e.aggregate_id, e.event_type,
@@ -139,7 +140,7 @@ impl Probe {
              where e.kind = 'event'
              order by e.id",
         );
-        Ok(query.fetch_all(&mut *self.begin().await?).await?)
+        Ok(query.fetch_all(&mut *self.begin(DbRole::Console).await?).await?)
     }
 
     async fn wait(&self, ids: &[Id], wanted: State, stop_on_dead: bool) -> Result<(), WaitError> {
@@ -165,14 +166,14 @@ impl Probe {
         let query = sqlx::query_as(
             "select wanted.id, s.state, coalesce(s.attempts, 0) as attempts
              from unnest($1) wanted (id)
-             left join lateral (select s.state, s.attempts from postroom.status s where s.id = wanted.id limit 1) s on true
+             left join postroom.states_of($1) s on s.id = wanted.id
              where s.state is distinct from $2",
         );
-        Ok(query.bind(ids).bind(state).fetch_all(&mut *self.begin().await?).await?)
+        Ok(query.bind(ids).bind(state).fetch_all(&mut *self.begin(DbRole::Worker).await?).await?)
     }
 
-    async fn begin(&self) -> Result<Tx> {
-        self.postroom.begin_with(DbRole::Console, Mode::Read, &[("postroom.tenant", self.tenant.as_str())]).await
+    async fn begin(&self, role: DbRole) -> Result<Tx> {
+        self.postroom.begin_with(role, Mode::Read, &[("postroom.tenant", self.tenant.as_str())]).await
     }
 }
 

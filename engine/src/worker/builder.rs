@@ -10,21 +10,23 @@ use uuid::Uuid;
 
 use super::handlers::{Handlers, reset_statements};
 use super::report::{AttemptReport, Observer};
+use super::rights;
 use super::running::Prepared;
 use super::scheduler::Limits;
 use super::service::{Service, Shared, Work};
 use super::upkeep::{Chore, Upkeep};
 use crate::admin::{Named, Starting};
 use crate::db::{CALL_LIMIT, Coalescer};
-use crate::{Consumer, DbRole, Error, Kind, Policy, Postroom, Queue, Relay, Result, Retention, RunningWorker};
+use crate::{Consumer, Error, Kind, Policy, Postroom, Queue, Relay, Result, Retention, RunningWorker};
 
 /// A few of its other consumers are enough to know a worker again.
 const MAX_RELATED: usize = 16;
 
 /// Runs consumers and relays. Any number of workers, in any number of processes, can share a database.
 ///
-/// Every worker, even one with neither, also does the upkeep: it folds counts, takes back expired
-/// leases, advances recovery runs, opens and resolves incidents, seals the audit, and applies [`Retention`].
+/// Every worker that has the server's login, even one with neither, also does the upkeep: it folds counts, takes back
+/// expired leases, advances recovery runs, opens and resolves incidents, seals the audit, and applies [`Retention`].
+/// A worker with a [narrow login](crate::admin::Admin::grant_login) leaves that to the server.
 ///
 /// ```no_run
 /// # async fn example(postroom: postroom::Postroom, billing: postroom::Consumer) -> postroom::Result<()> {
@@ -109,6 +111,7 @@ impl Worker {
     /// an old one under another name, until [`Admin::rename`](crate::admin::Admin::rename) or
     /// [`Admin::retire`](crate::admin::Admin::retire) has said which it is.
     pub async fn start(mut self) -> Result<RunningWorker> {
+        self.check_rights().await?;
         self.take_current_names().await?;
         Ok(self.prepare().await?.start())
     }
@@ -124,7 +127,15 @@ impl Worker {
     /// Works until nothing is due, does one round of upkeep, and returns how many attempts it made.
     /// It does not wait for backoffs or delays.
     pub async fn run_once(self) -> Result<usize> {
+        self.check_rights().await?;
         self.prepare().await?.run_once().await
+    }
+
+    async fn check_rights(&self) -> Result<()> {
+        let consumers = self.consumers.iter().map(|consumer| Queue::new(Kind::Receipt, &consumer.name));
+        let relays = self.relays.iter().map(|relay| Queue::new(Kind::Event, &relay.name));
+        let queues: Vec<_> = consumers.chain(relays).collect::<Result<_>>()?;
+        rights::check(&self.postroom, &queues, self.retention).await
     }
 
     async fn take_current_names(&mut self) -> Result<()> {
@@ -147,8 +158,6 @@ impl Worker {
     }
 
     async fn prepare(self) -> Result<Prepared> {
-        // Fails if this login lacks the role.
-        self.postroom.begin_as(DbRole::Worker).await?;
         let host = gethostname::gethostname();
         let name =
             format!("{:.100}:{}:{:04x}", host.to_string_lossy(), std::process::id(), Uuid::new_v4().as_fields().1);

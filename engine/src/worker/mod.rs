@@ -17,6 +17,7 @@ mod recent;
 mod rehearsal;
 mod report;
 mod retention;
+mod rights;
 mod running;
 mod scans;
 mod scheduler;

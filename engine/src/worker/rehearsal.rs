@@ -10,7 +10,7 @@ use tokio::time::timeout;
 use super::attempt::{Attempt, Ending};
 use super::capacity::Speed;
 use super::connections::Request;
-use super::handlers::{Handlers, NO_COMMIT, Session, explain};
+use super::handlers::{Handlers, Session, explain};
 use super::leased::{Job, Leased};
 use super::service::{Service, Shared, Work};
 use crate::admin::{Rehearsal, RehearsalOutcome, RowsWritten, WouldStore};
@@ -94,13 +94,12 @@ async fn run(service: &Service, handlers: &Handlers, message: Leased) -> Result<
 
 /// Calls the handler, and reads what it has written.
 async fn watch(tx: &mut Tx, handlers: &Handlers, message: Leased) -> Result<Written, Failure> {
-    tx.run(NO_COMMIT.into()).await?;
+    let (forbid_commit, allow_commit) = handlers.commit_guard();
+    tx.run(forbid_commit.into()).await?;
     // The counters also hold what the connection's earlier transactions have not reported yet.
     let before = counters(tx).await?;
     handlers.call(tx, vec![message]).await?;
-    tx.run("close postroom_guard; set constraints all immediate; set local role to default".into())
-        .await
-        .map_err(explain)?;
+    tx.run(format!("{allow_commit}set constraints all immediate; set local role to default")).await.map_err(explain)?;
 
     let mut rows = counters(tx).await?;
     for now in &mut rows {

@@ -94,6 +94,10 @@ impl Upkeep {
 
     /// Returns whether there is more to do soon.
     pub async fn step(&self, chore: Chore) -> Result<bool> {
+        // The rest spans queues, so it is left to a worker that has the server's login.
+        if self.shared.postroom.is_narrow() && !matches!(chore, Chore::Heartbeat | Chore::Rehearse) {
+            return Ok(false);
+        }
         let step = async {
             match chore {
                 Chore::Heartbeat => self.shared.register(&self.services).await.map(|()| false),

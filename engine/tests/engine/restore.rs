@@ -2,10 +2,11 @@
 
 use std::process::Stdio;
 
-use postroom::admin::{Filter, Paging};
+use postroom::admin::{Filter, Paging, Rights};
 use postroom::testing::PrivatePostgres;
 use postroom::{Kind, Migration, Outcome, Postroom};
 use sqlx::PgPool;
+use sqlx::postgres::PgConnectOptions;
 
 use crate::kit::*;
 
@@ -14,6 +15,7 @@ async fn migrated_cluster() -> Result<(PrivatePostgres, String, PgPool)> {
     let cluster = PrivatePostgres::start().await?;
     let superuser = PgPool::connect(cluster.url()).await?;
     sqlx::raw_sql("create role shop login createrole password 'test'").execute(&superuser).await?;
+    sqlx::raw_sql("create role shop_api login password 'test'").execute(&superuser).await?;
     sqlx::raw_sql("create database shop owner shop").execute(&superuser).await?;
     let url = format!("postgres://shop:test@127.0.0.1:{}/shop", cluster.port());
     let pool = PgPool::connect(&url).await?;
@@ -22,7 +24,7 @@ async fn migrated_cluster() -> Result<(PrivatePostgres, String, PgPool)> {
 }
 
 #[tokio::test]
-async fn a_restored_database_keeps_its_receipts_policies_and_deduplication() -> Result<()> {
+async fn a_restored_database_keeps_its_receipts_policies_grants_and_deduplication() -> Result<()> {
     let (old, old_url, old_pool) = migrated_cluster().await?;
     sqlx::raw_sql("create table effects (tenant text, message_id text, receipt uuid)").execute(&old_pool).await?;
     let postroom = Postroom::new(old_pool.clone()).await?;
@@ -30,6 +32,12 @@ async fn a_restored_database_keeps_its_receipts_policies_and_deduplication() -> 
     postroom.worker().consumer(billing()).run_once().await?;
     sqlx::raw_sql("select postroom.purge('0')").execute(&old_pool).await?;
     postroom.accept(receipt!("globex", "waiting").ordering_key("k").build()?).await?;
+    // A login that only this cluster has, and which leaves its row behind.
+    sqlx::raw_sql("create role gone").execute(&old_pool).await?;
+    root_of(&postroom).grant_login("shop_api", &Rights::default().accept("shop"), None).await?;
+    root_of(&postroom).grant_login("gone", &Rights::default().accept("stripe"), None).await?;
+    let superuser = PgPool::connect_with(old.url().parse::<PgConnectOptions>()?.database("shop")).await?;
+    sqlx::raw_sql("drop owned by gone; drop role gone").execute(&superuser).await?;
 
     let (new, new_url, new_pool) = migrated_cluster().await?;
     sqlx::raw_sql("drop schema postroom cascade").execute(&new_pool).await?;
@@ -53,5 +61,8 @@ async fn a_restored_database_keeps_its_receipts_policies_and_deduplication() -> 
     assert_eq!(effects.fetch_all(&new_pool).await?, ["purged", "waiting"]);
     let acme = root_of(&postroom).for_tenant(&tenant("acme"))?;
     assert_eq!(acme.list(&Filter::new(Kind::Receipt), Paging::default()).await?.items.len(), 1);
+    let api = Postroom::connect(&new_url.replace("shop:test", "shop_api:test")).await?;
+    api.accept(receipt_of("shop", "billing", "paid")?).await?;
+    assert_says(refusal(api.accept(receipt_of("stripe", "billing", "paid")?).await), "--accept stripe");
     Ok(())
 }

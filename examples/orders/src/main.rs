@@ -1,4 +1,6 @@
 //! Serves the order service on 127.0.0.1:3000. It has no authentication, so keep it on loopback.
+//!
+//! Its login needs `--accept payments --consume billing --relay default --emit`, and `postroom serve` does the upkeep.
 
 use axum::extract::{Path, State};
 use axum::http::StatusCode;

@@ -29,6 +29,7 @@ language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
 declare
     m postroom.message;
 begin
+    perform postroom.require_queue('receipt', queue) from unnest(queues) queue;
     -- Whoever asked for these has gone.
     delete from postroom.rehearsal r where r.asked_at < clock_timestamp() - interval '1 minute';
 
@@ -59,7 +60,9 @@ end $$;
 create or replace function postroom.answer_rehearsal(id uuid, answer jsonb) returns void
 language sql security definer set search_path = pg_catalog, pg_temp
 begin atomic
-    update postroom.rehearsal r set answer = answer_rehearsal.answer where r.id = answer_rehearsal.id;
+    update postroom.rehearsal r
+    set answer = answer_rehearsal.answer
+    where r.id = answer_rehearsal.id and postroom.has_right('consume', r.queue);
 end;
 
 grant execute on function postroom.take_rehearsal, postroom.answer_rehearsal to postroom_worker;

@@ -103,6 +103,26 @@ begin
     end case;
 end $$;
 
+create or replace function postroom.accept_unchecked(
+    r postroom.new_receipt, out outcome text, out id uuid, out state text, out problem text
+)
+language plpgsql security definer
+set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
+declare
+    result record;
+begin
+    perform postroom.commit_durably();
+    result := postroom.try_accept(r, at_cap => (postroom.backlog_room(r.tenant) <= 0) is true, compare => true);
+    outcome := result.outcome;
+    id := result.id;
+    state := result.state;
+    problem := result.problem;
+end $$;
+
+grant execute on function postroom.accept_unchecked to postroom_app;
+
+-- It runs as its caller, to see who that is. The application's own SECURITY DEFINER function may hold postroom_app while
+-- the session's login has no right at all.
 create or replace function postroom.accept(
     tenant         text,
     source         text,
@@ -126,8 +146,7 @@ create or replace function postroom.accept(
     out id         uuid,
     out state      text
 )
-language plpgsql security definer
-set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
+language plpgsql as $$
 declare
     r postroom.new_receipt;
     result record;
@@ -135,14 +154,13 @@ begin
     if payload is not null and body is not null then
         perform postroom.check_input('body cannot be given together with payload');
     end if;
-    perform postroom.commit_durably();
 
     r.tenant := tenant;
     r.source := source;
     r.consumer := consumer;
     r.message_id := message_id;
     r.event_type := event_type;
-    r.body := coalesce(body, convert_to(payload::text, 'UTF8'));
+    r.body := coalesce(body, pg_catalog.convert_to(payload::text, 'UTF8'));
     r.content_type := coalesce(content_type, case when body is not null then 'application/octet-stream' end);
     r.schema_version := schema_version;
     r.ordering_key := ordering_key;
@@ -155,8 +173,19 @@ begin
     r.fingerprint := fingerprint;
     r.max_bytes := max_bytes;
 
-    result := postroom.try_accept(r, at_cap => (postroom.backlog_room(tenant) <= 0) is true, compare => true);
-    if result.outcome = 'invalid' then
+    if pg_catalog.has_function_privilege('postroom.accept_unchecked(postroom.new_receipt)'::regprocedure, 'execute') then
+        result := postroom.accept_unchecked(r);
+    elsif pg_catalog.has_function_privilege(
+        'postroom.accept_batch(postroom.new_receipt[], interval, boolean)'::regprocedure, 'execute'
+    ) then
+        select b.outcome, b.id, b.state, b.problem into result from postroom.accept_batch(array[r]) b;
+    else
+        perform postroom.forbid(postroom.right_problem(postroom.right_flag('accept', source)));
+    end if;
+
+    if result.outcome = 'forbidden' then
+        perform postroom.forbid(result.problem);
+    elsif result.outcome = 'invalid' then
         perform postroom.check_input(result.problem);
     elsif result.outcome = 'backlog_full' then
         perform postroom.refuse('backlog_full', 'the tenant''s backlog is at its cap; try again later');
@@ -169,4 +198,4 @@ begin
     state := result.state;
 end $$;
 
-grant execute on function postroom.accept to postroom_app;
+grant execute on function postroom.accept to public;

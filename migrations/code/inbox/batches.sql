@@ -69,8 +69,8 @@ begin
     );
 end $$;
 
--- One result per item, numbered from 1, with the outcomes of `try_accept`. Items with the same ordering key keep
--- their order. `max_wait` bounds each wait for another transaction that holds the same identity or key.
+-- One result per item, numbered from 1, with the outcomes of `try_accept`, or forbidden. Items with the same ordering key
+-- keep their order. `max_wait` bounds each wait for another transaction that holds the same identity or key.
 create or replace function postroom.accept_batch(
     receipts postroom.new_receipt[], max_wait interval default null, compare boolean default true
 )
@@ -79,12 +79,18 @@ language plpgsql security definer
 set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
 declare
     lock_timeout constant text := current_setting('lock_timeout');
+    forbidden constant text[] := case when not postroom.holds_role('postroom_app') then postroom.forbidden_sources(receipts) end;
     ids uuid[];
     tenant text;
     over_cap integer;
     next record;
     result record;
 begin
+    if forbidden <> '{}' then
+        return query
+            select b.item, b.outcome, b.id, b.state, b.problem from postroom.accept_all_but(forbidden, receipts, max_wait, compare) b;
+        return;
+    end if;
     perform postroom.commit_durably(),
             set_config('lock_timeout', coalesce(ceil(extract(epoch from max_wait) * 1000)::text, lock_timeout), true);
     ids := postroom.accept_plain(receipts);

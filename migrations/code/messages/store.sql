@@ -12,7 +12,9 @@ begin
         select json_build_object('correlation_id', h.correlation_id, 'traceparent', h.traceparent, 'tracestate', h.tracestate)
         into cause
         from postroom.envelope h
-        where h.id = handled::uuid;
+        where h.id = handled::uuid
+          -- The setting can name any message.
+          and (postroom.holds_role('postroom_app') or postroom.has_right(postroom.queue_right(h.kind), h.queue));
     end if;
 
     e.causation_id := coalesce(e.causation_id, handled);

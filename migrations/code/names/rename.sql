@@ -171,7 +171,7 @@ begin
     delete from postroom.renamed n where (n.what, n.old_name) = (rename_name.what, rename_name.new_name);
     update postroom.renamed n set new_name = rename_name.new_name where (n.what, n.new_name) = (rename_name.what, rename_name.old_name);
     insert into postroom.renamed (what, old_name, new_name, stage) values (what, old_name, new_name, 'lines');
-    perform postroom.carry_settings(what, old_name, new_name);
+    perform postroom.carry_settings(what, old_name, new_name), postroom.carry_rights(what, old_name, new_name);
     insert into postroom.audit (action, reason, detail) values ('rename_' || what, reason, format('"%s" to "%s"', old_name, new_name));
 end $$;
 

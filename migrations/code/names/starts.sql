@@ -37,6 +37,11 @@ declare
     starting postroom.known_name[] := '{}';
 begin
     for s in select * from jsonb_populate_recordset(null::postroom.known_name, names) loop
+        if what = 'consumer' then
+            perform postroom.require_queue('receipt', s.name);
+        elsif not postroom.holds_role('postroom_worker') then
+            perform postroom.forbid('only the server''s login can start a source');
+        end if;
         s.name := postroom.current_name(what, s.name);
         s.related := array(select postroom.current_name('consumer', other) from unnest(s.related) other);
         starting := starting || s;

@@ -75,6 +75,9 @@ declare
     ids uuid[] := array_fill(null::uuid, array[coalesce(cardinality(events), 0)]);
     next record;
 begin
+    if not postroom.holds_role('postroom_app') then
+        perform postroom.require_right('emit', '');
+    end if;
     perform postroom.commit_durably();
     -- Every batch locks its aggregates in the same order, so that batches do not deadlock.
     for next in
@@ -87,6 +90,15 @@ begin
     return ids;
 end $$;
 
+create or replace function postroom.emit_unchecked(n postroom.new_event) returns uuid
+language plpgsql security definer
+set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
+begin
+    perform postroom.commit_durably();
+    return postroom.emit_one(n);
+end $$;
+
+-- It runs as its caller, for the same reason as `accept`.
 create or replace function postroom.emit(
     tenant          text,
     aggregate_type  text,
@@ -106,21 +118,19 @@ create or replace function postroom.emit(
     headers         jsonb default null,
     max_bytes       integer default null
 ) returns uuid
-language plpgsql security definer
-set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
+language plpgsql as $$
 declare
     n postroom.new_event;
 begin
     if payload is not null and body is not null then
         perform postroom.check_input('body cannot be given together with payload');
     end if;
-    perform postroom.commit_durably();
 
     n.tenant := tenant;
     n.aggregate_type := aggregate_type;
     n.aggregate_id := aggregate_id;
     n.event_type := event_type;
-    n.body := coalesce(body, convert_to(payload::text, 'UTF8'));
+    n.body := coalesce(body, pg_catalog.convert_to(payload::text, 'UTF8'));
     n.content_type := coalesce(content_type, case when body is not null then 'application/octet-stream' end);
     n.destination := destination;
     n.idempotency_key := idempotency_key;
@@ -132,7 +142,14 @@ begin
     n.tracestate := tracestate;
     n.headers := headers;
     n.max_bytes := max_bytes;
-    return postroom.emit_one(n);
+
+    if pg_catalog.has_function_privilege('postroom.emit_unchecked(postroom.new_event)'::regprocedure, 'execute') then
+        return postroom.emit_unchecked(n);
+    elsif not pg_catalog.has_function_privilege('postroom.emit_batch(postroom.new_event[])'::regprocedure, 'execute') then
+        perform postroom.forbid(postroom.right_problem('--emit'));
+    end if;
+    return (postroom.emit_batch(array[n]))[1];
 end $$;
 
-grant execute on function postroom.emit, postroom.emit_batch to postroom_app;
+grant execute on function postroom.emit_unchecked, postroom.emit_batch to postroom_app;
+grant execute on function postroom.emit to public;

@@ -64,6 +64,7 @@ begin
         case when (lease between '1 millisecond' and '7 days') is not true then 'lease must be between 1 millisecond and 7 days' end,
         case when (max_bytes > 0) is not true then 'max_bytes must be 1 or more' end
     ));
+    perform postroom.require_queue(kind, queue);
     worker := coalesce(worker, session_user);
 
     if keeps_books then

@@ -10,6 +10,9 @@ return postroom.refuse('lease_lost', 'the lease on this message is lost; roll ba
 create or replace function postroom.start(id uuid, lease uuid) returns void
 language plpgsql security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off as $$
 begin
+    if not postroom.holds_role('postroom_app') then
+        perform postroom.require_leases(array[id], array[lease]);
+    end if;
     perform set_config('postroom.tenant', w.tenant, true), set_config('postroom.handling', w.id::text, true),
             case when current_setting('idle_in_transaction_session_timeout') = '0' then set_config(
                 'idle_in_transaction_session_timeout',
@@ -30,6 +33,9 @@ declare
     done record;
     key text[];
 begin
+    if not postroom.holds_role('postroom_app') then
+        perform postroom.require_leases(ids, leases);
+    end if;
     with finished as (
         delete from postroom.work w
         where w.id = any (ids) and w.lease = leases[array_position(ids, w.id)]
@@ -74,6 +80,8 @@ begin
     returning w.version, w.failures, w.tenant, w.kind, w.queue, w.ordering_key into done;
     if not found then
         perform postroom.lease_lost();
+    elsif not postroom.holds_role('postroom_app') then
+        perform postroom.require_queue(done.kind, done.queue);
     end if;
 
     insert into postroom.outcome (id, version, ended_at, attempts, tenant, kind, queue, state)

@@ -67,7 +67,7 @@ create or replace function postroom.due_tenants(kind text, queue text, within in
 returns table (tenant text, due_at timestamptz)
 language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
 begin
-    perform postroom.fill_vacancies(newest_only => true);
+    perform postroom.require_queue(kind, queue), postroom.fill_vacancies(newest_only => true);
     if within is null then
         return query select s.tenant, s.due_at from postroom.scan_tenants(kind, queue, '', 2147483647) s where s.due_at is not null;
     else

@@ -73,6 +73,7 @@ begin
     if w.id is null then
         return null;
     end if;
+    perform postroom.require_queue(w.kind, w.queue);
 
     w.failures := w.failures + 1;
     w.crashes := 0;   -- It ran and the worker lived, so it is no longer a suspect.
@@ -100,12 +101,13 @@ begin
     if not found then
         return false;
     end if;
+    perform postroom.require_queue(freed.kind, freed.queue);
     perform postroom.recount(freed.tenant, freed.kind, freed.queue, 'PROCESSING', freed.state);
     return true;
 end $$;
 
 -- For a worker with no handler for the message. During a rolling deploy another live worker may have
--- one, and then the message goes back; otherwise it is DEAD.
+-- one, and then the message goes back; otherwise it is DEAD. `release` and `fail` check the caller's right.
 create or replace function postroom.decline(id uuid, lease uuid) returns void
 language plpgsql security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as $$
 declare

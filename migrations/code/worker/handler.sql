@@ -12,7 +12,8 @@ begin
     return m;
 end $$;
 
--- Undoes what a handler did to its session. It is DISCARD ALL, but for the prepared statements, which drivers cache.
+-- Undoes what a handler did to its session. It is DISCARD ALL, but for the prepared statements, which drivers cache, and
+-- the wrappers of confined functions, since making one for each message would bloat the catalog.
 create or replace function postroom.reset_session() returns void
 language plpgsql as $$
 begin
@@ -21,7 +22,17 @@ begin
     reset all;
     execute 'close all';
     unlisten *;
-    discard temp;
+    if pg_catalog.pg_my_temp_schema() <> 0 then
+        perform from pg_catalog.pg_depend d
+        where (d.refclassid, d.refobjid) = ('pg_catalog.pg_namespace'::pg_catalog.regclass, pg_catalog.pg_my_temp_schema())
+          and (
+              select p.proname ^@ 'postroom wrapper ' from pg_catalog.pg_proc p
+              where (p.tableoid, p.oid) = (d.classid, d.objid)
+          ) is not true;
+        if found then
+            discard temp;
+        end if;
+    end if;
     discard sequences;
     perform pg_catalog.pg_advisory_unlock_all();
 end $$;

@@ -77,6 +77,7 @@ declare
     ids uuid[];
     leased record;
 begin
+    perform postroom.require_queue(kind, queue);
     select array_agg(oldest.id order by oldest.rank, t.n) into ids
     from unnest(tenants, cursors, counts) with ordinality t (tenant, due_from, wanted, n)
     cross join lateral unnest(postroom.lock_due(kind, queue, t.tenant, t.due_from, t.wanted)) with ordinality oldest (id, rank);

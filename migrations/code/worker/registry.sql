@@ -39,6 +39,7 @@ begin
         postroom.length_problem('build', build, 128),
         case when jsonb_typeof(handles) <> 'array' then 'handles must be a JSON array' end
     ));
+    perform postroom.require_queue(kind, queue);
     -- Raises here, and not on some later message, if an entry has the wrong shape.
     perform postroom.handles(handles, '', 0);
 
@@ -62,6 +63,7 @@ end $$;
 create or replace function postroom.report_problem(kind text, queue text, worker text, problem text) returns void
 language sql security definer set search_path = pg_catalog, pg_temp
 begin atomic
+    select postroom.require_queue(kind, queue);
     update postroom.worker w
     set problem = left(report_problem.problem, 1000)
     where (w.kind, w.queue, w.name) = (report_problem.kind, report_problem.queue, report_problem.worker)
@@ -72,7 +74,8 @@ end;
 create or replace function postroom.deregister(worker text) returns void
 language sql security definer set search_path = pg_catalog, pg_temp
 begin atomic
-    delete from postroom.worker w where w.name = deregister.worker or w.seen_at < now() - interval '1 day';
+    delete from postroom.worker w
+    where (w.name = deregister.worker or w.seen_at < now() - interval '1 day') and postroom.has_right(postroom.queue_right(w.kind), w.queue);
 end;
 
 grant execute on function postroom.register, postroom.report_problem, postroom.deregister to postroom_worker;

@@ -11,6 +11,7 @@ language plpgsql stable security definer
 set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set jit = off
 set enable_seqscan = off set enable_bitmapscan = off as $$
 begin
+    perform postroom.require_queue(kind, queue);
     return query
     with held as materialized (
         select w.tenant, w.kind, w.queue, w.crashes
@@ -27,7 +28,7 @@ begin
       and postroom.may_claim(w.kind, w.queue, w.tenant, w.due_at);
 end $$;
 
--- Leases the oldest of those: of one tenant, or of any if `tenant` is null.
+-- Leases the oldest of those: of one tenant, or of any if `tenant` is null. `due_suspects` checks the caller's right.
 create or replace function postroom.lease_suspect(kind text, queue text, tenant text, worker text, duration interval)
 returns setof postroom.message
 language plpgsql security definer

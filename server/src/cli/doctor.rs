@@ -1,7 +1,7 @@
 use anyhow::ensure;
 use bytesize::ByteSize;
 use clap::{Args, Subcommand};
-use postroom::admin::{Acceptance, Admin, Health};
+use postroom::admin::{Acceptance, Admin, Health, Login};
 
 use super::output::{Output, blank, queue, row, time};
 
@@ -29,6 +29,13 @@ enum Command {
     },
 }
 
+#[derive(serde::Serialize)]
+struct Report<'a> {
+    #[serde(flatten)]
+    health: &'a Health,
+    logins: &'a [Login],
+}
+
 impl Doctor {
     pub async fn run(self, admin: &Admin, output: Output) -> anyhow::Result<()> {
         match self.command {
@@ -48,7 +55,8 @@ impl Doctor {
 async fn examine(admin: &Admin, output: Output) -> anyhow::Result<()> {
     let health = admin.health().await?;
     let unrouted: i64 = admin.unrouted_counts().await?.iter().map(|group| group.count).sum();
-    output.either(&health, || describe(&health, unrouted, output))?;
+    let logins = admin.logins().await?;
+    output.either(&Report { health: &health, logins: &logins }, || describe(&health, &logins, unrouted, output))?;
     let failed = health.checks.iter().filter(|check| check.fails()).count();
     ensure!(
         failed == 0,
@@ -57,7 +65,7 @@ async fn examine(admin: &Admin, output: Output) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn describe(health: &Health, unrouted: i64, output: Output) -> anyhow::Result<()> {
+fn describe(health: &Health, logins: &[Login], unrouted: i64, output: Output) -> anyhow::Result<()> {
     for check in &health.checks {
         let verdict = match (check.passed, check.fails()) {
             (true, _) => "ok  ",
@@ -82,6 +90,8 @@ fn describe(health: &Health, unrouted: i64, output: Output) -> anyhow::Result<()
             health.workers.iter().map(|w| row![queue(&w.queue), w.name, blank(w.build.as_ref()), time(w.seen_at)]);
         output.table(["queue", "worker", "build", "seen"], workers)?;
     }
+    output.line("")?;
+    super::logins::table(logins, output)?;
     output.line("")?;
     let tables = health
         .tables

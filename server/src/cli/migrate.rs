@@ -12,7 +12,7 @@ pub struct Migrate {
     /// How the roles' names start; each database of a cluster needs its own [default: postroom]
     #[arg(long, env = "POSTROOM_ROLE_PREFIX", value_name = "PREFIX")]
     role_prefix: Option<String>,
-    /// The login that will serve [default: on installing, the one that migrates; on upgrading, none]
+    /// The server's login; for an application's, see `postroom login grant` [default: on installing, the one that migrates; on upgrading, none]
     #[arg(long, value_name = "LOGIN")]
     grant_to: Option<String>,
     /// Share roles that another database uses, whose logins can then read this one

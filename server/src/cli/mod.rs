@@ -1,4 +1,4 @@
-//! The command line. Whoever holds the database's URL may do everything, but through the same engine
+//! The command line. Whoever holds the server's database URL may do everything, but through the same engine
 //! calls, and into the same audit, as the console.
 
 mod actions;
@@ -10,6 +10,7 @@ mod doctor;
 mod incidents;
 mod keys;
 mod logging;
+mod logins;
 mod messages;
 mod migrate;
 mod names;
@@ -94,6 +95,9 @@ enum Operate {
     /// Manage API keys
     #[command(subcommand)]
     Key(keys::Command),
+    /// Give an application's database login only the rights that it needs
+    #[command(subcommand)]
+    Login(logins::Command),
     #[command(flatten)]
     Overview(overview::Command),
     #[command(flatten)]
@@ -188,6 +192,7 @@ impl Operate {
         match self {
             Self::User(command) => command.run(admin, output).await,
             Self::Key(command) => command.run(admin, output).await,
+            Self::Login(command) => command.run(admin, output).await,
             Self::Overview(command) => command.run(admin, output).await,
             Self::Messages(command) => command.run(admin, output).await,
             Self::Actions(command) => command.run(admin, output).await,

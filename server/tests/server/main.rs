@@ -17,6 +17,7 @@ mod harness;
 mod isolation;
 mod lifecycle;
 mod limits;
+mod logins;
 mod manual;
 mod metrics;
 mod neighbours;

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 use crate::harness::{Managed, Running, eventually, example, examples, postroom, run, shell, swap};
 
 #[tokio::test]
-#[ignore = "needs curl"]
+#[ignore = "needs curl and psql"]
 async fn getting_started_and_the_posts_of_the_api_work() {
     let (mut cluster, folder) = (Managed::start(&[]).await, TempDir::new().unwrap());
     for statement in example("getting-started", "sql", "create database").lines() {
@@ -34,6 +34,8 @@ async fn getting_started_and_the_posts_of_the_api_work() {
     let paid = "select tenant, cents from app.payments";
     let row = eventually("it is handled", async || sqlx::query_as(paid).fetch_optional(&mut shop).await.unwrap());
     assert_eq!(("acme".to_owned(), 4200_i64), row.await);
+    let narrow = aimed(example("getting-started", "sh", "postroom login grant"));
+    assert!(sh(&format!("export DATABASE_URL={url}\n{narrow}")).await.contains("accepted"));
 
     let api = format!("export DATABASE_URL={url}\n{}", examples("http-api", "sh").concat());
     assert_eq!(outcomes(api).await, ["duplicate", "accepted"]);

@@ -19,7 +19,7 @@ async fn installations_with_their_own_prefixes_cannot_read_each_other() {
         owner.run(&format!("migrate --role-prefix {name} --grant-to {name}_service")).await.ok();
         owner.add_handler().await;
         for command in ["doctor", "list", "user list"] {
-            assert!(owner.run(command).await.failed().contains("connect as the login that serves"), "{command}");
+            assert!(owner.run(command).await.failed().contains("connect as the server's login"), "{command}");
         }
 
         let service = cluster.login(&format!("{name}_service"), name);
@@ -40,7 +40,7 @@ async fn installations_with_their_own_prefixes_cannot_read_each_other() {
         Client::new(their_replica.url(), Some(our_key)).get("receipts").await.problem(401);
 
         let visitor = cluster.login(&login, them);
-        assert!(visitor.run("list").await.failed().contains("holds none of Postroom's roles"));
+        assert!(visitor.run("list").await.failed().contains("has no rights in Postroom"));
         let mut connection = visitor.connect().await;
         for statement in [
             "select from postroom.envelope".into(),

@@ -1,6 +1,7 @@
 //! Operators, their grants, and API keys.
 
 mod keys;
+mod logins;
 mod operators;
 
 use leptos::prelude::*;
@@ -11,17 +12,20 @@ use crate::frame::Page;
 use crate::kit::{Field, Heading, Select, typed, words};
 use crate::request::{Problem, Visit};
 use keys::Keys;
+use logins::Logins;
 use operators::Operators;
 
 pub async fn page(visit: Visit) -> Result<Page, Problem> {
     visit.url.allow_only(&[])?;
     let (operators, keys) = (visit.admin.operators().await?, visit.admin.keys().await?);
+    let logins = logins::load(&visit).await?;
     Ok(Page::new("Access", move || {
         view! {
             <Heading title="Access" note="A change takes effect on the next request" />
             <div class="sections">
                 <Operators operators />
                 <Keys keys />
+                <Logins logins />
             </div>
         }
     }))

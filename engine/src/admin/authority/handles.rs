@@ -93,6 +93,9 @@ impl Admin {
 
     /// For what spans tenants. It has no table rights, only functions.
     pub(crate) async fn write_as(&self, role: DbRole) -> Result<Tx> {
+        if self.postroom.begins_as_login(role) {
+            return Err(self.postroom.cannot_become(role));
+        }
         self.begin(role, Mode::Write, ("postroom.tenant", "")).await
     }
 

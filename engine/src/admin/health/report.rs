@@ -1,7 +1,7 @@
 use chrono::{DateTime, Utc};
 
 use crate::admin::overview::{counts, held};
-use crate::admin::{Admin, Check, QueueCounts, Role, Topic, model};
+use crate::admin::{Admin, Check, QueueCounts, Role, Topic, logins, model};
 use crate::{Queue, Result, schema};
 
 model! {
@@ -94,6 +94,7 @@ impl Admin {
         checks.extend(self.postroom().isolation_checks().await?);
         let mut connection = self.postroom().connection().await?;
         checks.extend(sqlx::query_as(include_str!("server_checks.sql")).fetch_all(&mut *connection).await?);
+        checks.extend(logins::checks(&mut connection).await?);
         let tables = sqlx::query_as(
             "select relname::text as name, pg_total_relation_size(relid) as bytes, n_live_tup as rows
              from pg_stat_user_tables
@@ -147,7 +148,8 @@ fn service_checks(unserved: &[QueueCounts], blocked: &[String], unfolded: &[Stri
             "Counts are being folded.",
             "Counts have not been folded since",
             unfolded,
-            "Run `postroom serve` or a Rust worker, or call postroom.fold_counts() every few seconds.",
+            "Run `postroom serve`. With the server's login, a Rust worker does too, or calling postroom.fold_counts() \
+             every few seconds.",
         ),
     ]
 }

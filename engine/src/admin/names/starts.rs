@@ -2,6 +2,7 @@ use serde::Serialize;
 use sqlx::types::Json;
 
 use super::Named;
+use crate::names::shell_word;
 use crate::{DbRole, Error, Postroom, Result};
 
 /// A consumer or a source that a process starts with.
@@ -46,9 +47,4 @@ impl Postroom {
         }
         Ok(names.into_iter().map(|(_, name, _)| name).collect())
     }
-}
-
-fn shell_word(name: &str) -> String {
-    let plain = name.chars().all(|c| c.is_alphanumeric() || "._:-".contains(c));
-    if plain { name.into() } else { format!("'{}'", name.replace('\'', r"'\''")) }
 }

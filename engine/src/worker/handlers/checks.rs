@@ -13,7 +13,7 @@ pub(super) async fn check(postroom: &Postroom, consumer: &Consumer, settings: &s
         check_confined(&mut tx).await?;
     }
     match &consumer.function {
-        Some(name) => Function::resolve(&mut tx, name).await.map(Some),
+        Some(name) => Function::resolve(&mut tx, name, consumer.role.is_some()).await.map(Some),
         None => Ok(None),
     }
 }

@@ -14,7 +14,7 @@ use crate::inbox::Call;
 use crate::{Consumer, Failure, Postroom, Result, Tx};
 use function::Function;
 pub(super) use reset::reset_statements;
-pub(super) use session::{NO_COMMIT, Session, explain};
+pub(super) use session::{Session, explain};
 
 /// A consumer that has passed its start-up checks.
 pub(super) struct Handlers {
@@ -42,6 +42,12 @@ impl Handlers {
             settings += &format!("; set local role {}", literal(role));
         }
         let function = checks::check(postroom, &consumer, &settings).await?;
+        if function.is_some() && consumer.role.is_none() && !postroom.is_narrow() {
+            tracing::warn!(
+                consumer = consumer.name,
+                "this function has no role, so it can reach accounts, keys and every queue; give it one"
+            );
+        }
         Ok(Self { postroom: postroom.clone(), consumer, function, settings, reset })
     }
 
@@ -57,6 +63,11 @@ impl Handlers {
 
     pub fn rehearsable(&self) -> bool {
         self.consumer.rehearsable
+    }
+
+    /// The statements that forbid a handler's own COMMIT, and allow it again. A function has no way to commit.
+    pub fn commit_guard(&self) -> (&'static str, &'static str) {
+        if self.function.is_some() { ("", "") } else { (session::NO_COMMIT, "close postroom_guard; ") }
     }
 
     pub fn takes(&self, message: &Leased) -> bool {

@@ -23,7 +23,7 @@ const ROLLBACK_LIMIT: Duration = Duration::from_secs(1);
 const SHARED: &str = "set local lock_timeout = 10; ";
 /// The cursor runs at COMMIT unless it is closed first, and so fails a handler's own COMMIT. That would commit a
 /// rehearsal, or the writes of a shared transaction's other messages without their completions.
-pub(in crate::worker) const NO_COMMIT: &str = "declare postroom_guard no scroll cursor with hold for \
+pub(super) const NO_COMMIT: &str = "declare postroom_guard no scroll cursor with hold for \
     select postroom.refuse('refused', 'a handler cannot commit its transaction'); ";
 
 /// A slot's connection, in a transaction that has the context of some messages.
@@ -77,7 +77,10 @@ impl Session {
 
     /// A rollback alone would leave advisory locks, and whatever a handler committed itself.
     pub async fn roll_back(mut self, handlers: &Handlers) {
-        let statements = format!("rollback; begin; {}; commit; begin", handlers.reset);
+        let mut statements = format!("rollback; begin; {}; commit; begin", handlers.reset);
+        if handlers.function.is_some() && handlers.consumer.role.is_some() {
+            statements += "; select postroom.refuse_forged_statements()";
+        }
         match timeout(ROLLBACK_LIMIT, self.tx.run(statements)).await {
             Ok(result) => self.tx.needs_reset = result.is_err(),
             Err(_) => self.terminate(handlers).await,
@@ -112,7 +115,8 @@ impl Session {
                 let (ids, leases): (Vec<_>, Vec<_>) =
                     many.iter().map(|held| (held.id.to_string(), held.lease.to_string())).unzip();
                 let (ids, leases) = (ids.join(","), leases.join(","));
-                format!("{leave_role}close postroom_guard; select postroom.complete_all('{{{ids}}}', '{{{leases}}}')")
+                let (_, allow_commit) = handlers.commit_guard();
+                format!("{leave_role}{allow_commit}select postroom.complete_all('{{{ids}}}', '{{{leases}}}')")
             }
         }
     }
@@ -126,7 +130,7 @@ fn context(handlers: &Handlers, first: &Leased, count: usize) -> String {
         first.id,
         literal(&first.as_cause()),
         application_name(first.held()),
-        if count > 1 { [SHARED, NO_COMMIT].concat() } else { String::new() },
+        if count > 1 { [SHARED, handlers.commit_guard().0].concat() } else { String::new() },
         handlers.settings,
     )
 }

@@ -1,6 +1,7 @@
 use std::process::Stdio;
 use std::time::Duration;
 
+use postroom::admin::Rights;
 use postroom::testing::TestDatabase;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
@@ -10,16 +11,18 @@ use crate::{command, output};
 #[ignore = "needs `make examples` and redis-server"]
 async fn a_bullmq_job_that_comes_twice_is_stored_once() -> anyhow::Result<()> {
     let db = TestDatabase::create().await?;
-    sqlx::raw_sql(
-        "create table imports (tenant text, event_id text, job_name text not null, primary key (tenant, event_id))",
-    )
-    .execute(db.pool())
-    .await?;
+    let url = db.narrow_url("importer", &Rights::default().accept("bullmq")).await?;
+    let table = format!(
+        "create table imports (tenant text, event_id text, job_name text not null, primary key (tenant, event_id));
+         grant select, insert on imports to {}",
+        db.role("importer")
+    );
+    sqlx::raw_sql(sqlx::AssertSqlSafe(table)).execute(db.pool()).await?;
     let port = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port().to_string();
-    let _redis = command(&db, "node", "redis-server", &["--bind", "127.0.0.1", "--port", &port, "--save", ""])
+    let _redis = command(&url, "node", "redis-server", &["--bind", "127.0.0.1", "--port", &port, "--save", ""])
         .stdout(Stdio::null())
         .spawn()?;
-    let node = |arguments| command(&db, "node", "node", arguments);
+    let node = |arguments| command(&url, "node", "node", arguments);
 
     let outcomes = async {
         output(node(&["dist/produce.js", "evt_1", "evt_2", "evt_1"]).env("REDIS_PORT", &port)).await?;

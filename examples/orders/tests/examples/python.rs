@@ -1,13 +1,15 @@
 use postroom::State;
+use postroom::admin::Rights;
 use postroom::testing::{Probe, TestDatabase};
 
-use crate::{command, folder, output};
+use crate::{command, folder, narrow_login, output};
 
 #[tokio::test]
 #[ignore = "needs `make examples`"]
 async fn python_emits_with_its_order_and_handles_the_inbox() -> anyhow::Result<()> {
     let db = TestDatabase::create().await?;
-    let python = |arguments| command(&db, "python", folder("python").join(".venv/bin/python"), arguments);
+    let url = narrow_login(&db, Rights::default().consume("billing").emit()).await?;
+    let python = |arguments| command(&url, "python", folder("python").join(".venv/bin/python"), arguments);
 
     let order: i64 = output(&mut python(&["place_order.py", "acme", "4200"])).await?.trim().parse()?;
     assert!(output(&mut python(&["place_order.py", "_reserved", "1"])).await.is_err());
@@ -19,7 +21,8 @@ async fn python_emits_with_its_order_and_handles_the_inbox() -> anyhow::Result<(
 
     let events = Probe::new(&db.postroom().await?, "acme".parse()?).events().await?;
     assert_eq!(events[0].json::<serde_json::Value>()?, serde_json::json!({ "order": order, "cents": 4200 }));
-    assert_eq!(sqlx::query_scalar::<_, bool>("select paid from orders").fetch_all(db.pool()).await?, [true]);
+    let shop = sqlx::PgPool::connect(&url).await?;
+    assert_eq!(sqlx::query_scalar::<_, bool>("select paid from orders").fetch_all(&shop).await?, [true]);
     let states = sqlx::query_scalar("select state from postroom.status where kind = 'receipt' order by tenant");
     assert_eq!(states.fetch_all(db.pool()).await? as Vec<State>, [State::Completed, State::Retryable]);
     Ok(())

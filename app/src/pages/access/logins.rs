@@ -1,0 +1,43 @@
+//! The database logins that reach Postroom without the console.
+
+use leptos::prelude::*;
+use postroom::admin::{Login, Role};
+
+use crate::kit::{Panel, Table, clipped, words};
+use crate::request::{Problem, Visit};
+
+/// Logins span tenants, so only an admin of all of them sees any.
+pub async fn load(visit: &Visit) -> Result<Option<Vec<Login>>, Problem> {
+    Ok(if visit.may(Role::Admin, None) { Some(visit.admin.logins().await?) } else { None })
+}
+
+#[component]
+pub fn Logins(logins: Option<Vec<Login>>) -> impl IntoView {
+    logins.map(|logins| {
+        let columns = vec![("Login", "name"), ("May", ""), ("Reads payloads", "w-14")];
+        let rows = logins.iter().map(row).collect_view();
+        view! {
+            <Panel title="Database logins">
+                <Table label="Database logins" class="stacks" columns>{rows}</Table>
+                <p class="remark">
+                    "What these logins read in the database leaves no audit row. Give each application only what it needs, with "
+                    <code>"postroom login grant"</code> "."
+                </p>
+            </Panel>
+        }
+    })
+}
+
+fn row(login: &Login) -> AnyView {
+    let name = if login.can_log_in { login.name.clone() } else { format!("{} (role)", login.name) };
+    let abilities = words::capitalized(&login.abilities().join("; "));
+    let too_wide = login.narrowed && !login.powers.is_empty();
+    view! {
+        <tr>
+            {clipped("main strong", name)}
+            <td class="below wraps">{abilities} {too_wide.then_some(". Its grants do not limit it.")}</td>
+            <td class="muted">{words::capitalized(login.payloads.label())}</td>
+        </tr>
+    }
+    .into_any()
+}

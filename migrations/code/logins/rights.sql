@@ -1,0 +1,152 @@
+-- The checks that confine a narrow login. Whoever holds the runtime role for a function passes without a look at a table.
+
+-- The session's login, or the role that it has become. PostgreSQL lets it become only a role that it is a member of,
+-- and no other setting has a say.
+create or replace function postroom.caller() returns name
+language sql stable
+return coalesce(nullif(current_setting('role'), 'none')::name, session_user);
+
+create or replace function postroom.holds_role(role name) returns boolean
+language sql stable
+return pg_has_role(postroom.caller(), role, 'member') or pg_has_role(postroom.caller(), 'postroom_owner', 'member');
+
+create or replace view postroom.live_grant with (security_invoker) as
+    select what, name, login, role::oid as role
+    from postroom.login_grant
+    where pg_get_userbyid(role) = login;
+
+-- What a name in a right belongs to, if it can be renamed.
+create or replace function postroom.named_by(what text) returns text
+language sql immutable
+return case what when 'accept' then 'source' when 'consume' then 'consumer' end;
+
+create or replace function postroom.queue_right(kind text) returns text
+language sql immutable
+return case kind when 'event' then 'relay' else 'consume' end;
+
+create or replace function postroom.has_right(what text, name text) returns boolean
+language plpgsql stable as $$
+declare
+    present text;
+begin
+    if postroom.holds_role(case when what in ('accept', 'emit') then 'postroom_app' else 'postroom_worker' end::name) then
+        return true;
+    end if;
+    perform from postroom.live_grant g
+    where (g.what, g.name) = (has_right.what, has_right.name) and pg_has_role(postroom.caller(), g.role, 'member');
+    if found then
+        return true;
+    end if;
+    -- Only now, since reading the former names holds up a rename until this transaction ends.
+    present := postroom.current_name(postroom.named_by(what), name);
+    return case when present <> name then postroom.has_right(what, present) else false end;
+end $$;
+
+create or replace function postroom.shell_word(word text) returns text
+language sql immutable
+return case when word ~ '^[A-Za-z0-9._:-]+$' then word else '''' || replace(word, '''', E'''\\''''') || '''' end;
+
+-- A right as `postroom login grant` takes it.
+create or replace function postroom.right_flag(what text, name text) returns text
+language sql immutable
+return '--' || what || case when what = 'emit' then '' when starts_with(name, '-') then '=' else ' ' end
+    || case when what = 'emit' then '' else postroom.shell_word(name) end;
+
+create or replace function postroom.right_problem(flags text) returns text
+language sql stable
+return format(
+    'the %s "%s" lacks a right that this needs; give it with `postroom login grant %s %s`',
+    case when postroom.caller() = session_user then 'login' else 'role' end,
+    postroom.caller(), postroom.shell_word(postroom.caller()), flags
+);
+
+create or replace function postroom.forbid(problem text) returns void
+language plpgsql as $$
+begin
+    raise insufficient_privilege using message = coalesce(problem, 'permission denied'), column = 'login';
+end $$;
+
+grant execute on function postroom.caller, postroom.shell_word, postroom.right_flag, postroom.right_problem, postroom.forbid
+to public;
+
+create or replace function postroom.require_right(what text, name text) returns void
+language plpgsql as $$
+begin
+    if not postroom.has_right(what, name) then
+        perform postroom.forbid(postroom.right_problem(postroom.right_flag(what, name)));
+    end if;
+end $$;
+
+create or replace function postroom.require_queue(kind text, queue text) returns void
+language sql
+return case when not postroom.holds_role('postroom_worker') then postroom.require_right(postroom.queue_right(kind), queue) end;
+
+-- A lease's token is not enough, or one that leaked would open its queue. A lost lease is for the caller to notice.
+create or replace function postroom.require_leases(ids uuid[], leases uuid[]) returns void
+language plpgsql as $$
+begin
+    if not postroom.holds_role('postroom_worker') then
+        perform postroom.require_queue(held.kind, held.queue)
+        from (select distinct w.kind, w.queue from postroom.work w where w.id = any (ids) and w.lease = any (leases)) held;
+    end if;
+end $$;
+
+-- For a worker that starts: names all that it lacks at once.
+create or replace function postroom.require_queues(kinds text[], queues text[]) returns void
+language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+begin
+    perform postroom.forbid(postroom.right_problem(string_agg(postroom.right_flag(what, q.name), ' ' order by q.n)))
+    from unnest(kinds, queues) with ordinality q (kind, name, n), postroom.queue_right(q.kind) what
+    where not postroom.has_right(what, q.name)
+    having count(*) > 0;
+end $$;
+
+grant execute on function postroom.require_queues to postroom_app, postroom_worker;
+
+-- The sources in a batch that the caller may not accept under.
+create or replace function postroom.forbidden_sources(receipts postroom.new_receipt[]) returns text[]
+language plpgsql as $$
+begin
+    return array(
+        select given.source from (select distinct (unnest(receipts)).source offset 0) given
+        where given.source <> '' and not postroom.has_right('accept', given.source)
+    );
+end $$;
+
+-- Like `accept_batch`, with the outcome forbidden for those sources. Callers share a batch, so the rest is stored.
+create or replace function postroom.accept_all_but(sources text[], receipts postroom.new_receipt[], max_wait interval, compare boolean)
+returns table (item integer, outcome text, id uuid, state text, problem text)
+language plpgsql as $$
+begin
+    return query
+    with numbered (r, n) as (
+        select unnest(receipts), generate_series(1, cardinality(receipts))
+    ), rest as (
+        select array_agg(r order by n) as receipts, array_agg(n order by n) as items
+        from numbered
+        where ((r).source = any (sources)) is not true
+        having count(*) > 0
+    )
+    select n, 'forbidden', null::uuid, null::text, postroom.right_problem(postroom.right_flag('accept', (r).source))
+    from numbered
+    where (r).source = any (sources)
+    union all
+    select rest.items[b.item], b.outcome, b.id, b.state, b.problem from rest, postroom.accept_batch(rest.receipts, max_wait, compare) b;
+end $$;
+
+-- For tests that wait: where those of the tenant's messages stand that the caller could have stored or could handle.
+create or replace function postroom.states_of(ids uuid[]) returns table (id uuid, state text, attempts integer)
+language plpgsql stable security definer set search_path = pg_catalog, pg_temp as $$
+begin
+    return query
+    select s.id, s.state::text, s.attempts
+    from postroom.envelope e
+    cross join lateral (select s.id, s.state, s.attempts from postroom.status s where s.id = e.id limit 1) s
+    where e.id = any (ids) and e.tenant = postroom.current_tenant()
+      and (
+          postroom.has_right(postroom.queue_right(e.kind), e.queue)
+          or postroom.has_right(case e.kind when 'event' then 'emit' else 'accept' end, e.source)
+      );
+end $$;
+
+grant execute on function postroom.states_of to postroom_worker;
