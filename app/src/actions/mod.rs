@@ -6,6 +6,7 @@
 pub mod access;
 pub mod checks;
 pub mod incidents;
+pub mod limits;
 pub mod messages;
 pub mod names;
 pub mod pauses;

@@ -52,7 +52,7 @@ pub fn queue_field(queue: Option<&Queue>) -> String {
     queue.map(|queue| format!("{}:{}", queue.kind(), queue.name())).unwrap_or_default()
 }
 
-fn parse_queue(field: &str) -> Result<Option<Queue>, Problem> {
+pub(super) fn parse_queue(field: &str) -> Result<Option<Queue>, Problem> {
     if field.is_empty() {
         return Ok(None);
     }

@@ -140,6 +140,7 @@ pub const ACTIONS: &[(&str, &str)] = &[
     ("start_erasure", "Started an erasure"),
     ("erase_tenant", "Erased a tenant"),
     ("restore_tenant", "Restored a tenant"),
+    ("set_limit", "Set a limit"),
     ("acknowledge_incident", "Acknowledged an incident"),
     ("snooze_incident", "Snoozed an incident"),
     ("export_incident", "Exported an incident"),

@@ -55,6 +55,7 @@ pub(super) const VERSIONS: &[Version] = &[
             "tenant_retention",
             "encrypted",
             "tenant_sources",
+            "limits",
         ),
     },
 ];
@@ -87,6 +88,9 @@ pub(super) const CODE: &[&str] = files!("code":
     "outbox/emit",
     "worker/registry",
     "admin/pause",
+    "limits/room",
+    "limits/claims",
+    "limits/changes",
     "worker/due",
     "worker/lease",
     "worker/suspects",

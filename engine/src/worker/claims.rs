@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use chrono::{DateTime, Utc};
 use sqlx::AssertSqlSafe;
 
+use super::held_back::LimitWait;
 use super::leased::{Job, Leased};
 use super::policy::interval;
 use super::scheduler::Batch;
@@ -60,8 +61,17 @@ impl<'a> Claim<'a> {
             let messages = self.lease_batches(&due, max_bytes).await?;
             jobs.extend(messages.into_iter().map(|message| Job::new(message, leased_at, false)));
         }
+        let may_have_met_limit = jobs.first().map_or(!due.is_empty(), |job| job.message.met_limit);
+        let waits = if may_have_met_limit { self.limit_waits().await? } else { Vec::new() };
+        let service = self.service;
         self.commit().await?;
+        service.held_back().note(&due, &waits, Instant::now());
         Ok(jobs)
+    }
+
+    async fn limit_waits(&mut self) -> Result<Vec<LimitWait>> {
+        let waits = "select w.tenant, w.wait from jsonb_to_recordset(postroom.setting('held_back')::jsonb) w (tenant text, wait float8)";
+        Ok(sqlx::query_as(waits).fetch_all(&mut *self.tx).await?)
     }
 
     async fn lease_suspect(&mut self, tenant: &Tenant) -> Result<Option<Leased>> {

@@ -116,6 +116,9 @@ impl Dispatcher {
             if self.wants_scan {
                 alarm = alarm.min(self.hint_scanned_at + BUSY_SCAN_GAP);
             }
+            if let Some(next) = self.service.held_back().next_offer() {
+                alarm = alarm.min(next);
+            }
             if self.service.scheduler().has_waiting() {
                 alarm = alarm.min(tick);
             }
@@ -154,6 +157,7 @@ impl Dispatcher {
 
     fn has_work(&mut self) -> bool {
         self.note_hints();
+        self.service.held_back().offer_again(&mut self.service.scheduler(), Instant::now());
         self.wants_scan |= self.service.keys_passed.swap(false, Ordering::Relaxed);
         self.wants_suspects |= self.service.suspect_ended.swap(false, Ordering::Relaxed);
         if self.polled_at.elapsed() >= self.poll_interval {

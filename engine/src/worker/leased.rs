@@ -32,6 +32,9 @@ pub(super) struct Leased {
     pub created_at: DateTime<Utc>,
     pub due_at: DateTime<Utc>,
     pub lease: Uuid,
+    /// Whether a limit held back any message in the same claim.
+    #[serde(skip)]
+    pub met_limit: bool,
 }
 
 /// A leased message on its way to a slot.
@@ -64,7 +67,8 @@ impl Job {
 impl Leased {
     pub const COLUMNS: &str = "id, tenant, queue, source, message_id, event_type, schema_version, attempt, body, \
                                content_type, aggregate_type, aggregate_id, ordering_key, correlation_id, causation_id, \
-                               traceparent, tracestate, headers, replay_of, created_at, due_at, lease";
+                               traceparent, tracestate, headers, replay_of, created_at, due_at, lease, \
+                               postroom.setting('held_back') is not null as met_limit";
 
     pub fn held(&self) -> Held {
         Held { id: self.id, lease: self.lease }

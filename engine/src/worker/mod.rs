@@ -11,6 +11,7 @@ mod connections;
 mod dispatcher;
 mod failure;
 mod handlers;
+mod held_back;
 mod leased;
 mod policy;
 mod recent;

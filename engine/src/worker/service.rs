@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::handlers::Handlers;
+use super::held_back::HeldBack;
 use super::leased::Held;
 use super::policy::Timing;
 use super::recent::Recent;
@@ -90,6 +91,7 @@ pub(super) struct Service {
     pub suspect_ended: AtomicBool,
     pub attempts: AtomicUsize,
     scheduler: Mutex<Scheduler>,
+    held_back: Mutex<HeldBack>,
     conflicts: Mutex<Recent<Id, u8>>,
     /// Why its handlers cannot run at all. Nothing is claimed while this is set.
     problem: Mutex<Option<String>>,
@@ -111,6 +113,7 @@ impl Service {
             suspect_ended: AtomicBool::new(false),
             attempts: AtomicUsize::new(0),
             scheduler: Mutex::new(Scheduler::new(limits)),
+            held_back: Mutex::default(),
             conflicts: Mutex::default(),
             problem: Mutex::default(),
             shared,
@@ -122,6 +125,11 @@ impl Service {
 
     pub fn scheduler(&self) -> MutexGuard<'_, Scheduler> {
         lock(&self.scheduler)
+    }
+
+    /// Take this lock before the scheduler's.
+    pub fn held_back(&self) -> MutexGuard<'_, HeldBack> {
+        lock(&self.held_back)
     }
 
     /// The next work for a slot, unless the worker is stopping.

@@ -94,7 +94,11 @@ impl Slot {
             settle::record(service, &attempt, &ending).await;
         }
 
+        let held_back_from = service.held_back().awaits_an_ending(&attempt.tenant);
         let (mut scheduler, now) = (service.scheduler(), Instant::now());
+        if let Some(cursor) = held_back_from {
+            scheduler.offer_again(&attempt.tenant, cursor, now);
+        }
         // It is due again, or a successor may just have become due.
         if keyed || matches!(ending, Ending::Returned) {
             scheduler.offer_again(&attempt.tenant, due_at, now);
@@ -104,7 +108,7 @@ impl Slot {
         }
         service.keys_passed.fetch_or(keyed, Ordering::Relaxed);
         service.suspect_ended.fetch_or(suspect, Ordering::Relaxed);
-        if suspect || scheduler.runs_low(now) {
+        if suspect || held_back_from.is_some() || scheduler.runs_low(now) {
             service.freed.notify_one();
         }
     }

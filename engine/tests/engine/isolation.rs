@@ -1,6 +1,7 @@
 //! What the restricted roles can reach. The tests walk the catalog, so they cover what is added later.
 
-use postroom::admin::{AuditFilter, Filter, Paging, Replay, Role, RunAction, RunRequest, Summary};
+use postroom::Queue;
+use postroom::admin::{Allowance, AuditFilter, Filter, Paging, Replay, Role, RunAction, RunRequest, Summary};
 use postroom::{Consumer, Envelope, Error, Kind, Postroom, RunId, State, Tx, Version};
 use sqlx::AssertSqlSafe;
 
@@ -25,6 +26,9 @@ async fn fill(world: &World, name: &str) -> Result<Rows> {
     let run =
         world.admin().preview_run(&RunRequest::new(RunAction::Requeue, Kind::Receipt).tenant(tenant(name))).await?.id;
     world.tenant(name).pause(None, "to keep rows live", None).await?;
+    let limit = Allowance::default().concurrency(5);
+    world.tenant(name).set_limit(&Queue::Consumer("billing".parse()?), Version(0), limit).await?;
+    world.sql(format!("insert into postroom.limit_use values ('{name}', 'receipt', 'billing')")).await?;
     world.tenant(name).set_backlog_cap(Some(100)).await?;
     let source = "insert into postroom.tenant_source (tenant, template, name, source)";
     world.sql(format!("{source} values ('{name}', 'shop', 'eu', 'shop/eu')")).await?;

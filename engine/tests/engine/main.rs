@@ -23,6 +23,7 @@ mod incidents;
 mod ingress;
 mod isolation;
 mod kit;
+mod limits;
 mod logins;
 mod migrate;
 mod network;

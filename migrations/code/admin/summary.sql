@@ -29,7 +29,7 @@ create or replace view postroom.summary with (security_invoker) as
                case
                    when not exists (select from postroom.live_worker w where (w.kind, w.queue) = (e.kind, e.queue))
                        then '{"why": "no_worker"}'::jsonb
-                   when s.due_at <= now() then '{"why": "turn"}'
+                   when s.due_at <= now() then coalesce(postroom.waits_for_limit(e.tenant, e.kind, e.queue), '{"why": "turn"}')
                    when s.state = 'RETRYABLE' then jsonb_build_object('why', 'backoff', 'until', s.due_at)
                    else jsonb_build_object('why', 'delayed', 'until', s.due_at)
                end

@@ -235,6 +235,8 @@ begin
         where (t.kind, t.queue) = ('receipt', n.old_name)
           and (t.pending, t.processing, t.retryable, t.completed, t.dead, t.discarded) = (0, 0, 0, 0, 0, 0);
         delete from postroom.pause p where (p.kind, p.queue) = ('receipt', n.old_name);
+        delete from postroom.claim_limit l where (l.kind, l.queue) = ('receipt', n.old_name);
+        delete from postroom.limit_use u where (u.kind, u.queue) = ('receipt', n.old_name);
         delete from postroom.turn t where (t.kind, t.queue) = ('receipt', n.old_name);
     end if;
     return n;

@@ -125,13 +125,17 @@ begin
         delete from postroom.queue q where (q.kind, q.name) = ('receipt', old_name) returning q.handles
     )
     insert into postroom.queue (kind, name, handles) select 'receipt', new_name, former.handles from former on conflict do nothing;
-    -- The old name's pauses stay until its backlog has left it.
+    -- The old name's pauses and limits stay until its backlog has left it.
     insert into postroom.pause as held (tenant, kind, queue, actor, reason, since, until)
     select p.tenant, p.kind, new_name, p.actor, p.reason, p.since, p.until from postroom.active_pause p
     where (p.kind, p.queue) = ('receipt', old_name)
     on conflict on constraint pause_once do update
         set actor = excluded.actor, reason = excluded.reason, since = excluded.since, until = excluded.until
         where held.until < coalesce(excluded.until, 'infinity');
+    insert into postroom.claim_limit (tenant, kind, queue, rate_count, rate_seconds, concurrency, actor, changed_at)
+    select l.tenant, l.kind, new_name, l.rate_count, l.rate_seconds, l.concurrency, l.actor, l.changed_at from postroom.claim_limit l
+    where (l.queue, l.kind) = (old_name, 'receipt')
+    on conflict do nothing;
 end $$;
 
 -- Repeating a rename does nothing.

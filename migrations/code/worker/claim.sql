@@ -7,6 +7,9 @@ language plpgsql as $$
 declare
     wrapped boolean := after = '';
     stride constant integer := greatest(wanted, 16);
+    has_limits constant boolean := exists (
+        select from postroom.claim_limit l where (l.queue, l.kind) = (next_tenants.queue, next_tenants.kind)
+    );
     visited integer := 0;
     step record;
     stepped integer;
@@ -21,7 +24,7 @@ begin
             end if;
             stepped := stepped + 1;
             reached := step.tenant;
-            if step.due_at is not null then
+            if step.due_at is not null and (not has_limits or (postroom.limit_room(step.tenant, kind, queue)).room is distinct from 0) then
                 tenants := tenants || step.tenant;
                 if cardinality(tenants) = wanted then
                     return;
@@ -118,7 +121,12 @@ begin
 
     -- The scan met only tenants whose messages are for later. Ask the other index.
     if chosen = '{}' then
-        chosen := array(select n.tenant from postroom.newly_due(kind, queue, '100 years') n order by n.due_at limit max_count);
+        chosen := array(
+            select n.tenant from postroom.newly_due(kind, queue, '100 years') n
+            where (postroom.limit_room(n.tenant, kind, queue)).room is distinct from 0
+            order by n.due_at
+            limit max_count
+        );
     end if;
     if chosen = '{}' then
         return;

@@ -1,7 +1,7 @@
 -- Finding the tenants that have something due.
 
 -- Whether a tenant's message that is due at this time may run now. Every scan and every lease asks this, for the Rust
--- worker and for `claim` alike, so a new reason to hold a tenant back belongs here and nowhere else.
+-- worker and for `claim` alike, so a new reason to stop a tenant belongs here. A limit only slows one down: see `within_limits`.
 create or replace function postroom.may_claim(kind text, queue text, tenant text, due_at timestamptz) returns boolean
 language plpgsql stable as $$
 begin

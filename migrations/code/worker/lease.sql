@@ -2,7 +2,7 @@
 -- The planner settings pin each function to its index: a plan cached while the table was empty would
 -- otherwise stay a scan.
 
--- Leases rows that the caller has locked, in the order given, until `max_bytes` are reached.
+-- Leases rows that the caller has locked, in the order given, within their limits and until `max_bytes` are reached.
 -- It and its callers return row by row, since RETURN QUERY fails once `postroom.message` gains an attribute.
 create or replace function postroom.lease(ids uuid[], worker text, duration interval, max_bytes bigint)
 returns setof postroom.message
@@ -12,6 +12,7 @@ declare
     token constant uuid := gen_random_uuid();
     m postroom.message;
 begin
+    ids := postroom.within_limits(ids, worker, max_bytes);
     m.lease := token;
     for m.id, m.tenant, m.queue, m.source, m.message_id, m.event_type, m.schema_version,
         m.attempt, m.body, m.content_type,

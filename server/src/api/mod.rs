@@ -10,6 +10,7 @@ mod caller;
 mod incidents;
 mod key_checks;
 mod keys;
+mod limits;
 mod lists;
 mod messages;
 mod names;
@@ -111,6 +112,7 @@ pub fn router(api: Api) -> Router {
         .merge(tenant_sources::in_tenant())
         .merge(privacy::in_tenant())
         .merge(pauses::in_tenant())
+        .merge(limits::in_tenant())
         .merge(audit::in_tenant())
         .merge(audit_seal::in_tenant());
     let everything = Routes::new()
@@ -119,6 +121,7 @@ pub fn router(api: Api) -> Router {
         .nest("/events", of_kind(Kind::Event, lists::across_tenants()))
         .merge(overview::routes())
         .merge(pauses::across_tenants())
+        .merge(limits::across_tenants())
         .merge(audit::across_tenants())
         .merge(audit_seal::across_tenants())
         .merge(runs::routes())

@@ -86,6 +86,6 @@ async fn resume_queue(Caller(admin): Caller, _: NoQuery, Input(request): Input<R
     Ok(StatusCode::NO_CONTENT)
 }
 
-fn required(queue: Option<Queue>) -> Result<Queue, Problem> {
+pub(super) fn required(queue: Option<Queue>) -> Result<Queue, Problem> {
     queue.ok_or_else(|| Problem::invalid("consumer", "is required, unless destination is given"))
 }

@@ -9,6 +9,7 @@ mod audit_seal;
 mod doctor;
 mod incidents;
 mod keys;
+mod limits;
 mod logging;
 mod logins;
 mod messages;
@@ -108,6 +109,8 @@ enum Operate {
     Pauses(pauses::Command),
     #[command(flatten)]
     Privacy(privacy::Command),
+    #[command(flatten)]
+    Limits(limits::Command),
     /// Requeue, replay or discard many messages, a sample first
     #[command(subcommand)]
     Run(runs::Command),
@@ -196,6 +199,7 @@ impl Operate {
             Self::Overview(command) => command.run(admin, output).await,
             Self::Messages(command) => command.run(admin, output).await,
             Self::Actions(command) => command.run(admin, output).await,
+            Self::Limits(command) => command.run(admin, output).await,
             Self::Pauses(command) => command.run(admin, output).await,
             Self::Privacy(command) => command.run(admin, output).await,
             Self::Run(command) => command.run(admin, output).await,

@@ -59,8 +59,8 @@ fn queue_or_all(paused: Option<&Queue>) -> String {
     paused.map_or("every queue".into(), queue)
 }
 
-/// A pause or a cap may come before the first message, so a mistyped name cannot be refused.
-async fn warn_if_unknown(admin: &Admin, tenant: Option<&Tenant>, named: Option<&Queue>) -> anyhow::Result<()> {
+/// A pause, a limit or a cap may come before the first message, so a mistyped name cannot be refused.
+pub async fn warn_if_unknown(admin: &Admin, tenant: Option<&Tenant>, named: Option<&Queue>) -> anyhow::Result<()> {
     let known = match tenant {
         Some(tenant) => admin.for_tenant(tenant)?.counts().await,
         None => admin.counts().await,

@@ -46,6 +46,7 @@ async fn calls(site: &Site) -> Result<Vec<(&'static str, Fields)>> {
         ("pause", fields(&[("tenant", ""), ("queue", "receipt:billing"), ("reason", "why")])),
         ("resume", fields(&[("tenant", ""), ("queue", "receipt:billing")])),
         ("cap-backlog", fields(&[("tenant", "acme"), ("cap", "1000")])),
+        ("set-limit", fields(&[("tenant", "acme"), ("queue", "receipt:billing"), ("version", "0"), ("rate", "10/s")])),
         ("preview-run", fields(&requeue)),
         ("preview-picked", fields(&[&requeue[..], &[("picked[]", &picked)]].concat())),
         ("start-run", fields(&[("run", &run), ("reason", "why")])),

@@ -1,5 +1,6 @@
 //! One tenant: its queues, how they have kept up, and the controls that hold them back.
 
+mod limits;
 mod queues;
 mod traffic;
 
@@ -13,6 +14,7 @@ use crate::actions::pauses::CapBacklog;
 use crate::frame::{Attention, Page};
 use crate::kit::{Field, FirstMessage, FormDialog, Heading, Opener, PauseDialog, fields, typed, words};
 use crate::request::{Problem, Visit};
+use limits::Limits;
 use queues::Queues;
 use traffic::Traffic;
 
@@ -29,6 +31,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
     let (counts, pauses) = (admin.counts().await?, admin.pauses().await?);
     let history = if counts.is_empty() { Vec::new() } else { admin.history(window).await? };
     let erasure = if counts.is_empty() { admin.erasure().await? } else { None };
+    let limits = admin.limits().await?;
     // The cap is in the heading, which polls do not update.
     let cap = if visit.polling { None } else { admin.backlog_cap().await? };
 
@@ -54,7 +57,12 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
                 } else if counts.is_empty() {
                     view! { <FirstMessage /> }.into_any()
                 } else {
-                    view! { <Queues tenant counts pauses /> <Traffic history window /> }.into_any()
+                    view! {
+                        <Queues tenant=tenant.clone() counts=counts.clone() pauses />
+                        <Traffic history window />
+                        <Limits tenant counts limits />
+                    }
+                    .into_any()
                 }}
             </div>
         }

@@ -2,7 +2,7 @@ use std::fmt;
 
 use chrono::{DateTime, Utc};
 
-use crate::admin::{Admin, RunAction, TenantAdmin, model};
+use crate::admin::{Admin, Allowance, Rate, RunAction, TenantAdmin, model};
 use crate::{Error, Id, Queue, Result, State, Tenant, Tx, Version};
 
 model! {
@@ -112,6 +112,14 @@ model! {
             /// That time.
             until: DateTime<Utc>,
         },
+        /// It is due, and its tenant is at its limit.
+        Limited {
+            /// The limit's rate.
+            #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, example = "10/s"))]
+            rate: Option<Rate>,
+            /// The limit's concurrency.
+            concurrency: Option<u32>,
+        },
         /// It is due, and waits for a free slot.
         Turn,
     }
@@ -135,6 +143,13 @@ impl fmt::Display for Waiting {
             Self::NoWorker => f.write_str("No live worker serves its consumer or destination."),
             Self::Backoff { until } => write!(f, "Backing off after a failure, until {}.", utc(until)),
             Self::Delayed { until } => write!(f, "Delayed by its sender until {}.", utc(until)),
+            Self::Limited { rate, concurrency } => {
+                write!(
+                    f,
+                    "Due now, and held back by a limit of {}.",
+                    Allowance { rate: *rate, concurrency: *concurrency }
+                )
+            }
             Self::Turn => f.write_str("Due now, and waiting for a free slot."),
         }
     }

@@ -169,6 +169,7 @@ fn message(tenant: usize, n: i64) -> Leased {
         replay_of: None,
         created_at: due_at,
         due_at,
+        met_limit: false,
         lease: Uuid::nil(),
     }
 }

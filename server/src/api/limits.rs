@@ -1,0 +1,73 @@
+use axum::Json;
+use axum::http::StatusCode;
+use postroom::admin::{Allowance, Limit, Page};
+use postroom::{Queue, Version};
+use serde::Deserialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::body::Input;
+use super::caller::{Caller, InTenant};
+use super::parameters::{NoQuery, PageQuery, Query, queue};
+use super::pauses::required;
+use super::{Answer, Done, Items, Problem, Routes, items};
+
+pub fn in_tenant() -> Routes {
+    Routes::new().routes(routes!(tenant_limits, set_limit))
+}
+
+pub fn across_tenants() -> Routes {
+    Routes::new().routes(routes!(limits, set_default_limit))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct LimitRequest {
+    consumer: Option<String>,
+    destination: Option<String>,
+    /// The version of the limit that this replaces, or 0 if there is none.
+    version: Version,
+    /// Such as `10/s`, `600/m` or `1000/h`.
+    rate: Option<String>,
+    concurrency: Option<u32>,
+}
+
+impl LimitRequest {
+    fn read(&self) -> Result<(Queue, Allowance), Problem> {
+        let queue = required(queue(self.consumer.as_deref(), self.destination.as_deref())?)?;
+        let rate = self.rate.as_deref().map(str::parse).transpose()?;
+        Ok((queue, Allowance::default().rate(rate).concurrency(self.concurrency)))
+    }
+}
+
+/// List a tenant's limits, and the queues' defaults
+#[utoipa::path(get, path = "/limits", tag = "limits", responses((status = 200, body = Items<Limit>)))]
+async fn tenant_limits(caller: InTenant, _: NoQuery) -> Answer<Items<Limit>> {
+    items(caller.tenant.limits().await?)
+}
+
+/// Set or lift a tenant's limit in a queue
+///
+/// With neither `rate` nor `concurrency`, it is lifted. Needs an admin of all tenants.
+#[utoipa::path(put, path = "/limits", tag = "limits", request_body = LimitRequest, responses((status = 204)))]
+async fn set_limit(caller: InTenant, _: NoQuery, Input(request): Input<LimitRequest>) -> Done {
+    let (queue, allowance) = request.read()?;
+    caller.tenant.set_limit(&queue, request.version, allowance).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// List limits across tenants
+#[utoipa::path(get, path = "/limits", tag = "limits", params(PageQuery), responses((status = 200, body = Page<Limit>)))]
+async fn limits(Caller(admin): Caller, Query(query): Query<PageQuery>) -> Answer<Page<Limit>> {
+    Ok(Json(admin.limits(query.into()).await?))
+}
+
+/// Set or lift the limit that each tenant of a queue has by default
+///
+/// Needs an admin of all tenants.
+#[utoipa::path(put, path = "/limits", tag = "limits", request_body = LimitRequest, responses((status = 204)))]
+async fn set_default_limit(Caller(admin): Caller, _: NoQuery, Input(request): Input<LimitRequest>) -> Done {
+    let (queue, allowance) = request.read()?;
+    admin.set_default_limit(&queue, request.version, allowance).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
