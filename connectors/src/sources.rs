@@ -1,4 +1,5 @@
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 #[cfg(feature = "broker")]
 use futures_util::FutureExt;
@@ -11,8 +12,7 @@ use crate::{Error, SourceConfig};
 
 /// Every source of one process, checked and ready to receive.
 pub struct Sources {
-    router: axum::Router,
-    routers: Routers,
+    hooks: Arc<Hooks>,
     counter: ArrivalCounter,
     #[cfg(feature = "broker")]
     subscribers: Vec<crate::broker::Subscriber>,
@@ -23,6 +23,18 @@ pub struct Sources {
 impl Sources {
     /// Checks every setting. Brokers need not be up yet.
     pub async fn new(postroom: &Postroom, configs: Vec<SourceConfig>, limits: IngressLimits) -> Result<Self, Error> {
+        let sources = Self::checked(postroom, configs, limits).await?;
+        sources.declare_templates().await?;
+        Ok(sources)
+    }
+
+    /// Like [`new`](Self::new), but writes nothing, for a caller that has more to check first.
+    #[doc(hidden)]
+    pub async fn checked(
+        postroom: &Postroom,
+        configs: Vec<SourceConfig>,
+        limits: IngressLimits,
+    ) -> Result<Self, Error> {
         let counter = postroom.ingress().arrival_counter();
         let mut hooks = Hooks::new(postroom, counter.clone(), limits)?;
         #[cfg(feature = "broker")]
@@ -48,8 +60,7 @@ impl Sources {
         }
 
         Ok(Self {
-            routers: hooks.routers(),
-            router: hooks.into_router(),
+            hooks: Arc::new(hooks),
             counter,
             #[cfg(feature = "broker")]
             subscribers,
@@ -58,14 +69,20 @@ impl Sources {
         })
     }
 
+    /// Lets tenants' sources be made from those with `per_tenant`.
+    #[doc(hidden)]
+    pub async fn declare_templates(&self) -> Result<(), Error> {
+        Ok(self.hooks.declare_templates().await?)
+    }
+
     /// Serves the webhook sources, under `/hooks`. It applies its own limits to bodies.
     pub fn router(&self) -> axum::Router {
-        self.router.clone()
+        self.hooks.clone().router()
     }
 
     /// How the webhook sources find their tenants, for [`Admin::route_unrouted`](postroom::admin::Admin::route_unrouted).
     pub fn routers(&self) -> Routers {
-        self.routers.clone()
+        self.hooks.routers()
     }
 
     /// For the server's metrics.

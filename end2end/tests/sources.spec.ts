@@ -36,7 +36,7 @@ test("an admin gives a tenant a source, rotates its secret and removes it", asyn
 
   await test.step("the page follows its deliveries, and shows the secret once", async () => {
     expect([await deliver(first), await deliver(first, "star")]).toEqual([202, 200]);
-    await expect(page.locator("main .facts")).toContainText("Receiving");
+    await expect(page.locator("main .facts")).toContainText("Last request taken");
     await link(page, "Sources").click();
     await expectNoViolation();
     await link(page, "repos/website").click();

@@ -19,6 +19,7 @@ return exists (select from postroom.known_name k where (k.what, k.name) = (is_de
     or case what
         when 'consumer' then exists (select from postroom.queue q where (q.kind, q.name) = ('receipt', is_declared.name))
         else exists (select from postroom.reserved_source s where s.name = is_declared.name)
+            or exists (select from postroom.source_template t where t.name = is_declared.name)
     end;
 
 create or replace function postroom.require_settled(what text, names text[]) returns void

@@ -77,7 +77,7 @@ impl Command {
                 config.sources.retain(|source| matches!(source, SourceConfig::Webhook(_)));
                 let postroom = Database::from_environment().await?.open().await?;
                 let limits = IngressLimits::default().bytes_in_flight(config.http.bytes_in_flight);
-                let routers = Sources::new(&postroom, config.sources, limits).await?.routers();
+                let routers = Sources::checked(&postroom, config.sources, limits).await?.routers();
 
                 let mut all = admin.route_unrouted(&routers, source.as_ref(), &reason, None).await?;
                 while all.next.is_some() {

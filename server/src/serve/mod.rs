@@ -46,7 +46,7 @@ impl Server {
         let limits = IngressLimits::default()
             .bytes_in_flight(config.http.bytes_in_flight)
             .body_timeout(config.http.body_timeout.get());
-        let sources = Sources::new(&pools.ingress, config.sources.clone(), limits).await?;
+        let sources = Sources::checked(&pools.ingress, config.sources.clone(), limits).await?;
 
         let socket = bind(config.http.listen, "--listen").await?;
         let metrics_socket = match config.http.metrics_listen {
@@ -60,6 +60,7 @@ impl Server {
         pools.worker.start_names(Named::Source, &starting).await?;
         let names: Vec<_> = config.sources.iter().map(|source| source.name().clone()).collect();
         pools.ingress.access().reserve_sources(&names).await?;
+        sources.declare_templates().await?;
         let metrics = metrics::Metrics::new(&pools, sources.counter());
         let worker = start_worker(&pools.worker, config, address, &metrics).await?;
 

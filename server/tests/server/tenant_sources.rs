@@ -116,4 +116,6 @@ async fn a_start_that_has_renamed_a_template_without_saying_so_is_stopped() {
     let said = run(serve.env(KEY.0, KEY.1), "").await.failed();
 
     assert!(said.contains("source rename"), "{said}");
+    let templates = replica.admin.items("source-templates").await;
+    assert!(templates.iter().map(|template| &template["name"]).eq(["repos"].iter()));
 }

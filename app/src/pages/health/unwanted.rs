@@ -6,8 +6,13 @@ use crate::kit::{Panel, Table, Time, clipped, words};
 /// What was acknowledged and not stored, since a consumer does not want its type.
 #[component]
 pub fn UnwantedEvents(unwanted: Vec<Unwanted>) -> impl IntoView {
-    let columns =
-        vec![("Source", ""), ("Consumer", ""), ("Last type", "wide"), ("In all", "w-5 end"), ("Last", "w-7 end wide")];
+    let columns = vec![
+        ("Source", ""),
+        ("Consumer", ""),
+        ("Last type", "w-10 wide"),
+        ("In all", "w-5 end"),
+        ("Last", "w-6 end wide"),
+    ];
     let row = |unwanted: &Unwanted| {
         view! {
             <tr>

@@ -16,7 +16,7 @@ pub async fn list(visit: Visit) -> Result<Page, Problem> {
     };
     let templates = visit.admin.source_templates().await?;
     let view = move || {
-        let columns = vec![("Source", ""), ("Tenant", ""), ("State", "w-10"), ("Last delivery", "w-8 end wide")];
+        let columns = vec![("Source", ""), ("Tenant", ""), ("State", "w-14"), ("Last delivery", "w-8 end wide")];
         let content = if sources.items.is_empty() && visit.url.text("cursor").is_none() {
             none_yet(!templates.is_empty())
         } else {

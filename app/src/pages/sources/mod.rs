@@ -17,20 +17,20 @@ fn is_refusing(source: &TenantSource) -> bool {
 
 fn status(source: &TenantSource) -> AnyView {
     let (tone, shape, label) = if source.url.is_none() {
-        (Tone::Warning, Shape::BARRED, "Not served")
+        (Tone::Warning, Shape::BARRED, "Template retired")
     } else if !source.has_secret {
         (Tone::Warning, Shape::KEY, "Needs its secret")
     } else if is_refusing(source) {
-        (Tone::Warning, Shape::ALERT, "Refused the last")
+        (Tone::Warning, Shape::ALERT, "Last request refused")
     } else if source.last_delivery_at.is_some() {
-        (Tone::Active, Shape::CHECK, "Receiving")
+        (Tone::Active, Shape::CHECK, "Last request taken")
     } else {
         (Tone::Plain, Shape::CLOCK, "No delivery yet")
     };
     view! { <Badge text=label tone shape /> }.into_any()
 }
 
-/// Password managers leave it alone, since it is not a password field.
+/// It is not a password field, or a password manager would offer to save it as the operator's own.
 #[component]
 fn SecretField(hint: &'static str, #[prop(optional)] required: bool) -> impl IntoView {
     view! {

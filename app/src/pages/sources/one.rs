@@ -32,7 +32,7 @@ pub async fn one(visit: Visit) -> Result<Page, Problem> {
 
 fn address(url: String) -> AnyView {
     let copy = view! { <CopyButton of="source-url".into() what="address".into() /> }.into_any();
-    view! { <Panel title="Address" aside=copy><p class="remark"><code id="source-url">{url}</code></p></Panel> }
+    view! { <Panel title="Address" aside=copy><p class="remark address"><code id="source-url">{url}</code></p></Panel> }
         .into_any()
 }
 

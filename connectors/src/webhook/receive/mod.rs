@@ -56,7 +56,7 @@ impl Hooks {
         let settings = Arc::new(Settings::new(self.postroom.ingress(), &source, &self.counter)?);
         self.limits.check_room_for(settings.max_bytes)?;
         if source.per_tenant {
-            return self.templates.add(&source, settings).await;
+            return self.templates.add(&source, settings);
         }
         self.endpoints.insert(source.name.to_string(), Arc::new(Endpoint::configured(settings, &source).await?));
         Ok(())
@@ -69,7 +69,11 @@ impl Hooks {
             .collect()
     }
 
-    pub fn into_router(self) -> Router {
+    pub async fn declare_templates(&self) -> postroom::Result<()> {
+        self.templates.declare().await
+    }
+
+    pub fn router(self: Arc<Self>) -> Router {
         let hooks = [
             ("/hooks/{source}".to_owned(), post(deliver).options(handshake)),
             (format!("{}{{token}}", templates::PATH), post(deliver_to_tenant).options(handshake_with_tenant)),
@@ -78,7 +82,7 @@ impl Hooks {
         let router = hooks.into_iter().fold(Router::new(), |router, (path, hook)| {
             router.route(&path, hook.clone()).route(&format!("{path}/"), hook)
         });
-        router.with_state(Arc::new(self))
+        router.with_state(self)
     }
 
     /// Reads the body, has it stored, and counts the outcome under the configured source's name.

@@ -44,7 +44,7 @@ impl Templates {
         Self { postroom: postroom.clone(), settings: HashMap::new(), directory, patience: Duration::ZERO }
     }
 
-    pub async fn add(&mut self, source: &WebhookSource, settings: Arc<Settings>) -> Result<(), Error> {
+    pub fn add(&mut self, source: &WebhookSource, settings: Arc<Settings>) -> Result<(), Error> {
         let needless = [
             ("secrets", !source.secrets.is_empty()),
             ("tenant", source.tenant.is_some()),
@@ -64,17 +64,17 @@ impl Templates {
             return Err(Error::setting("per_tenant", format!("stores encrypted secrets: {missing}")));
         }
 
-        let scheme = &settings.scheme;
-        let url_prefix = format!("{}{PATH}", scheme.public_url.as_deref().unwrap_or_default());
-        let declared = settings.ingress.declare_template(
-            &source.name,
-            scheme.secret_form(),
-            source.kind.sets_secret(),
-            &url_prefix,
-        );
-        declared.await?;
         self.patience = self.patience.max(source.kind.patience());
         self.settings.insert(source.name.to_string(), settings);
+        Ok(())
+    }
+
+    /// Records the templates in the database, where commands and other processes find them.
+    pub async fn declare(&self) -> postroom::Result<()> {
+        for Settings { name, scheme, ingress, .. } in self.settings.values().map(Arc::as_ref) {
+            let url_prefix = format!("{}{PATH}", scheme.public_url.as_deref().unwrap_or_default());
+            ingress.declare_template(name, scheme.secret_form(), scheme.sender.sets_secret(), &url_prefix).await?;
+        }
         Ok(())
     }
 
