@@ -56,7 +56,7 @@ export async function signInWith(page: Page, email: string, password: string): P
   await page.getByLabel("Email").fill(email);
   await page.getByLabel("Password").fill(password);
   await button(page, "Sign in").click();
-  await expect(page.getByRole("heading", { name: "Tenants", level: 1 })).toBeVisible();
+  await expect(button(page, "Sign out")).toBeVisible();
 }
 
 /** Waits until the islands are listening. */

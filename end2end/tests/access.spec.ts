@@ -47,7 +47,7 @@ test("a key is shown once, and works until it is revoked", async ({ page, reques
 test("an admin gives an unrouted delivery its tenant", async ({ site, page }) => {
   const delivery = await site.deliver("app", "ping", Buffer.from("{}"));
   await signIn(page, "admin");
-  await link(page, "Health").click();
+  await link(page, "Health 1 unrouted").click();
   await button(rows(page).filter({ hasText: delivery }), "Assign").click();
   const dialog = page.getByRole("dialog");
   await dialog.getByLabel("Tenant").fill("acme");

@@ -68,3 +68,19 @@ test("a click that comes just after a requeue does not land on the next row", as
   await button(page, "Requeue pay-2").click();
   await expect(rows(page)).toHaveText([/pay-1/]);
 });
+
+test("in the switcher, Enter opens the tenant that was typed, ahead of a failing namesake", async ({ site, page }) => {
+  await site.accept("bad", { tenant: "globex-eu", type: "poison" });
+  await site.accept("good", { tenant: "globex" });
+  await site.until("DEAD", 4);
+  await signIn(page, "admin");
+
+  for (const typed of ["globex", "Globex "]) {
+    await open(page, "/inbox");
+    await button(page, "Tenant: All tenants").click();
+    await page.getByLabel("Find a tenant").fill(typed);
+    await expect(page.locator(".choices.found a")).toHaveText(["globex", "globex-eu"]);
+    await page.keyboard.press("Enter");
+    await expect(page).toHaveURL("/inbox?tenant=globex");
+  }
+});

@@ -15,6 +15,30 @@ test("counts move, and new rows wait behind a button", async ({ site, page }) =>
   await expect(rows(page)).toHaveCount(13);
 });
 
+test("a row's state follows its message, and keeps its place, its tick and the cursor", async ({ site, page }) => {
+  await site.breakHandler({ permanently: false });
+  await site.acceptMany("pay-", 2, ["acme"]);
+  await expect
+    .poll(
+      async () =>
+        (await site.sql("update postroom.work set due_at = now() + '1 hour' where state = 'RETRYABLE' returning id"))
+          .length,
+    )
+    .toBe(2);
+  await signIn(page, "acme");
+  await open(page, "/inbox?state=retryable");
+  for (const key of "jx") await page.keyboard.press(key);
+
+  await site.mendHandler();
+  await site.sql("update postroom.work set due_at = now()");
+
+  await expect(rows(page)).toHaveText([/pay-2.*Completed/, /pay-1.*Completed/]);
+  await expect(page.getByLabel("Select pay-2")).toBeChecked();
+  await expect(page.getByLabel("Select all rows")).toBeEnabled();
+  await expect(link(page, "pay-2")).toBeFocused();
+  await expect(page.getByRole("button", { name: "Retry now" })).toHaveCount(0);
+});
+
 test("rows under the pointer keep their places", async ({ site, page }) => {
   await site.acceptMany("pay-", 1, ["acme", "globex"]);
   await site.until("COMPLETED", 2);
@@ -98,4 +122,17 @@ test("a poll never hands the focus to another tenant's Resume", async ({ site, p
 
   await expect(button(page, "Resume globex")).toHaveCount(0);
   await expect(button(page, "Resume acme")).not.toBeFocused();
+});
+
+test("a click that comes just after one tenant's Resume does not land on the next tenant's", async ({ site, page }) => {
+  await site.sql("insert into postroom.pause (tenant, reason) values ('acme', 'Migrating'), ('globex', 'Migrating')");
+  await signIn(page, "admin");
+  const session = await page.context().newCDPSession(page);
+  await session.send("Animation.enable");
+  await session.send("Animation.setPlaybackRate", { playbackRate: 0 });
+
+  await button(page, "Resume globex").click();
+
+  await expect(button(page, "Resume globex")).toHaveCount(0);
+  await expect(button(page, "Resume acme")).toHaveCSS("pointer-events", "none");
 });

@@ -48,7 +48,7 @@ test("no record says how far back records go, and payloads can be searched", asy
   await expect(page.locator(".empty")).toContainText(/No record.*Records go back to \d{4}-/);
 
   await link(page, "Search inside payloads").click();
-  await expect(page.getByRole("textbox", { name: "Tenant" })).toHaveValue("acme");
+  await expect(page.getByRole("combobox", { name: "Tenant" })).toHaveValue("acme");
   await button(page, "Search").click();
   await expect(page.locator(".callout")).toContainText("1 found in 2 payloads");
   await expect(rows(page)).toContainText(["evt_1"]);

@@ -1,4 +1,4 @@
-import { button, confirm, expect, hydrated, link, rows, signIn, test } from "../support/fixtures";
+import { button, confirm, expect, link, rows, signIn, test } from "../support/fixtures";
 
 test("the slowest tenant is first, and its page charts each queue", async ({ site, page }) => {
   await site.acceptMany("pay-", 3, ["acme", "globex"]);
@@ -16,6 +16,18 @@ test("the slowest tenant is first, and its page charts each queue", async ({ sit
   await link(page, "Health").click();
   await expect(page.getByText("No worker serves the consumer reports.")).toBeVisible();
   await expect(page.getByText(/checks failing. See .*Every backlog has a worker/)).toBeVisible();
+});
+
+test("on a phone, a tenant's page keeps each queue's status and wait", async ({ site, page }) => {
+  await site.accept("later", { type: "throttled" });
+  await site.until("RETRYABLE", 1);
+  await page.setViewportSize({ width: 375, height: 800 });
+
+  await signIn(page, "acme");
+
+  const queue = rows(page).filter({ hasText: "billing" }).first();
+  await expect(queue.getByText("Failing")).toBeInViewport({ ratio: 1 });
+  await expect(queue.getByRole("cell", { name: /^\d+ (s|min)$/ })).toBeInViewport({ ratio: 1 });
 });
 
 test("every waiting message says why", async ({ site, page }) => {
@@ -38,10 +50,6 @@ test("a pause has a reason and a banner, and never stops accept", async ({ site,
   await site.accept("before");
   await site.until("COMPLETED", 1);
   await signIn(page, "acme");
-  await hydrated(page);
-  await button(page, "Tenant: All tenants").click();
-  await page.getByLabel("Find a tenant").fill("cm");
-  await link(page.getByRole("dialog"), "acme").click();
 
   await button(page, "Pause acme").click();
   await page.getByRole("dialog").getByLabel("Ends").selectOption("After 1 hour");

@@ -19,7 +19,7 @@ pub async fn requeue(tenant: String, id: String, version: i64) -> Result<Done, P
 pub async fn discard(tenant: String, id: String, version: i64, reason: String) -> Result<Done, Problem> {
     let tenant = Visit::current().for_tenant(&tenant)?;
     tenant.discard(parse_field("id", &id)?, Version(version), &reason).await?;
-    Ok(Done::saying("Discarded. It can still be requeued."))
+    Ok(Done::saying("You discarded this message."))
 }
 
 #[server(prefix = "/actions", endpoint = "replay", protocol = By<Visit>)]

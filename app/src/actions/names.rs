@@ -11,9 +11,7 @@ pub async fn rename(what: String, name: String, to: String, reason: String) -> R
     let to = to.trim();
     let renamed = Visit::current().admin.rename(parse_field("what", &what)?, &name, to, Some(&reason)).await;
     let former = renamed.map_err(|error| match error {
-        postroom::Error::Invalid { field, problem } if field == "to" => {
-            Problem::Invalid(format!("The new name {problem}."))
-        }
+        postroom::Error::Invalid { field, problem } if field == "to" => Problem::invalid("new_name", &problem),
         other => other.into(),
     })?;
     Ok(Done::saying(format!("The {} {name} is now {to}. Change its name in your configuration too.", former.what)))

@@ -5,6 +5,7 @@ use leptos::prelude::*;
 use postroom::Queue;
 
 use super::{By, Done, optional};
+use crate::kit::words;
 use crate::request::{Problem, Visit, parse_field};
 
 /// A blank `tenant` pauses the queue for all tenants; a blank `queue`, all of the tenant's queues.
@@ -24,7 +25,9 @@ pub async fn pause(
     } else {
         visit.for_tenant(&tenant)?.pause(queue.as_ref(), &reason, until).await?;
     }
-    Ok(Done::saying("Paused. A pause does not stop new messages from being accepted."))
+    // A notice stays on screen after the pause has ended, so it tells only what was done.
+    let length = minutes.map(|minutes| format!(" for {}", words::span(TimeDelta::minutes(minutes.into()))));
+    Ok(Done::saying(format!("You set a pause{}.", length.unwrap_or_default())))
 }
 
 #[server(prefix = "/actions", endpoint = "resume", protocol = By<Visit>)]
@@ -36,7 +39,7 @@ pub async fn resume(tenant: String, queue: String) -> Result<Done, Problem> {
     } else {
         visit.for_tenant(&tenant)?.resume(queue.as_ref()).await?;
     }
-    Ok(Done::saying("Resumed."))
+    Ok(Done::saying("You lifted that pause."))
 }
 
 #[server(prefix = "/actions", endpoint = "cap-backlog", protocol = By<Visit>)]

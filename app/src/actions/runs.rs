@@ -21,7 +21,7 @@ impl RunFilter {
     fn request(&self, action: &str) -> Result<RunRequest, Problem> {
         let known = |name: &str| Self::OWN.contains(&name) || filter_names().contains(&name);
         if let Some(unknown) = self.0.keys().find(|name| !known(name)) {
-            return Err(Problem::invalid(unknown, "is not a filter of a run"));
+            return Err(Problem::Invalid(format!("A run has no filter “{unknown}”.")));
         }
         let field = |name: &str| self.0.get(name).map(String::as_str).filter(|text| !text.is_empty());
         let time = |name| field(name).map(|text| parse_time(name, text)).transpose();
@@ -71,13 +71,13 @@ pub async fn start_run(run: String, reason: String) -> Result<Done, Problem> {
 #[server(prefix = "/actions", endpoint = "pause-run", protocol = By<Visit>)]
 pub async fn pause_run(run: String) -> Result<Done, Problem> {
     Visit::current().admin.pause_run(parse_field("run", &run)?).await?;
-    Ok(Done::default())
+    Ok(Done::saying("You paused the run."))
 }
 
 #[server(prefix = "/actions", endpoint = "resume-run", protocol = By<Visit>)]
 pub async fn resume_run(run: String) -> Result<Done, Problem> {
     Visit::current().admin.resume_run(parse_field("run", &run)?).await?;
-    Ok(Done::default())
+    Ok(Done::saying("You resumed the run."))
 }
 
 #[server(prefix = "/actions", endpoint = "cancel-run", protocol = By<Visit>)]

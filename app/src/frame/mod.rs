@@ -34,7 +34,7 @@ pub fn show(visit: &Visit, page: Page) -> Response {
         provide_context(notice.clone());
         view! {
             <a class="skip" href="#page">"Skip to the page"</a>
-            <Rail section=section.clone() incidents=page.incidents.len() attention=page.attention.unwrap_or_default() />
+            <Rail section=section.clone() incidents=page.incidents.len() unrouted=page.unrouted attention=page.attention.unwrap_or_default() />
             <TopBar section=section.clone() live=poll.is_some() />
             <main id="page" data-poll=poll.clone() data-every=page.every>
                 <div class="banners" data-live="pauses">

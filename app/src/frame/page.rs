@@ -3,6 +3,9 @@ use postroom::admin::{Incident, IncidentState, Paging, Pause, QueueCounts, Role}
 
 use crate::request::{Problem, Url, Visit};
 
+/// Every page counts them, so the count stops here.
+pub(super) const MOST_UNROUTED: i64 = 100;
+
 /// A page whose data is loaded. Its view is made later, where the render's context exists.
 pub struct Page {
     pub(super) title: String,
@@ -15,6 +18,8 @@ pub struct Page {
     pub(super) pauses: Option<Vec<Pause>>,
     /// Those that are open and not snoozed.
     pub(super) incidents: Vec<Incident>,
+    /// How many deliveries wait for a tenant, up to [`MOST_UNROUTED`].
+    pub(super) unrouted: i64,
     pub(super) view: Box<dyn FnOnce() -> AnyView + Send>,
 }
 
@@ -28,6 +33,7 @@ impl Page {
             attention: None,
             pauses: None,
             incidents: Vec::new(),
+            unrouted: 0,
             view: Box::new(|| view().into_any()),
         }
     }
@@ -66,6 +72,9 @@ impl Page {
         }
         if self.pauses.is_none() {
             self.pauses = Some(visit.pauses().await?);
+        }
+        if visit.may(Role::Viewer, None) {
+            self.unrouted = visit.admin.count_unrouted(MOST_UNROUTED).await?;
         }
         let all = Paging { limit: Paging::MAX_LIMIT, cursor: None };
         let admin = visit.admin.without_errors();

@@ -3,16 +3,17 @@ use leptos::server_fn::ServerFn;
 use postroom::admin::Role;
 
 use super::Attention;
+use super::page::MOST_UNROUTED;
 use crate::actions::session::SignOut;
 use crate::islands::{Shortcuts, ThemeToggle};
 use crate::kit::{Dialog, Form, Icon, Shape, Tone, words};
 use crate::request::Visit;
 
 #[component]
-pub fn Rail(section: String, incidents: usize, attention: Attention) -> impl IntoView {
+pub fn Rail(section: String, incidents: usize, unrouted: i64, attention: Attention) -> impl IntoView {
     let visit = Visit::current();
     let entries = [
-        Some(("/", "Tenants", Shape::TENANTS)),
+        Some(("/", if visit.only_tenant().is_some() { "Overview" } else { "Tenants" }, Shape::TENANTS)),
         Some(("/inbox", "Inbox", Shape::INBOX)),
         Some(("/outbox", "Outbox", Shape::OUTBOX)),
         Some(("/failures", "Failures", Shape::ALERT)),
@@ -32,6 +33,10 @@ pub fn Rail(section: String, incidents: usize, attention: Attention) -> impl Int
         let open = (path == "/incidents" && incidents > 0).then(|| {
             view! { <span class="count tone-warning">{incidents}<span class="unseen">" open"</span></span> }
         });
+        let unrouted = (path == "/health" && unrouted > 0).then(|| {
+            let text = format!("{unrouted}{} unrouted", if unrouted >= MOST_UNROUTED { "+" } else { "" });
+            view! { <span class="count tone-warning">{text}</span> }
+        });
         view! {
             <a href=visit.link(path) aria-current=(path == section).then_some("page")>
                 <Icon shape />
@@ -39,6 +44,7 @@ pub fn Rail(section: String, incidents: usize, attention: Attention) -> impl Int
                 {count}
                 {late}
                 {open}
+                {unrouted}
             </a>
         }
     };

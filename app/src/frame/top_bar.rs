@@ -12,13 +12,15 @@ pub fn TopBar(section: String, live: bool) -> impl IntoView {
     // From a page that no tenant narrows, choosing one leads to that tenant's own page.
     let narrows = ["/inbox", "/outbox", "/failures", "/incidents", "/audit"].contains(&section.as_str());
     let page = if narrows { section } else { "/".to_owned() };
+    let switcher = match visit.only_tenant() {
+        Some(only) if visit.tenant.as_ref() == Some(only) => {
+            view! { <span class="own-tenant lead">{scope}</span> }.into_any()
+        }
+        _ => switcher(scope, page),
+    };
     view! {
         <header class="top-bar">
-            <button class="button switcher" type="button" command="show-modal" commandfor="tenants">
-                <span class="unseen">"Tenant: "</span>
-                <span class="lead">{scope}</span>
-                <Icon shape=Shape::DOWN />
-            </button>
+            {switcher}
             <form class="search" role="search" action="/search">
                 <Icon shape=Shape::SEARCH />
                 <input
@@ -34,10 +36,22 @@ pub fn TopBar(section: String, live: bool) -> impl IntoView {
             </form>
             <Freshness live />
             <ZoneToggle zone=visit.zone().name().into() />
-            <Dialog id="tenants" title="Switch tenant">
-                <TenantFinder page=page.clone() />
-                <ul class="choices"><li><a href=page>"All tenants"</a></li></ul>
-            </Dialog>
         </header>
     }
+}
+
+/// `page` is where a choice leads.
+fn switcher(scope: String, page: String) -> AnyView {
+    view! {
+        <button class="button switcher" type="button" command="show-modal" commandfor="tenants">
+            <span class="unseen">"Tenant: "</span>
+            <span class="lead">{scope}</span>
+            <Icon shape=Shape::DOWN />
+        </button>
+        <Dialog id="tenants" title="Switch tenant">
+            <TenantFinder page=page.clone() />
+            <ul class="choices"><li><a href=page>"All tenants"</a></li></ul>
+        </Dialog>
+    }
+    .into_any()
 }

@@ -22,7 +22,7 @@ pub fn show_problem(browser: &Browser, visit: Option<Visit>, problem: Problem) -
     let mut response = match visit {
         Some(mut visit) => {
             // The tenant may be what was not found, and the rail's links must still lead somewhere.
-            visit.tenant = None;
+            visit.tenant = visit.only_tenant().cloned();
             show(&visit, Page::new(title, screen))
         }
         None => render(browser, title, || view! { <main class="alone">{screen()}</main> }.into_any()),
@@ -35,7 +35,9 @@ fn describe(problem: &Problem) -> (Shape, &'static str, &'static str) {
     match problem {
         Problem::NotFound => (Shape::SEARCH, "Not found", "Check the address, or search for the message's id."),
         Problem::Forbidden(_) => (Shape::KEY, "Not allowed", "An admin can grant you the role."),
-        Problem::Invalid(_) => (Shape::ALERT, "This address has a mistake", "Nothing was looked up."),
+        Problem::Invalid(_) | Problem::Field { .. } => {
+            (Shape::ALERT, "This address has a mistake", "Nothing was looked up.")
+        }
         Problem::Timeout => (
             Shape::CLOCK,
             "The query timed out",
@@ -52,7 +54,7 @@ fn describe(problem: &Problem) -> (Shape, &'static str, &'static str) {
 fn Trouble(problem: Problem, here: Url) -> impl IntoView {
     let (shape, title, advice) = describe(&problem);
     let (way_on, label) =
-        if problem.status().is_server_error() { (here, "Try again") } else { (Url::new("/"), "Go to Tenants") };
+        if problem.status().is_server_error() { (here, "Try again") } else { (Url::new("/"), "Go to the home page") };
     view! {
         <div class="empty">
             <Icon shape />

@@ -7,7 +7,7 @@
 //! | `data-poll`, `data-every` | on `<main>`: where to ask for news, and how often |
 //! | `data-live` | a named region that follows the server |
 //! | `data-rows`, `data-key` | rows that keep their places while someone is on them |
-//! | `data-keep` | content that polls leave out, and must not erase |
+//! | `data-keep` | what polls leave out or an island has changed, and a poll must not erase |
 //! | `data-row`, `data-open`, `data-requeue`, `data-pick`, `data-close` | what the keys reach |
 
 mod copy;

@@ -77,10 +77,16 @@ pub fn TenantFinder(
     }
 }
 
+/// Enter takes the first, so that is the one that was typed in full, in whatever case, if there is one.
 async fn names_containing(text: &str) -> Option<Vec<String>> {
+    let text = text.trim();
     let page = dom::fetch_page(&format!("/?q={}", encode(text))).await.ok()?;
     let rows = dom::items::<Element>(&page.query_selector_all("main [data-key]").ok()?);
-    Some(rows.iter().filter_map(|row| row.get_attribute("data-key")).collect())
+    let mut names: Vec<_> = rows.iter().filter_map(|row| row.get_attribute("data-key")).collect();
+    if let Some(at) = names.iter().position(|name| name.to_lowercase() == text.to_lowercase()) {
+        names[..=at].rotate_right(1);
+    }
+    Some(names)
 }
 
 fn encode(text: &str) -> String {

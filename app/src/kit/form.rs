@@ -1,8 +1,9 @@
 use leptos::context::Provider;
 use leptos::prelude::*;
 use postroom::access::MIN_PASSWORD_CHARS;
+use postroom::admin::Role;
 
-use crate::request::{Notice, Url};
+use crate::request::{Notice, Url, Visit};
 
 /// The hidden fields of a form.
 pub type Fields = Vec<(&'static str, String)>;
@@ -49,14 +50,32 @@ pub fn Form(
     }
 }
 
+/// Within a [`Form`] that was just refused for this field, why.
+fn fault(name: &str) -> Option<String> {
+    match use_context::<Refusal>()?.0? {
+        Notice::Failed { text, form: Some(form) } if form.at_fault.as_deref() == Some(name) => Some(text),
+        _ => None,
+    }
+}
+
+/// A labelled input. A refusal that blames it stands beside it, and the style sheet then hides the page's own copy.
 #[component]
-pub fn Field(label: &'static str, #[prop(optional, into)] hint: Option<String>, children: Children) -> impl IntoView {
+pub fn Field(
+    label: &'static str,
+    /// What a refusal calls it, if not its label in snake case.
+    #[prop(optional)]
+    name: Option<&'static str>,
+    #[prop(optional, into)] hint: Option<String>,
+    children: Children,
+) -> impl IntoView {
+    let fault = fault(&name.map_or_else(|| label.to_lowercase().replace(' ', "_"), str::to_owned));
     view! {
         <label class="field">
             <span>{label}</span>
             {children()}
             {hint.map(|hint| view! { <small>{hint}</small> })}
         </label>
+        {fault.map(|text| view! { <p class="fault" role="alert">{text}</p> })}
     }
 }
 
@@ -95,10 +114,23 @@ pub fn Select(
     view! { <select name=name aria-label=label>{options.into_iter().map(option).collect_view()}</select> }
 }
 
+/// One of the tenants on which the operator holds the role. With a role on all, there may be too many to list.
+#[component]
+pub fn TenantField(role: Role, #[prop(into)] chosen: String) -> impl IntoView {
+    let visit = Visit::current();
+    let input = if visit.may(role, None) {
+        view! { <input name="tenant" value=chosen required /> }.into_any()
+    } else {
+        let options = visit.named_tenants(role).iter().map(|name| (name.to_string(), name.to_string())).collect();
+        view! { <Select name="tenant" options chosen /> }.into_any()
+    };
+    view! { <Field label="Tenant">{input}</Field> }
+}
+
 #[component]
 pub fn NewPassword(label: &'static str) -> impl IntoView {
     view! {
-        <Field label hint=format!("At least {MIN_PASSWORD_CHARS} characters.")>
+        <Field label name="password" hint=format!("At least {MIN_PASSWORD_CHARS} characters.")>
             <input name="password" type="password" autocomplete="new-password" minlength=MIN_PASSWORD_CHARS required />
         </Field>
     }

@@ -1,11 +1,23 @@
 use leptos::prelude::*;
 use leptos::server_fn::ServerFn;
 use postroom::admin::{Role, RunAction, Summary, Waiting};
-use postroom::{Kind, State};
+use postroom::{Kind, State, Version};
 
-use super::{Badge, Clock, Fields, Form, StateBadge, Table, Time, clipped, fields, words};
+use super::{Badge, Clock, Fields, Form, Shown, StateBadge, Table, Time, clipped, fields, words};
 use crate::actions::messages::Requeue;
 use crate::request::{Url, Visit};
+
+impl Shown {
+    /// These rows, with the columns that they need.
+    pub fn of(visit: &Visit, rows: &[Summary], selectable: bool, requeue: bool) -> Self {
+        Self {
+            selectable,
+            detailed: rows.iter().any(has_detail),
+            requeue: requeue && rows.iter().any(|row| can_requeue(visit, row)),
+            rows: rows.iter().map(|row| (row.id, row.version)).collect(),
+        }
+    }
+}
 
 /// Messages, a line each, led by the name that the sender knows and by what is wrong.
 #[component]
@@ -14,19 +26,17 @@ pub fn MessageTable(
     /// `None` where receipts and events are mixed.
     kind: Option<Kind>,
     show_tenant: bool,
-    /// Whether a tab already says what state the rows are in.
-    #[prop(optional)]
-    one_state: bool,
-    /// Whether rows get a checkbox in the form `selection`.
-    #[prop(optional)]
-    selectable: bool,
-    /// Whether rows get a Requeue button. Never in a live table, whose versions change unseen.
+    /// The state that a tab says the rows are in.
+    #[prop(optional_no_strip)]
+    state: Option<State>,
+    /// Whether rows get a Requeue button. A live table's versions change unseen, so that needs `shown` instead.
     #[prop(optional)]
     requeue: bool,
+    #[prop(optional)] shown: Option<Shown>,
 ) -> impl IntoView {
     let visit = Visit::current();
-    let requeue = requeue && rows.iter().any(|row| can_requeue(&visit, row));
-    let detailed = rows.iter().any(|row| !detail(row).is_empty());
+    let shown = shown.unwrap_or_else(|| Shown::of(&visit, &rows, false, requeue));
+    let (Shown { selectable, detailed, requeue, .. }, one_state) = (shown.clone(), state.is_some());
     let name = match kind {
         Some(Kind::Receipt) => "Sender's id",
         Some(Kind::Event) => "Aggregate",
@@ -47,10 +57,12 @@ pub fn MessageTable(
     let row = |message: &Summary| {
         let detail_class = if message.state == State::Dead { "below" } else { "below muted" };
         let may_act = visit.may(Role::Operator, Some(&message.tenant));
+        let seen = shown.version_of(message);
+        let may_requeue = seen == message.version && can_requeue(&visit, message);
         view! {
             <tr id=message.id.to_string() data-row data-key=message.id.to_string()>
-                {selectable.then(|| view! { <td class="tick">{may_act.then(|| checkbox(message))}</td> })}
-                {name_cell(&visit, message)}
+                {selectable.then(|| view! { <td class="tick">{may_act.then(|| checkbox(message, seen))}</td> })}
+                {name_cell(&visit, message, state)}
                 {(!one_state).then(|| view! { <td class="state"><StateBadge state=message.state /></td> })}
                 {detailed.then(|| clipped(detail_class, detail(message)))}
                 {clipped("widest", &message.event_type)}
@@ -59,7 +71,7 @@ pub fn MessageTable(
                 <td class="end wide muted">{message.attempts}</td>
                 <td class="end wide muted"><Time at=message.changed_at /></td>
                 {requeue.then(|| view! {
-                    <td class="actions">{can_requeue(&visit, message).then(|| requeue_button(message))}</td>
+                    <td class="actions">{may_requeue.then(|| requeue_button(message))}</td>
                 })}
             </tr>
         }
@@ -69,9 +81,10 @@ pub fn MessageTable(
     view! { <Table label="Messages" class="stacks" columns>{rows}</Table> }
 }
 
-fn name_cell(visit: &Visit, message: &Summary) -> AnyView {
+fn name_cell(visit: &Visit, message: &Summary, tab: Option<State>) -> AnyView {
     let name = message_name(message);
-    let back = visit.url.without("newest");
+    let back = visit.url.without("newest").without("shown");
+    let left_for = Some(message.state).filter(|state| tab.is_some_and(|tab| tab != *state));
     view! {
         <td class="main" title=name.clone()>
             <div class="beside">
@@ -79,10 +92,15 @@ fn name_cell(visit: &Visit, message: &Summary) -> AnyView {
                     {name.clone()}
                 </a>
                 {message.replay_of.map(|_| view! { <Badge text=if message.correction { "Correction" } else { "Replay" } /> })}
+                {left_for.map(|state| view! { <StateBadge state /> })}
             </div>
         </td>
     }
     .into_any()
+}
+
+fn has_detail(message: &Summary) -> bool {
+    message.state != State::Completed && (message.waiting.is_some() || message.cause.is_some())
 }
 
 fn detail(message: &Summary) -> String {
@@ -101,13 +119,13 @@ fn detail(message: &Summary) -> String {
     detail
 }
 
-fn checkbox(message: &Summary) -> AnyView {
+fn checkbox(message: &Summary, seen: Version) -> AnyView {
     view! {
         <input
             type="checkbox"
             form="selection"
             name="picked[]"
-            value=format!("{}@{}", message.id, message.version)
+            value=format!("{}@{seen}", message.id)
             data-pick=message.tenant.to_string()
             aria-label=format!("Select {}", message_name(message))
         />

@@ -2,7 +2,7 @@ use leptos::prelude::*;
 use postroom::Id;
 use postroom::admin::Standing;
 
-use super::{Clock, Tone, words};
+use super::{Clock, Empty, Shape, Tone, words};
 use crate::request::{Url, Visit};
 
 /// A table whose rows, if it is live, keep their places under the pointer.
@@ -19,7 +19,7 @@ pub fn Table(
     let heading = |(name, class): (&'static str, &'static str)| {
         let name = match name {
             "Select" => view! {
-                <input type="checkbox" aria-label="Select all rows" data-pick-all disabled />
+                <input type="checkbox" aria-label="Select all rows" data-pick-all data-keep disabled />
                 <span class="unseen">{name}</span>
             }
             .into_any(),
@@ -63,7 +63,8 @@ pub fn wait(standing: Standing) -> AnyView {
 pub fn OffsetPager(offset: u32, size: u32, shown: usize, total: i64) -> impl IntoView {
     let here = Visit::current().url.clone();
     let last = i64::from(offset) + shown as i64;
-    let earlier = (offset > 0).then(|| here.with("offset", offset.saturating_sub(size)));
+    let last_page = (total - 1).max(0) / i64::from(size) * i64::from(size);
+    let earlier = (offset > 0).then(|| here.with("offset", i64::from(offset.saturating_sub(size)).min(last_page)));
     let later = (last < total).then(|| here.with("offset", last));
     (earlier.is_some() || later.is_some()).then(|| {
         let place = match shown {
@@ -94,4 +95,17 @@ pub fn Pager(next: Option<Id>) -> impl IntoView {
             </nav>
         }
     })
+}
+
+/// For a page with no rows, unless it is the first: the pages before it may well have some.
+pub fn past_the_end() -> Option<AnyView> {
+    let here = Visit::current().url.clone();
+    here.text("cursor")?;
+    let newest = here.without("cursor");
+    let screen = view! {
+        <Empty shape=Shape::UP title="There are no older ones">
+            <a class="button" href=newest>"Show the newest"</a>
+        </Empty>
+    };
+    Some(screen.into_any())
 }

@@ -76,7 +76,7 @@ pub fn sentence(clause: &str) -> String {
     // An address or a field's name keeps its case.
     let plain = first_word.chars().all(char::is_alphabetic);
     let text = if plain { capitalized(clause) } else { clause.to_owned() };
-    if text.ends_with('.') { text } else { format!("{text}.") }
+    if text.ends_with(['.', '?']) { text } else { format!("{text}.") }
 }
 
 pub fn state(state: State) -> &'static str {

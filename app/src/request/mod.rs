@@ -1,6 +1,7 @@
 //! What a request brings with it: who asks, from which browser, for which address.
 
 mod browser;
+mod field_names;
 mod filter;
 mod notice;
 mod problem;

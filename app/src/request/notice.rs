@@ -31,7 +31,10 @@ pub enum Notice {
 
 impl Notice {
     /// A form that is too large for the cookie is left out, so that the refusal still arrives.
-    pub fn failed(problem: &Problem, form: Option<SentForm>) -> Self {
+    pub fn failed(problem: &Problem, mut form: Option<SentForm>) -> Self {
+        if let Some(form) = &mut form {
+            form.at_fault = problem.field().map(str::to_owned);
+        }
         let text: String = problem.to_string().chars().take(MAX_CHARS).collect();
         let whole = Self::Failed { text: text.clone(), form };
         if whole.encode().len() <= MAX_BYTES { whole } else { Self::Failed { text, form: None } }

@@ -7,6 +7,8 @@ use leptos::server_fn::error::{FromServerFnError, ServerFnErrorErr};
 use postroom::{Error, ErrorCode};
 use serde::{Deserialize, Serialize};
 
+use super::field_names::{OUT_OF_DATE, complaint};
+
 /// Why a page or an action failed, in words that are safe to send to the browser.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "problem", content = "detail", rename_all = "snake_case")]
@@ -20,6 +22,11 @@ pub enum Problem {
     NotFound,
     Forbidden(String),
     Invalid(String),
+    /// Bad input in one field, beside which a form shows the text.
+    Field {
+        name: String,
+        text: String,
+    },
     TooLarge(String),
     Refused(String),
     BacklogFull(String),
@@ -31,7 +38,15 @@ pub enum Problem {
 
 impl Problem {
     pub fn invalid(field: &str, problem: &str) -> Self {
-        Self::Invalid(format!("{field}: {problem}"))
+        Self::Field { name: field.to_owned(), text: complaint(field, problem) }
+    }
+
+    /// The field at fault, if one is.
+    pub fn field(&self) -> Option<&str> {
+        match self {
+            Self::Field { name, .. } => Some(name),
+            _ => None,
+        }
     }
 
     pub fn status(&self) -> StatusCode {
@@ -40,7 +55,7 @@ impl Problem {
             Self::Throttled { .. } => return StatusCode::TOO_MANY_REQUESTS,
             Self::NotFound => ErrorCode::NotFound,
             Self::Forbidden(_) => ErrorCode::Forbidden,
-            Self::Invalid(_) => ErrorCode::Invalid,
+            Self::Invalid(_) | Self::Field { .. } => ErrorCode::Invalid,
             Self::TooLarge(_) => ErrorCode::TooLarge,
             Self::Refused(_) => ErrorCode::Refused,
             Self::BacklogFull(_) => ErrorCode::BacklogFull,
@@ -64,6 +79,7 @@ impl fmt::Display for Problem {
             Self::NotFound => f.write_str("There is no such thing in the tenants that you may see."),
             Self::Forbidden(text)
             | Self::Invalid(text)
+            | Self::Field { text, .. }
             | Self::TooLarge(text)
             | Self::Refused(text)
             | Self::BacklogFull(text) => f.write_str(text),
@@ -79,12 +95,18 @@ impl std::error::Error for Problem {}
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
+        if let Error::Invalid { field, problem } = &error {
+            return Self::invalid(field, problem);
+        }
         let (code, text) = error.report();
         match code {
             ErrorCode::NotFound => Self::NotFound,
             ErrorCode::Forbidden | ErrorCode::Erased => Self::Forbidden(text),
             ErrorCode::Invalid => Self::Invalid(text),
             ErrorCode::TooLarge => Self::TooLarge(text),
+            ErrorCode::Refused if text.starts_with("request_id ") => Self::Refused(
+                "That form was sent before, with other values. Open the page anew to send another.".into(),
+            ),
             ErrorCode::Stale | ErrorCode::Refused => Self::Refused(text),
             ErrorCode::BacklogFull => Self::BacklogFull(text),
             ErrorCode::Timeout => Self::Timeout,
@@ -113,9 +135,10 @@ impl FromServerFnError for Problem {
 
     fn from_server_fn_error(error: ServerFnErrorErr) -> Self {
         match error {
-            ServerFnErrorErr::Args(text)
-            | ServerFnErrorErr::MissingArg(text)
-            | ServerFnErrorErr::Deserialization(text) => Self::Invalid(format!("The form could not be read: {text}")),
+            ServerFnErrorErr::Args(_) | ServerFnErrorErr::MissingArg(_) | ServerFnErrorErr::Deserialization(_) => {
+                tracing::debug!(%error, "a console form could not be read");
+                Self::Invalid(OUT_OF_DATE.to_owned())
+            }
             error => {
                 tracing::error!(%error, "a console action failed");
                 Self::Internal

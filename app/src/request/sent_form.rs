@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 pub struct SentForm {
     to: String,
     fields: Vec<(String, String)>,
+    /// The field that it was refused for.
+    pub at_fault: Option<String>,
 }
 
 impl SentForm {
@@ -12,7 +14,7 @@ impl SentForm {
         let mut fields: Vec<(String, String)> = serde_urlencoded::from_bytes(body).ok()?;
         // Every field that holds a password or a secret has that word in its name.
         fields.retain(|(name, _)| !name.contains("password") && !name.contains("secret"));
-        Some(Self { to: to.to_owned(), fields })
+        Some(Self { to: to.to_owned(), fields, at_fault: None })
     }
 
     /// Whether it is the form with this action and these hidden fields. A message's version does not

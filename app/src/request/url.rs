@@ -104,7 +104,7 @@ impl Url {
     pub fn allow_only(&self, known: &[&str]) -> Result<(), Problem> {
         for (name, value) in &self.query {
             if name != "tenant" && !known.contains(&name.as_str()) {
-                return Err(Problem::invalid(name, "is not a filter of this page"));
+                return Err(Problem::Invalid(format!("This page has no filter “{name}”.")));
             }
             if value.contains('\0') {
                 return Err(Problem::invalid(name, "must not contain a NUL character"));

@@ -20,7 +20,7 @@ const PAGE_SIZE: u32 = 50;
 #[derive(Clone)]
 pub struct Visit {
     pub admin: Admin,
-    /// The tenant that the address narrows the page to.
+    /// The tenant that the page is narrowed to: the one in the address, or else the operator's only one.
     pub tenant: Option<Tenant>,
     pub ticket: Ticket,
     browser: Browser,
@@ -32,12 +32,24 @@ impl Visit {
         let ticket: Ticket = browser.session.get(TICKET).await?.ok_or(Problem::SignedOut)?;
         let postroom = &browser.console.postroom;
         let principal = postroom.access().operator(&ticket).await?;
-        Ok(Self {
+        let mut visit = Self {
             admin: postroom.admin(principal.ok_or(Problem::SignedOut)?),
             tenant: browser.url.get("tenant")?,
             ticket,
             browser,
-        })
+        };
+        if visit.tenant.is_none() {
+            visit.tenant = visit.only_tenant().cloned();
+        }
+        Ok(visit)
+    }
+
+    /// The operator's tenant, if they may see just one.
+    pub fn only_tenant(&self) -> Option<&Tenant> {
+        match self.named_tenants(Role::Viewer)[..] {
+            [only] if !self.may(Role::Viewer, None) => Some(only),
+            _ => None,
+        }
     }
 
     /// For a response that outlasts its request: fails once the session or any grant has changed.
@@ -66,6 +78,13 @@ impl Visit {
     /// Whether the tenant has ever had a message. A name that has not may be mistyped.
     pub async fn knows(&self, tenant: &Tenant) -> Result<bool, Problem> {
         Ok(!self.admin.for_tenant(tenant)?.counts().await?.is_empty())
+    }
+
+    /// Refuses a name that has never had a message.
+    pub async fn known_tenant(&self, tenant: &Tenant) -> Result<(), Problem> {
+        let unknown =
+            || Problem::invalid("tenant", &format!("{:?} has no messages. Check its spelling.", tenant.as_str()));
+        self.admin.check_spelling(tenant).await?.then_some(()).ok_or_else(unknown)
     }
 
     /// The counts of the tenant in the address, or else of all that the operator may see.

@@ -6,6 +6,7 @@
 mod counter;
 mod delivery;
 mod directory;
+mod discard;
 mod held;
 mod positions;
 mod refusals;
@@ -23,6 +24,7 @@ pub use counter::ArrivalCounter;
 pub use delivery::{Content, Delivery};
 #[doc(hidden)]
 pub use directory::{Directory, Listing, Token};
+pub use discard::{DiscardedUnrouted, UnroutedGroup};
 #[doc(hidden)]
 pub use positions::Position;
 pub use refusals::Refusals;

@@ -15,7 +15,7 @@ use crate::names::check_text;
 use crate::{Error, Id, Outcome, Result, Source, Tenant};
 
 /// One call ends soon after this, so that it fits in a request.
-const EFFORT: Duration = Duration::from_secs(5);
+pub(super) const EFFORT: Duration = Duration::from_secs(5);
 
 /// A source's way of finding a tenant.
 pub trait Router: Send + Sync {
@@ -102,7 +102,7 @@ impl Admin {
                 }
                 Err(error) => return Err(error),
             };
-            match self.assign_unrouted(id, &tenant, reason).await {
+            match self.assign(id, &tenant, reason).await {
                 Ok(receipts) if receipts.iter().any(|it| it.outcome == Outcome::Conflict) => done.conflicts += 1,
                 Ok(receipts) if receipts.iter().any(|it| it.outcome == Outcome::Accepted) => done.accepted += 1,
                 Ok(_) => done.duplicates += 1,

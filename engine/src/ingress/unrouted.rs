@@ -85,6 +85,15 @@ impl Admin {
         Ok(paging.page(items, |item| item.id))
     }
 
+    /// How many wait, counting no further than `most`. Needs an all-tenant viewer.
+    pub async fn count_unrouted(&self, most: i64) -> Result<i64> {
+        let mut tx = self.begin_viewing_ingress().await?;
+        let count = sqlx::query_scalar(
+            "select count(*) from (select id from postroom.unrouted where resolved_at is null order by id limit $1) waiting",
+        );
+        Ok(count.bind(most.max(0)).fetch_one(&mut *tx).await?)
+    }
+
     /// How many wait, by source and reason. Needs an all-tenant viewer.
     pub async fn unrouted_counts(&self) -> Result<Vec<UnroutedCount>> {
         let mut tx = self.begin_viewing_ingress().await?;
@@ -112,8 +121,15 @@ impl Admin {
     }
 
     /// Accepts a waiting delivery for `tenant`, and returns a result for each of its consumers. Needs an
-    /// all-tenant admin, and is audited. It is refused if the delivery is already resolved.
+    /// all-tenant admin, and is audited. It is refused if the delivery is already resolved, or if the tenant's name
+    /// [looks like a slip](Self::check_spelling), which would stay as a tenant for good.
     pub async fn assign_unrouted(&self, id: Id, tenant: &Tenant, reason: &str) -> Result<Vec<Accepted>> {
+        self.require_everywhere(Role::Admin)?;
+        self.check_spelling(tenant).await?;
+        self.assign(id, tenant, reason).await
+    }
+
+    pub(super) async fn assign(&self, id: Id, tenant: &Tenant, reason: &str) -> Result<Vec<Accepted>> {
         let mut tx = self.begin_resolving().await?;
         check_text("reason", reason)?;
         let rows: Vec<(_, _, _)> =

@@ -104,6 +104,28 @@ begin
     perform postroom.resolve_unrouted(u.id);
 end $$;
 
+-- Discards the oldest `batch` of a source's deliveries, and returns how many. A null value or `through` does not narrow them.
+create or replace function postroom.discard_all_unrouted(source text, tenant_value text, through uuid, reason text, batch integer)
+returns integer
+language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+declare
+    why constant text := postroom.checked_reason(reason, true);
+    chosen constant uuid[] := array(
+        select u.id from postroom.unrouted u
+        where u.resolved_at is null and u.id <= coalesce(through, 'ffffffff-ffff-ffff-ffff-ffffffffffff')
+          and u.source = discard_all_unrouted.source
+          and (discard_all_unrouted.tenant_value is null or u.tenant_value = discard_all_unrouted.tenant_value)
+        order by u.id
+        limit batch
+        for update skip locked
+    );
+begin
+    perform postroom.discard_unrouted(one, why) from unnest(chosen) one;
+    return cardinality(chosen);
+end $$;
+
+grant execute on function postroom.discard_all_unrouted to postroom_worker;
+
 create or replace function postroom.read_unrouted(
     unrouted uuid, max_bytes integer, out body bytea, out size integer, out content_type text, out headers jsonb
 )

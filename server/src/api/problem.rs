@@ -9,7 +9,22 @@ use super::Problem;
 pub fn unparsable(field: &str, message: &str) -> Problem {
     let is_name = |word: &str| word.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
     let problem = message.split_once(": ").filter(|(word, _)| is_name(word)).map_or(message, |(_, problem)| problem);
-    Problem::invalid(field, problem)
+    Problem::invalid(field, &without_types(problem))
+}
+
+/// serde says what it expected by the name of a Rust type.
+fn without_types(problem: &str) -> String {
+    let Some((found, expected)) = problem.rsplit_once(", expected ") else { return problem.to_owned() };
+    let expected = match expected {
+        "i32" => format!("a whole number of at most {}", i32::MAX),
+        "i64" => format!("a whole number of at most {}", i64::MAX),
+        "u32" => format!("a whole number from 0 to {}", u32::MAX),
+        "u64" => format!("a whole number from 0 to {}", u64::MAX),
+        "a sequence" => "an array".to_owned(),
+        _ if expected == "a map" || expected.starts_with("struct ") => "an object".to_owned(),
+        _ => expected.to_owned(),
+    };
+    format!("{found}, expected {expected}")
 }
 
 /// From serde's message about a body or a query, and the path at which it arose.

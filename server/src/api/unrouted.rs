@@ -2,7 +2,7 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use axum::{Extension, Json};
 use postroom::admin::Page;
-use postroom::ingress::{Refusals, Rerouted, Routers, Unrouted, Unwanted};
+use postroom::ingress::{DiscardedUnrouted, Refusals, Rerouted, Routers, Unrouted, Unwanted};
 use postroom::{Accepted, Id, Source, Tenant};
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -20,6 +20,7 @@ pub fn routes() -> Routes {
         .routes(routes!(unrouted_payload))
         .routes(routes!(assign_unrouted))
         .routes(routes!(discard_unrouted))
+        .routes(routes!(discard_all_unrouted))
         .routes(routes!(route_unrouted))
         .routes(routes!(refusals))
         .routes(routes!(unwanted))
@@ -79,6 +80,30 @@ async fn discard_unrouted(
 ) -> Done {
     admin.discard_unrouted(id, &request.reason).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct DiscardAllUnroutedRequest {
+    reason: String,
+    source: Source,
+    /// Only those with this value.
+    tenant_value: Option<String>,
+    /// A delivery's id. Those that arrived after it stay.
+    through: Option<Id>,
+}
+
+/// Discard a source's unrouted deliveries
+///
+/// Deletes their payloads for good, oldest first. Repeat it while `more` is true. Needs an admin of all tenants.
+#[utoipa::path(post, path = "/unrouted/discard", tag = "ingress", request_body = DiscardAllUnroutedRequest, responses((status = 200, body = DiscardedUnrouted)))]
+async fn discard_all_unrouted(
+    Caller(admin): Caller,
+    _: NoQuery,
+    Input(request): Input<DiscardAllUnroutedRequest>,
+) -> Answer<DiscardedUnrouted> {
+    let DiscardAllUnroutedRequest { reason, source, tenant_value, through } = request;
+    Ok(Json(admin.discard_all_unrouted(&source, tenant_value.as_deref(), through, &reason).await?))
 }
 
 #[derive(Deserialize, ToSchema)]

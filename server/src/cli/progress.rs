@@ -2,7 +2,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use postroom::RunId;
-use postroom::admin::{Admin, Run, RunState};
+use postroom::admin::{Admin, Run, RunAction, RunState};
 
 use super::output::{hint, joined};
 use super::terminal;
@@ -39,15 +39,20 @@ pub async fn follow(admin: &Admin, id: RunId) -> anyhow::Result<Run> {
 }
 
 fn status(run: &Run) -> String {
-    let totals = &run.totals;
+    let (totals, done) = (&run.totals, done(run));
     let status = format!(
-        "{} of {} completed, {} retrying, {} dead again, {} changed by others",
+        "{} of {} {done}, {} under way, {} dead again, {} changed by others",
         totals.completed, run.frozen, totals.retrying, totals.dead_again, totals.changed
     );
     match obstacles(run) {
         none if none.is_empty() => status,
         obstacles => format!("{status}; held up by {obstacles}"),
     }
+}
+
+/// What the run's `completed` total is called.
+pub fn done(run: &Run) -> &'static str {
+    if run.action == RunAction::Discard { "discarded" } else { "completed" }
 }
 
 pub fn obstacles(run: &Run) -> String {

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::Subcommand;
-use postroom::admin::Admin;
+use postroom::admin::{Admin, Paging};
 use postroom::{Id, Source, Tenant};
 use postroom_connectors::{IngressLimits, SourceConfig, Sources};
 
@@ -40,6 +40,19 @@ pub enum Command {
         id: Id,
         #[arg(long)]
         reason: String,
+    },
+    /// Give up on all of a source's, which deletes their payloads for good
+    DiscardAll {
+        #[arg(long)]
+        source: Source,
+        /// Only those with this value, as `list` shows it
+        #[arg(long)]
+        value: Option<String>,
+        #[arg(long)]
+        reason: String,
+        /// Confirm that this cannot be undone
+        #[arg(long, required = true)]
+        yes: bool,
     },
     /// Count the deliveries that were turned away, by source and reason
     Refusals,
@@ -99,6 +112,19 @@ impl Command {
                 output.list(&admin.unwanted().await?, ["source", "consumer", "in all", "last type", "latest"], |item| {
                     row![item.source, item.consumer, item.count, item.last_type, time(item.last_at)]
                 })
+            }
+            Self::DiscardAll { source, value, reason, .. } => {
+                // What arrives while this works is not what the operator has looked at.
+                let newest = admin.unrouted(Paging { limit: 1, cursor: None }).await?.items.pop();
+                let through = newest.map(|delivery| delivery.id);
+                let mut all = admin.discard_all_unrouted(&source, value.as_deref(), through, &reason).await?;
+                while all.more {
+                    hint(format_args!("So far: {all}"));
+                    let earlier = all.discarded;
+                    all = admin.discard_all_unrouted(&source, value.as_deref(), through, &reason).await?;
+                    all.discarded += earlier;
+                }
+                output.result(&all, all)
             }
             Self::Refusals => {
                 output.list(&admin.refusals().await?, ["source", "reason", "in all", "last day", "latest"], |item| {

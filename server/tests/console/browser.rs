@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use postroom::admin::Summary;
 use reqwest::header::{COOKIE, HeaderMap, SET_COOKIE};
 use reqwest::redirect::Policy;
@@ -99,6 +99,14 @@ impl Browser {
         self.send(self.request(Method::GET, address).header("postroom-poll", "1")).await
     }
 
+    /// What the next poll of an open page brings.
+    pub async fn news(&self, html: &str) -> Result<String> {
+        let address = html.split(r#"data-poll=""#).nth(1).and_then(|rest| rest.split('"').next());
+        let answer = self.poll(&address.context("the page is not live")?.replace("&amp;", "&")).await?;
+        assert_eq!(answer.status, 200, "{}", answer.text());
+        Ok(answer.text())
+    }
+
     pub async fn act(&self, action: &str, fields: &Fields) -> Result<Answer> {
         self.send(self.form(&format!("/actions/{action}"), fields).header("sec-fetch-site", "same-origin")).await
     }
@@ -112,6 +120,12 @@ impl Browser {
     pub async fn sign_in(&self, email: &str, password: &str) -> Result<Answer> {
         self.act("sign-in", &fields(&[("email", email), ("password", password)])).await
     }
+}
+
+/// The table row with this key.
+pub fn row_of<'a>(html: &'a str, key: &str) -> &'a str {
+    let from = html.split(&format!(r#"data-key="{key}""#)).nth(1);
+    from.and_then(|rest| rest.split("</tr>").next()).unwrap_or_else(|| panic!("there is no row {key}"))
 }
 
 pub fn fields(pairs: &[(&str, &str)]) -> Fields {

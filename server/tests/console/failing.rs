@@ -1,8 +1,7 @@
 //! What the pages say while messages are still retrying.
 
-use anyhow::{Context, Result};
-use postroom::Payload;
-use postroom::admin::Role;
+use anyhow::Result;
+use postroom::admin::{Grant, Role, Scope};
 
 use crate::browser::fields;
 use crate::site::Site;
@@ -63,22 +62,29 @@ async fn a_filtered_list_claims_no_counts_and_hands_its_filter_to_its_run() -> R
 }
 
 #[tokio::test]
-async fn a_list_says_when_an_older_message_has_joined_its_rows() -> Result<()> {
+async fn with_mixed_grants_a_button_counts_what_its_run_freezes() -> Result<()> {
     let site = Site::start().await?;
-    let older = site.dead("acme", "older").await?;
-    site.dead("acme", "newer").await?;
-    site.admin.for_tenant(&older.tenant)?.requeue(older.id, older.version, None).await?;
-    let browser = site.signed_in("admin@site.test", Role::Admin, None).await?;
-    let html = browser.page("/inbox?state=dead").await?;
-    let poll = html.split(r#"data-poll=""#).nth(1).and_then(|rest| rest.split('"').next()).context("no poll")?;
-    let poll = poll.replace("&amp;", "&");
-    assert!(!browser.poll(&poll).await?.text().contains("Rows have changed"));
+    site.sql(
+        "select postroom.accept('t' || n % 7, 'shop', 'billing', n::text, 'paid', '1') from generate_series(1, 70) n;
+         select postroom.fail(id, lease, 'no', permanent => true, cause => 'declined') from postroom.claim('billing', 100)",
+    )
+    .await?;
+    let browser = site.signed_in("staff@site.test", Role::Viewer, None).await?;
+    // They come last by name, so most are not among the few that the page names.
+    for tenant in ["t5", "t6"] {
+        let grant = Grant { scope: Scope::Tenant(tenant.parse()?), role: Role::Operator };
+        site.admin.grant("staff@site.test", &grant).await?;
+    }
 
-    site.fail_all().await?;
-    assert!(browser.poll(&poll).await?.text().contains("Rows have changed"));
-
-    site.accept("acme", "newest", Payload::raw_json("{}")).await?;
-    site.fail_all().await?;
-    assert!(browser.poll(&poll).await?.text().contains("1 new"));
+    assert!(browser.page("/failures").await?.contains("Requeue 20 in 2 tenants"));
+    assert!(browser.page("/inbox?state=dead").await?.contains("Requeue all these in your tenants"));
+    let form = [
+        ("action", "requeue"),
+        ("filter[kind]", "receipt"),
+        ("filter[cause]", "declined"),
+        ("filter[failing]", "true"),
+    ];
+    let run = browser.act("preview-run", &fields(&form)).await?.destination();
+    assert!(browser.page(&run).await?.contains("Requeue 20 in 2 tenants"));
     Ok(())
 }

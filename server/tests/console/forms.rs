@@ -38,8 +38,38 @@ async fn a_refused_dialog_alone_opens_again_with_what_was_typed() -> Result<()> 
     for kept in [r#"value="new&quot;@acme.test""#, r#"value="operator" selected"#, r#"value="_reserved""#] {
         assert!(dialog.contains(kept) && html.matches(kept).count() == 1, "{kept}");
     }
-    assert!(dialog.contains("tenant: cannot be"));
+    assert!(dialog.contains(r#"class="fault""#) && dialog.contains("The tenant cannot be"));
     assert!(open_dialogs(&browser.page("/access").await?).is_empty());
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_refusal_is_a_sentence_with_no_name_of_a_field_or_a_type() -> Result<()> {
+    let site = Site::start().await?;
+    let message = site.completed("acme", "pay-1", Payload::raw_json("{}")).await?;
+    let browser = site.signed_in("admin@site.test", Role::Admin, None).await?;
+    let replay = |request_id, reason| about(&message, &[("request_id", request_id), ("reason", reason)]);
+    browser.act("replay", &replay("1", "Lost")).await?.destination();
+    let passwords = [("current_password", "not the password"), ("password", PASSWORD), ("password_again", PASSWORD)];
+    let out_of_date = "The form is incomplete or out of date. Reload the page, and try again.";
+
+    for (action, form, says) in [
+        ("change-password", fields(&passwords), "The current password is wrong."),
+        ("cap-backlog", fields(&[("tenant", "acme"), ("cap", "1e3")]), r#"The backlog cap cannot be "1e3"."#),
+        ("cap-backlog", fields(&[("tenant", "acme"), ("cap", "0")]), "The backlog cap must be 1 or more."),
+        ("replay", replay("2", " "), "The reason is required."),
+        ("replay", replay("", "Lost"), out_of_date),
+        (
+            "replay",
+            replay("1", "Other"),
+            "That form was sent before, with other values. Open the page anew to send another.",
+        ),
+        ("requeue", fields(&[("tenant", "acme"), ("id", "7"), ("version", "1")]), out_of_date),
+        ("requeue", fields(&[("tenant", "acme"), ("id", "7"), ("version", "one")]), out_of_date),
+        ("start-run", fields(&[("reason", "why")]), out_of_date),
+    ] {
+        assert_eq!(browser.act(action, &form).await?.text(), says);
+    }
     Ok(())
 }
 

@@ -72,6 +72,7 @@ async fn calls(site: &Site) -> Result<Vec<(&'static str, Fields)>> {
         ("remove-source", fields(&source)),
         ("assign-unrouted", fields(&[("id", &stray), ("tenant", "acme"), ("reason", "why")])),
         ("route-unrouted", fields(&[("reason", "why")])),
+        ("discard-all-unrouted", fields(&[("deliveries", &format!("source=shop&through={stray}")), ("reason", "why")])),
         ("discard-unrouted", fields(&[("id", &stray), ("reason", "why")])),
         ("set-retention", fields(&[&ages[..], &[("tenant", "acme"), ("version", "0"), ("reason", "why")]].concat())),
         ("purge", about(&completed, &[("reason", "why")])),

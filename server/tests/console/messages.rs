@@ -56,6 +56,18 @@ async fn a_replay_form_sent_twice_makes_one_replay() -> Result<()> {
 }
 
 #[tokio::test]
+async fn discarding_an_ordered_message_warns_that_its_place_is_lost() -> Result<()> {
+    let site = Site::start().await?;
+    let accept =
+        "select id from postroom.accept('acme', 'shop', 'billing', 'pay-1', 'paid', '1', ordering_key => 'cart-7')";
+    let id: postroom::Id = sqlx::query_scalar(accept).fetch_one(site.database.pool()).await?;
+    let browser = site.signed_in("staff@acme.test", Role::Operator, Some("acme")).await?;
+
+    assert!(browser.page(&format!("/messages/{id}")).await?.contains("then goes to the end of its ordering key"));
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_mistyped_filter_is_an_error_that_names_it() -> Result<()> {
     let site = Site::start().await?;
     site.dead("acme", "pay-1").await?;
@@ -67,7 +79,7 @@ async fn a_mistyped_filter_is_an_error_that_names_it() -> Result<()> {
         ("/inbox?cursor=7", "cursor"),
         ("/inbox?queue=%00", "queue"),
         ("/inbox?tenant=_all", "tenant"),
-        ("/audit?since=yesterday", "since"),
+        ("/audit?since=yesterday", "start of the time range"),
         ("/audit/export?format=csv&actr=x", "actr"),
     ] {
         let answer = browser.get(address).await?;

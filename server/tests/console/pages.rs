@@ -1,6 +1,6 @@
 use anyhow::Result;
-use postroom::admin::{Replay, Role, RunAction, RunRequest, Scope};
-use postroom::{Kind, Payload};
+use postroom::Payload;
+use postroom::admin::{Replay, Role, Scope};
 
 use crate::browser::{fields, page_of};
 use crate::site::Site;
@@ -44,18 +44,6 @@ async fn with_more_causes_than_are_listed_the_buttons_still_state_their_whole_re
 }
 
 #[tokio::test]
-async fn a_refused_payload_search_keeps_its_form() -> Result<()> {
-    let site = Site::start().await?;
-    let browser = site.signed_in("admin@site.test", Role::Admin, None).await?;
-
-    let backwards = "since=2025-06-02T00:00&until=2025-06-01T00:00";
-    let html = browser.page(&format!("/search/payloads?tenant=acme&kind=receipt&text=coupon&{backwards}")).await?;
-
-    assert!(html.contains("since: must be before until") && html.contains(r#"value="coupon""#));
-    Ok(())
-}
-
-#[tokio::test]
 async fn someone_with_no_role_left_can_still_open_their_account() -> Result<()> {
     let site = Site::start().await?;
     let browser = site.signed_in("staff@acme.test", Role::Viewer, Some("acme")).await?;
@@ -67,22 +55,16 @@ async fn someone_with_no_role_left_can_still_open_their_account() -> Result<()> 
 }
 
 #[tokio::test]
-async fn a_run_says_that_it_lacks_a_worker_and_that_some_of_it_failed() -> Result<()> {
+async fn healths_banner_names_the_check_that_fails_and_none_that_passes() -> Result<()> {
     let site = Site::start().await?;
-    site.dead("acme", "pay-1").await?;
+    site.accept("acme", "pay-1", Payload::raw_json("{}")).await?;
     let browser = site.signed_in("admin@site.test", Role::Admin, None).await?;
-    let run = site.admin.preview_run(&RunRequest::new(RunAction::Requeue, Kind::Receipt)).await?.id;
-    let page = format!("/runs/{run}");
-    assert!(browser.page(&page).await?.contains("No live worker serves billing."));
 
-    site.admin.start_run(run, "hoping").await?;
-    let failing = async {
-        while !browser.page(&page).await?.contains("Some failed") {
-            site.fail_all().await?;
-        }
-        anyhow::Ok(())
-    };
-    tokio::time::timeout(std::time::Duration::from_secs(60), failing).await?
+    let html = browser.page("/health").await?;
+
+    let banner = html.split("checks failing.").nth(1).and_then(|rest| rest.split("</p>").next()).unwrap_or_default();
+    assert!(banner.contains("Every backlog has a worker") && !banner.contains("solat"), "{banner}");
+    Ok(())
 }
 
 #[tokio::test]

@@ -86,6 +86,12 @@ impl Site {
         Ok(self.admin.for_tenant(&message.tenant)?.get(message.id).await?)
     }
 
+    /// Runs statements as the application.
+    pub async fn sql(&self, statements: &'static str) -> Result<()> {
+        sqlx::raw_sql(statements).execute(self.database.pool()).await?;
+        Ok(())
+    }
+
     /// A connection that no policy binds.
     pub async fn superuser(&self) -> Result<sqlx::PgPool> {
         Ok(sqlx::PgPool::connect(self.database.superuser_url()).await?)

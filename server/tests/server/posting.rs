@@ -86,6 +86,17 @@ async fn other_content_conflicts_in_any_state_and_is_kept_as_evidence() {
 }
 
 #[tokio::test]
+async fn a_value_of_the_wrong_type_is_refused_without_the_name_of_a_rust_type() {
+    let (_site, replica) = Site::serving().await;
+
+    for value in [json!("2"), json!(1_u64 << 40)] {
+        let refusal = replica.sender.post(ACME, with("schema_version", value)).await;
+        refusal.blames("schema_version");
+        assert!(refusal.text().contains("expected a whole number"), "{}", refusal.text());
+    }
+}
+
+#[tokio::test]
 async fn spelling_and_trace_headers_do_not_make_a_conflict_but_meaning_does() {
     let (site, replica) = Site::serving().await;
     let mut database = site.superuser().await;

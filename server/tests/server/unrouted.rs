@@ -86,3 +86,29 @@ async fn one_that_is_sent_again_and_accepted_leaves_the_list_and_its_namesake_st
         eventually("one has left", async || Some(replica.admin.items("unrouted").await).filter(|all| all.len() < 2));
     assert_eq!(left.await[0]["tenant_value"], "2");
 }
+
+#[tokio::test]
+async fn a_sources_deliveries_are_discarded_together_through_the_api_and_the_command_line() {
+    let (site, replica) = serving().await;
+    let crowd = r#"select postroom.set_aside(jsonb_build_object(
+                       'source', 'apps', 'consumers', '{activity}', 'reason', 'no_tenant', 'detail', 'None.', 'message_id', n::text,
+                       'event_type', 'ping', 'schema_version', 1, 'content_type', 'text/plain', 'tenant_value', '1'
+                   ), 'x', null) from generate_series(1, 450) n"#;
+    site.superuser().await.execute(crowd).await.unwrap();
+    assert_eq!(deliver(&replica, "real", 2).await, "unrouted");
+    let request = json!({ "source": "apps", "tenant_value": "1", "reason": "A test account" });
+
+    replica.admin.post("unrouted/discard", json!({ "reason": "All" })).await.blames("source");
+    let mut discarded = 0;
+    loop {
+        let done = replica.admin.post("unrouted/discard", &request).await.is(200);
+        discarded += done["discarded"].as_i64().unwrap();
+        if done["more"] == false {
+            break;
+        }
+    }
+
+    assert_eq!((discarded, replica.admin.items("unrouted").await.len()), (450, 1));
+    let said = site.run("unrouted discard-all --source apps --reason junk --yes").await.ok();
+    assert_eq!((said.trim(), replica.admin.items("unrouted").await.len()), ("Discarded: 1.", 0));
+}

@@ -18,12 +18,15 @@ pub fn verdict(checks: &[Check]) -> AnyView {
         }
         (count, all) => (Tone::Warning, Shape::ALERT, format!("{count} of {all} checks failing.")),
     };
-    let detail = if checks.iter().any(|check| check.topic == Topic::Isolation && !check.passed) {
-        " Tenants may not be isolated from each other.".to_owned()
-    } else if failing.is_empty() {
-        " Isolation holds: the console's role cannot bypass row-level security.".to_owned()
-    } else {
-        format!(" See “{}” below.", failing.join("” and “"))
+    let exposed = checks.iter().any(|check| check.topic == Topic::Isolation && check.fails());
+    let isolated = checks.iter().all(|check| check.topic != Topic::Isolation || check.passed);
+    let detail = match (failing.is_empty(), isolated) {
+        (true, true) => " Isolation holds: the console's role cannot bypass row-level security.".to_owned(),
+        (true, false) => " Tenants may not be isolated from each other.".to_owned(),
+        (false, _) => {
+            let warning = if exposed { " Tenants may not be isolated from each other." } else { "" };
+            format!(" See “{}” below.{warning}", failing.join("” and “"))
+        }
     };
     view! { <Callout tone shape><p><strong>{headline}</strong>{detail}</p></Callout> }.into_any()
 }

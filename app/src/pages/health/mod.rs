@@ -1,25 +1,29 @@
 //! The installation as a whole, read from the live catalog.
 
-mod arrivals;
 mod checks;
 mod names;
+mod refusals;
+mod unrouted;
 mod unwanted;
 
 use leptos::prelude::*;
-use postroom::admin::{Health, LiveWorker, OldTransaction, QueueCounts, TableSize};
+use postroom::admin::{Health, LiveWorker, OldTransaction, QueueCounts, Role, TableSize};
 
 use crate::frame::Page;
 use crate::kit::{Callout, Clock, Heading, Panel, Shape, Table, Time, Tone, clipped, fact, words};
 use crate::request::{Problem, Url, Visit};
-use arrivals::{RefusedArrivals, UnroutedDeliveries};
 use checks::{Checks, verdict};
 use names::Names;
+use refusals::RefusedArrivals;
+use unrouted::UnroutedDeliveries;
 use unwanted::UnwantedEvents;
 
 pub async fn page(visit: Visit) -> Result<Page, Problem> {
     visit.url.allow_only(&["cursor", "routed_to"])?;
     let Health { checks, workers, unserved, tables, oldest_transaction, .. } = visit.admin.health().await?;
     let (unrouted, refusals) = (visit.admin.unrouted(visit.paging()?).await?, visit.admin.refusals().await?);
+    let may_discard = visit.may(Role::Admin, None) && !unrouted.items.is_empty();
+    let groups = if may_discard { visit.admin.unrouted_groups().await? } else { Vec::new() };
     let names = visit.admin.names().await?;
     let unwanted = visit.admin.unwanted().await?;
     let view = move || {
@@ -29,7 +33,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
                 {verdict(&checks)}
                 {unserved.iter().map(unserved_queue).collect_view()}
                 <div class="sections">
-                    <UnroutedDeliveries unrouted />
+                    <UnroutedDeliveries unrouted groups />
                     <div class="split even">
                         <div class="sections"><Checks checks /></div>
                         <div class="sections">

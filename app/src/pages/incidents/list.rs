@@ -4,7 +4,8 @@ use postroom::admin::{Incident, IncidentState, Role};
 use super::alerts::alert_targets;
 use crate::frame::Page;
 use crate::kit::{
-    Clock, Empty, Heading, IncidentBadge, Pager, Shape, Tab, Table, Tabs, Time, Tone, incident_extent, words,
+    Clock, Empty, Heading, IncidentBadge, Pager, Shape, Tab, Table, Tabs, Time, Tone, incident_extent, past_the_end,
+    words,
 };
 use crate::request::{Problem, Visit};
 
@@ -23,7 +24,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
         let columns =
             vec![("Incident", ""), ("State", "w-10"), ("Started", "w-8 end wide"), ("Duration", "w-7 end wide")];
         let content = if incidents.items.is_empty() {
-            none(state)
+            past_the_end().unwrap_or_else(|| none(state))
         } else {
             let rows = incidents.items.iter().map(|incident| row(&visit, incident)).collect_view();
             view! { <Table label="Incidents" class="incidents stacks" columns>{rows}</Table> <Pager next=incidents.next /> }

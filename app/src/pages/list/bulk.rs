@@ -69,13 +69,13 @@ fn ReplayRange(place: String, hidden: Fields, noun: &'static str, targets: Vec<S
                 "Each original is replayed once, and earlier replays are left out. "
                 "The next page says how many messages that is. Nothing is replayed until you confirm it there."
             </p>
-            <Field label="Completed from (UTC)">
+            <Field label="Completed from (UTC)" name="since">
                 <input name="filter[ended_since]" type="datetime-local" value=typed("filter[ended_since]") required />
             </Field>
             <Field label="Until (UTC)" hint="Blank means up to now.">
                 <input name="filter[ended_until]" type="datetime-local" value=typed("filter[ended_until]") />
             </Field>
-            <Field label=noun><Select name="to" options /></Field>
+            <Field label=noun name="to"><Select name="to" options /></Field>
         </FormDialog>
     }
 }

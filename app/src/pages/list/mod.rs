@@ -3,17 +3,16 @@
 mod bulk;
 mod filters;
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use leptos::prelude::*;
 use postroom::admin::{self, FailureGroup, Filter, Paging, QueueCounts, Role, RunAction, Summary};
 use postroom::{Id, Kind, Queue, State, Tenant};
 
 use crate::frame::{Attention, Page};
 use crate::kit::{
-    Empty, FirstMessage, Heading, Icon, MessageTable, Opener, Pager, PauseDialog, Shape, Tab, Tabs, Tone, words,
+    Announcement, Empty, FirstMessage, Heading, Icon, MessageTable, Opener, Pager, PauseDialog, Shape, Shown, Tab,
+    Tabs, Tone, past_the_end, words,
 };
-use crate::request::{Problem, Url, Visit};
+use crate::request::{Notice, Problem, Url, Visit};
 use bulk::{BulkActions, Selection};
 use filters::FilterChips;
 
@@ -24,8 +23,14 @@ const MOST_NEW: i64 = 200;
 const NO_ROW: &str = "00000000-0000-0000-0000-000000000000";
 
 pub async fn page(visit: Visit, kind: Kind) -> Result<Page, Problem> {
-    let url = &visit.url;
-    let mut filter = filters::of(url, kind)?;
+    let filter = filters::of(&visit.url, kind)?;
+    match listed(visit.clone(), filter.clone()).await {
+        Err(problem) if problem.field() == Some("since") && !visit.polling => Ok(refused(visit, filter, &problem)),
+        page => page,
+    }
+}
+
+async fn listed(visit: Visit, mut filter: Filter) -> Result<Page, Problem> {
     // An id can have blanks around it, so they go only if nothing matches with them.
     let trimmed = filters::trimmed(filter.clone());
     if trimmed != filter && list(&visit, &filter, Paging { limit: 1, cursor: None }).await?.items.is_empty() {
@@ -35,14 +40,23 @@ pub async fn page(visit: Visit, kind: Kind) -> Result<Page, Problem> {
     let attention = Attention::of(&queues);
     let listing = Listing::load(&visit, &filter, queues).await?;
 
-    let mut poll = url.clone();
+    let mut poll = visit.url.clone();
     if !visit.polling {
         let newest = listing.rows.items.first().map_or(NO_ROW.to_owned(), |row| row.id.to_string());
-        poll = poll.maybe("newest", url.text("cursor").is_none().then_some(newest));
-        poll = poll.with("shown", fingerprint(&listing.rows.items));
+        poll = poll.maybe("newest", visit.url.text("cursor").is_none().then_some(newest));
+        poll = poll.with("shown", &listing.shown);
     }
-    let page = Page::new(words::list(kind), move || listing.view(&visit, &filter));
+    let page = Page::new(words::list(filter.kind), move || listing.view(&visit, &filter));
     Ok(page.live(3).polled_at(poll).with_attention(attention))
+}
+
+/// The filters as they were typed, and what is wrong with them.
+fn refused(visit: Visit, filter: Filter, problem: &Problem) -> Page {
+    let (title, notice) = (words::list(filter.kind), Notice::failed(problem, None));
+    Page::new(title, move || {
+        let form = filters::form(&visit.url, &filter, Vec::new(), &[]);
+        view! { <Heading title /> {form} <Announcement notice /> }
+    })
 }
 
 async fn list(visit: &Visit, filter: &Filter, paging: Paging) -> Result<admin::Page<Summary>, Problem> {
@@ -52,16 +66,10 @@ async fn list(visit: &Visit, filter: &Filter, paging: Paging) -> Result<admin::P
     })
 }
 
-/// By which a poll can tell that the rows on screen are no longer those of the list.
-fn fingerprint(rows: &[Summary]) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    rows.iter().for_each(|row| (row.id, row.version.0).hash(&mut hasher));
-    hasher.finish()
-}
-
 struct Listing {
     queues: Vec<QueueCounts>,
     rows: admin::Page<Summary>,
+    shown: Shown,
     newer: i64,
     /// Whether the rows on screen have moved, or others have come between them.
     changed: bool,
@@ -74,7 +82,7 @@ struct Listing {
 }
 
 impl Listing {
-    /// A poll brings counts and news only. Rows stay as they are until the operator asks for new ones.
+    /// A poll brings the rows that are on screen, as they are now. Other rows wait until the operator asks for them.
     async fn load(visit: &Visit, filter: &Filter, mut queues: Vec<QueueCounts>) -> Result<Self, Problem> {
         let tenant = visit.tenant.as_ref().map(|_| visit.tenant_admin()).transpose()?;
         queues.retain(|counts| counts.queue.kind() == filter.kind);
@@ -83,13 +91,22 @@ impl Listing {
             (Some(newest), Some(tenant)) => tenant.count_newer(filter, newest).await?,
             (Some(newest), None) => visit.admin.count_newer(filter, newest).await?,
         };
-        let mut rows = admin::Page { items: Vec::new(), next: None };
-        let mut changed = false;
-        if !visit.polling {
-            rows = list(visit, filter, visit.paging()?).await?;
-        } else if let (Some(shown), 0) = (visit.url.get::<u64>("shown")?, newer) {
-            changed = shown != fingerprint(&list(visit, filter, visit.paging()?).await?.items);
-        }
+        let (rows, shown, changed) = match visit.url.get::<Shown>("shown")?.filter(|_| visit.polling) {
+            Some(shown) => {
+                let items = match &tenant {
+                    Some(tenant) => tenant.get_many(&shown.ids()).await?,
+                    None => visit.admin.get_many(&shown.ids()).await?,
+                };
+                let changed =
+                    newer == 0 && !(shown.is(&items) && shown.is(&list(visit, filter, visit.paging()?).await?.items));
+                (admin::Page { items, next: None }, shown, changed)
+            }
+            None => {
+                let rows = list(visit, filter, visit.paging()?).await?;
+                let shown = Shown::of(visit, &rows.items, Selection::of(visit, filter, &rows.items).is_some(), true);
+                (rows, shown, false)
+            }
+        };
         let bulk_actions = match filter.state.or(filter.failing.then_some(State::Dead)) {
             Some(state) if bulk::may_act(visit) => visit.admin.bulk_actions(state).await?,
             _ => Vec::new(),
@@ -102,7 +119,7 @@ impl Listing {
             let of_kind = registered.iter().filter(|queue| queue.kind() == filter.kind);
             targets.extend(of_kind.map(|queue| queue.name().to_owned()));
         }
-        Ok(Self { queues, rows, newer, changed, bulk_actions, matching, targets })
+        Ok(Self { queues, rows, shown, newer, changed, bulk_actions, matching, targets })
     }
 
     fn view(self, visit: &Visit, filter: &Filter) -> AnyView {
@@ -121,21 +138,22 @@ impl Listing {
         let selection = Selection::of(visit, filter, &self.rows.items);
         let content = if !self.rows.items.is_empty() {
             view! {
-                <MessageTable
-                    rows=self.rows.items
-                    kind=Some(filter.kind)
-                    show_tenant=visit.tenant.is_none()
-                    one_state=filter.state.is_some()
-                    selectable=selection.is_some()
-                    requeue=true
-                />
+                <div data-live="rows">
+                    <MessageTable
+                        rows=self.rows.items
+                        kind=Some(filter.kind)
+                        show_tenant=visit.tenant.is_none()
+                        state=filter.state
+                        shown=self.shown
+                    />
+                </div>
                 <Pager next=self.rows.next />
             }
             .into_any()
         } else if self.queues.is_empty() {
             view! { <FirstMessage outbox=filter.kind == Kind::Event /> }.into_any()
         } else {
-            no_match(visit.link(visit.url.path()))
+            past_the_end().unwrap_or_else(|| no_match(visit.link(visit.url.path())))
         };
         view! {
             <Heading title=words::list(filter.kind)>{pause}</Heading>

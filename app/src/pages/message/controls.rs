@@ -97,7 +97,7 @@ fn replay(message: &Summary, queues: &[Queue]) -> AnyView {
                 <p><strong>"The business effect will happen again."</strong>{warning}</p>
             </Callout>
             <Reason />
-            <Field label=words::queue(kind)><Select name="to" options /></Field>
+            <Field label=words::queue(kind) name="to"><Select name="to" options /></Field>
         </FormDialog>
     }
     .into_any()

@@ -96,9 +96,9 @@ async fn answer(visit: &Visit, form: &[u8]) -> Result<Response, Problem> {
         };
     }
 
-    editor.refusal = outcome.err().map(|error| match error {
-        Error::Invalid { field, problem } => (Some(field.clone()), format!("The {field} {problem}.")),
-        other => (None, words::sentence(&Problem::from(other).to_string())),
+    editor.refusal = outcome.err().map(Problem::from).map(|problem| {
+        let field = problem.field().filter(|field| ["payload", "reason"].contains(field));
+        (field.map(str::to_owned), words::sentence(&problem.to_string()))
     });
     let editor = Editor { text, request_id: sent.request_id, reason: sent.reason, ..editor };
     Ok(show(visit, editor.page().framed(visit).await?))

@@ -6,7 +6,7 @@ use leptos::prelude::*;
 use postroom::admin::{ItemStatus, Run, RunAction, RunState};
 
 use crate::frame::Page;
-use crate::kit::{Empty, MessageTable, Pager, Progress, RunBadge, Shape, Time, fact, words};
+use crate::kit::{Empty, MessageTable, Pager, Progress, RunBadge, Shape, Time, fact, past_the_end, words};
 use crate::request::{Problem, Url, Visit};
 use steering::{Confirmation, Obstacles, Steering};
 
@@ -21,8 +21,10 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
     let view = move || {
         let rows: Vec<_> = items.items.into_iter().map(|item| item.message).collect();
         let table = if rows.is_empty() {
-            view! { <Empty shape=Shape::SEARCH title="No match"><p>"That total has no messages."</p></Empty> }
-                .into_any()
+            past_the_end().unwrap_or_else(|| {
+                view! { <Empty shape=Shape::SEARCH title="No match"><p>"That total has no messages."</p></Empty> }
+                    .into_any()
+            })
         } else {
             let note = "These are the originals. The lineage of each shows how its replay fared.";
             let originals = (run.action == RunAction::Replay).then(|| view! { <p class="footnote">{note}</p> });
@@ -96,16 +98,24 @@ fn totals(run: &Run, chosen: Option<ItemStatus>) -> AnyView {
         (RunState::Paused, _) => {
             "No more messages are released until it is resumed. Those under way still run.".to_owned()
         }
-        (RunState::Stopped | RunState::Cancelled, _) => "The messages that were not started are untouched.".to_owned(),
+        (RunState::Stopped | RunState::Cancelled, _) => {
+            "The messages that were not started are untouched. Those under way still run.".to_owned()
+        }
         _ if totals.dead_again + totals.retrying > 0 => {
             "Every message has been tried, and not all have completed.".to_owned()
         }
         _ => "Every message has had its turn.".to_owned(),
     };
     let reached = 100 * (run.frozen - totals.not_started) / run.frozen.max(1);
+    let left_dead = (totals.dead_again > 0).then(|| {
+        let noun = if run.action == RunAction::Replay { "replay" } else { "message" };
+        let what = words::counted(totals.dead_again, noun);
+        view! { <p>{format!("{what} went DEAD in this run. It tries none twice, so each stays DEAD until someone requeues it.")}</p> }
+    });
     view! {
         <div class="run-progress">
             <p><strong>{format!("{reached}%")}</strong>" "<span class="muted">{stage}</span></p>
+            {left_dead}
             <Progress totals frozen=run.frozen />
         </div>
         <nav class="totals" aria-label="Totals">{links.collect_view()}</nav>

@@ -7,6 +7,8 @@ use crate::actions::runs::{CancelRun, PauseRun, ResumeRun, StartRun};
 use crate::kit::{Callout, Form, FormDialog, Opener, Reason, ResumeButton, Shape, Tone, fields, words};
 use crate::request::Visit;
 
+const PAUSES_SHOWN: usize = 3;
+
 fn may_steer(run: &Run) -> bool {
     let visit = Visit::current();
     run.tenants.iter().all(|tenant| visit.may(Role::Operator, Some(tenant)))
@@ -96,7 +98,6 @@ pub fn Obstacles(run: Run) -> impl IntoView {
             </Callout>
         }
     });
-    let over = matches!(run.state, RunState::Cancelled | RunState::Finished);
     let set_aside = (run.state == RunState::Running && !run.set_aside.is_empty()).then(|| {
         let tenants = words::tenants(run.set_aside.len() as i64, &run.set_aside);
         view! {
@@ -116,7 +117,11 @@ pub fn Obstacles(run: Run) -> impl IntoView {
             </Callout>
         }
     });
-    let pauses = run.blocked_by.into_iter().filter(|_| !over).map(|pause| {
+    let unlisted = (run.blocked_by.len() > PAUSES_SHOWN).then(|| {
+        let rest = words::counted((run.blocked_by.len() - PAUSES_SHOWN) as i64, "other pause");
+        view! { <p class="remark">{format!("More of its messages wait for {rest}.")}</p> }
+    });
+    let pauses = run.blocked_by.into_iter().take(PAUSES_SHOWN).map(|pause| {
         let what = format!(
             "The messages of {} wait while it is paused.",
             words::pause_scope(pause.tenant.as_ref(), pause.queue.as_ref())
@@ -128,5 +133,5 @@ pub fn Obstacles(run: Run) -> impl IntoView {
             </Callout>
         }
     });
-    view! { {stopped} {set_aside} {unserved} {pauses.collect_view()} }
+    view! { {stopped} {set_aside} {unserved} {pauses.collect_view()} {unlisted} }
 }

@@ -4,12 +4,13 @@ mod payloads;
 
 use leptos::prelude::*;
 use postroom::admin::{Role, Search, UnroutedMatch};
+use uuid::Uuid;
 
 pub use payloads::in_payloads;
 
 use crate::frame::Page;
 use crate::kit::{Callout, Empty, Heading, MessageTable, Pager, Shape, Time, Tone, words};
-use crate::request::{Problem, Visit};
+use crate::request::{Problem, Url, Visit};
 
 /// Looks in every tenant that the operator may see, whichever one is chosen.
 pub async fn by_id(visit: Visit) -> Result<Page, Problem> {
@@ -45,11 +46,14 @@ pub async fn by_id(visit: Visit) -> Result<Page, Problem> {
 
 fn unrouted(delivery: &UnroutedMatch) -> AnyView {
     let (at, why) = (delivery.received_at, words::sentence(&delivery.detail));
+    // A page starts just before its cursor.
+    let first =
+        Url::new("/health").with("cursor", Uuid::from_u128(Uuid::from(delivery.id).as_u128().saturating_add(1)));
     let what = format!("An unrouted delivery from {} has this id.", delivery.source);
     view! {
         <Callout tone=Tone::Warning shape=Shape::ALERT>
             <p><strong>{what}</strong>" It arrived at "<Time at full=true />", and is in no inbox. "{why}</p>
-            <a class="button small" href="/health">"See unrouted deliveries"</a>
+            <a class="button small" href=first>"Show the delivery"</a>
         </Callout>
     }
     .into_any()

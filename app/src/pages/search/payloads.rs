@@ -1,11 +1,11 @@
 use chrono::{DurationRound, TimeDelta, Utc};
 use leptos::prelude::*;
+use postroom::Kind;
 use postroom::admin::{Found, PayloadSearch, Role};
-use postroom::{Error, Kind};
 
 use crate::frame::Page;
 use crate::kit::{
-    Announcement, Callout, Field, Heading, MessageTable, Select, Shape, Time, Tone, datetime_value, words,
+    Announcement, Callout, Field, Heading, MessageTable, Select, Shape, TenantField, Time, Tone, datetime_value, words,
 };
 use crate::request::{Notice, Problem, Url, Visit};
 
@@ -17,32 +17,30 @@ pub async fn in_payloads(visit: Visit) -> Result<Page, Problem> {
     let until = url.time("until")?.unwrap_or(next_minute);
     let search = PayloadSearch::new(
         url.get("kind")?.unwrap_or(Kind::Receipt),
-        url.text("text").unwrap_or_default(),
+        url.text("text").unwrap_or_default().trim(),
         url.time("since")?.unwrap_or(next_minute - TimeDelta::days(1)),
         until,
     )
     .cursor(url.get("cursor")?);
     // A link here only fills the form in. Sending the form, which has the kind, starts the scan.
     let outcome = match url.text("kind") {
-        Some(_) => match visit.tenant_admin()?.search_payloads(&search).await {
+        Some(_) => match scan(&visit, &search).await {
             Ok(found) => Some(Ok(found)),
-            Err(error @ Error::Invalid { .. }) => Some(Err(Notice::failed(&error.into(), None))),
-            Err(error) => return Err(error.into()),
+            Err(problem @ Problem::Field { .. }) => Some(Err(Notice::failed(&problem, None))),
+            Err(problem) => return Err(problem),
         },
         None => None,
     };
     Ok(Page::new("Search inside payloads", move || {
         let PayloadSearch { kind, text, since, until, .. } = search;
-        let operated = visit.named_tenants(Role::Operator);
-        let only = operated.first().copied().filter(|_| operated.len() == 1 && !visit.may(Role::Operator, None));
-        let tenant = visit.tenant.as_ref().or(only).map(ToString::to_string);
+        let tenant = visit.tenant.as_ref().map(ToString::to_string).unwrap_or_default();
         let options: Vec<_> =
             [Kind::Receipt, Kind::Event].map(|kind| (kind.to_string(), words::list(kind).into())).into();
         view! {
             <Heading title="Search inside payloads" note="Within one tenant and a time range" />
             <form class="filters labelled" action="/search/payloads">
                 <Field label="Text"><input name="text" value=text required /></Field>
-                <Field label="Tenant"><input name="tenant" value=tenant required /></Field>
+                <TenantField role=Role::Operator chosen=tenant />
                 <Field label="In"><Select name="kind" options chosen=kind.to_string() /></Field>
                 <Field label="From (UTC)">
                     <input name="since" type="datetime-local" value=datetime_value(since) required />
@@ -58,6 +56,13 @@ pub async fn in_payloads(visit: Visit) -> Result<Page, Problem> {
             })}
         }
     }))
+}
+
+/// Under a mistyped name it would find nothing, and say that it had looked everywhere.
+async fn scan(visit: &Visit, search: &PayloadSearch) -> Result<Found, Problem> {
+    let tenant = visit.tenant_admin()?;
+    visit.known_tenant(tenant.tenant()).await?;
+    Ok(tenant.search_payloads(search).await?)
 }
 
 fn results(found: Found, kind: Kind, here: &Url) -> AnyView {

@@ -1,5 +1,5 @@
 use crate::admin::{Admin, Filter, Page, Paging, Summary, TenantAdmin};
-use crate::{Id, Result, Tx};
+use crate::{Error, Id, Result, Tx};
 
 impl Filter {
     /// The newest `count` matching ids that lie strictly between the two bounds.
@@ -19,7 +19,19 @@ impl Filter {
     }
 }
 
+fn at_most_a_page(ids: &[Id]) -> Result<&[Id]> {
+    if ids.len() > Paging::MAX_LIMIT as usize {
+        return Err(Error::invalid("ids", format!("must name at most {} messages", Paging::MAX_LIMIT)));
+    }
+    Ok(ids)
+}
+
 impl TenantAdmin {
+    /// Those of up to 200 messages that are this tenant's, newest first.
+    pub async fn get_many(&self, ids: &[Id]) -> Result<Vec<Summary>> {
+        self.summaries(self.read().await?, at_most_a_page(ids)?).await
+    }
+
     /// This tenant's messages, newest first.
     pub async fn list(&self, filter: &Filter, paging: Paging) -> Result<Page<Summary>> {
         let mut tx = self.read().await?;
@@ -34,6 +46,11 @@ impl TenantAdmin {
 }
 
 impl Admin {
+    /// Those of up to 200 messages that are in the principal's tenants, newest first, without error texts.
+    pub async fn get_many(&self, ids: &[Id]) -> Result<Vec<Summary>> {
+        self.summaries(self.read().await?, at_most_a_page(ids)?).await
+    }
+
     /// The messages of all the principal's tenants, newest first, without error texts.
     pub async fn list(&self, filter: &Filter, paging: Paging) -> Result<Page<Summary>> {
         let mut tx = self.read().await?;

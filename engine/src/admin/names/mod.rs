@@ -1,6 +1,7 @@
 //! The names of consumers and sources, which are part of a receipt's identity.
 
 mod rename;
+mod slips;
 mod starts;
 
 pub use rename::{Name, Named, Retired};

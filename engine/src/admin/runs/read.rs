@@ -104,6 +104,10 @@ async fn load(tx: &mut Tx, only: Option<RunId>, before: Option<Id>, count: i32) 
                  select from postroom.run_part part
                  where part.run = $1 and part.tenant = coalesce(p.tenant, part.tenant)
                    and (p.queue is null or (p.kind, p.queue) = ($2, coalesce($3, part.queue)))
+                   and (part.waiting > 0 or (part.tenant, part.queue) in (
+                       select i.tenant, i.queue from postroom.run_item i
+                       where i.run = $1 and i.status in ('released', 'started', 'retrying')
+                   ))
              )
              order by since",
         )

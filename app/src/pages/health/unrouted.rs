@@ -1,70 +1,50 @@
-//! What arrived and did not become a receipt.
+//! What arrived, was kept, and has no tenant.
 
 use leptos::prelude::*;
 use leptos::server_fn::ServerFn;
 use postroom::admin::{Page, Role};
-use postroom::ingress::{self, Refusals, Unrouted};
+use postroom::ingress::{self, Unrouted, UnroutedGroup};
 
-use crate::actions::unrouted::{AssignUnrouted, DiscardUnrouted, RouteUnrouted};
-use crate::kit::{Field, FormDialog, Opener, Pager, Panel, Reason, Select, Table, Time, clipped, fields, typed, words};
+use crate::actions::unrouted::{AssignUnrouted, DiscardAllUnrouted, DiscardUnrouted, RouteUnrouted, group_field};
+use crate::kit::{
+    Field, FormDialog, Opener, Pager, Panel, Reason, Select, Table, Time, clipped, fields, past_the_end, typed, words,
+};
 use crate::request::Visit;
 
 #[component]
-pub fn RefusedArrivals(refusals: Vec<Refusals>) -> impl IntoView {
-    let columns = vec![("Source", "w-6"), ("Why", ""), ("24 h", "w-4 end"), ("Last", "w-7 end wide")];
-    let row = |refused: &Refusals| {
-        view! {
-            <tr>
-                {clipped("strong", &refused.source)}
-                {clipped("", refused.reason.replace('_', " "))}
-                <td class="end" title=format!("{} in all", words::number(refused.count))>
-                    {words::number(refused.recent)}
-                </td>
-                <td class="end wide muted"><Time at=refused.last_at /></td>
-            </tr>
-        }
-    };
-    let content = if refusals.is_empty() {
-        view! { <p class="remark">"No source has refused a delivery."</p> }.into_any()
-    } else {
-        let rows = refusals.iter().map(row).collect_view();
-        view! { <Table label="Refused arrivals" columns>{rows}</Table> }.into_any()
-    };
-    view! { <Panel title="Refused arrivals">{content}</Panel> }
-}
-
-#[component]
-pub fn UnroutedDeliveries(unrouted: Page<Unrouted>) -> impl IntoView {
+pub fn UnroutedDeliveries(unrouted: Page<Unrouted>, groups: Vec<UnroutedGroup>) -> impl IntoView {
     let may_act = Visit::current().may(Role::Admin, None);
     let columns = vec![
         ("Sender's id", ""),
         ("Source", "w-7 wide"),
-        ("Type", "w-10 wide"),
+        ("Type", "w-8 widest"),
+        ("Value", "w-10"),
         ("Why", ""),
         ("Received", "w-7 end wide"),
         ("Actions", "w-16"),
     ];
     let row = |delivery: &Unrouted| {
         let name = delivery.message_id.as_deref().or(delivery.origin.as_deref()).unwrap_or("–");
-        let value = delivery.tenant_value.as_ref().map(|value| format!("{value}: "));
-        let why = value.unwrap_or_default() + delivery.detail.as_str();
         view! {
             <tr data-key=delivery.id.to_string()>
                 {clipped("main mono", name)}
                 {clipped("wide", &delivery.source)}
-                {clipped("wide", delivery.event_type.as_deref().unwrap_or_default())}
-                {clipped("below muted", why)}
+                {clipped("widest", delivery.event_type.as_deref().unwrap_or_default())}
+                {clipped("below mono", delivery.tenant_value.as_deref().unwrap_or_default())}
+                {clipped("below muted", &delivery.detail)}
                 <td class="end wide muted"><Time at=delivery.received_at /></td>
                 <td class="actions below"><div class="controls">{may_act.then(|| controls(delivery))}</div></td>
             </tr>
         }
     };
     let routable = |delivery: &Unrouted| delivery.reason == ingress::Reason::NoTenant && delivery.origin.is_none();
-    let aside = (may_act && unrouted.items.iter().any(routable)).then(route_again).into_any();
-    let content = if unrouted.items.is_empty() && Visit::current().url.text("cursor").is_some() {
-        view! { <p class="remark">"There are no older ones."</p> <Pager next=None /> }.into_any()
-    } else if unrouted.items.is_empty() {
-        view! { <p class="remark">"Every authentic delivery has found its tenant."</p> }.into_any()
+    let route = (may_act && unrouted.items.iter().any(routable)).then(route_again);
+    let discard = (!groups.is_empty()).then(|| discard_many(&groups));
+    let aside = view! { {route} {discard} }.into_any();
+    let content = if unrouted.items.is_empty() {
+        past_the_end().unwrap_or_else(|| {
+            view! { <p class="remark">"Every authentic delivery has found its tenant."</p> }.into_any()
+        })
     } else {
         let rows = unrouted.items.iter().map(row).collect_view();
         view! { <Table label="Unrouted deliveries" class="stacks" columns>{rows}</Table> <Pager next=unrouted.next /> }
@@ -86,6 +66,27 @@ fn route_again() -> AnyView {
     .into_any()
 }
 
+fn discard_many(groups: &[UnroutedGroup]) -> AnyView {
+    let option = |group: &UnroutedGroup| {
+        let (count, source) = (words::number(group.count), &group.source);
+        let words = match &group.tenant_value {
+            Some(value) => format!("{count} from {source} with the value {value}"),
+            None => format!("All {count} from {source}"),
+        };
+        (group_field(group), words)
+    };
+    let options: Vec<_> = [(String::new(), "Choose".to_owned())].into_iter().chain(groups.iter().map(option)).collect();
+    view! {
+        <Opener dialog="discard-many" label="Discard many" class="button small quiet apart" />
+        <FormDialog id="discard-many" title="Discard many deliveries" to=DiscardAllUnrouted::PATH confirm="Discard for good">
+            <p>"Their payloads are deleted, and no consumer will see them. Any that arrive from now on stay."</p>
+            <Field label="Deliveries"><Select name="deliveries" options /></Field>
+            <Reason />
+        </FormDialog>
+    }
+    .into_any()
+}
+
 fn new_or_not() -> Vec<(String, String)> {
     vec![("false".into(), "Yes".into()), ("true".into(), "No, it is new".into())]
 }
@@ -100,7 +101,7 @@ fn controls(delivery: &Unrouted) -> AnyView {
             <FormDialog id title="Assign this delivery" to=AssignUnrouted::PATH hidden=hidden.clone() confirm="Assign">
                 <p>{effect}</p>
                 <Field label="Tenant"><input name="tenant" value=typed("tenant") required autofocus /></Field>
-                <Field label="Has it had messages before?"><Select name="new_tenant" options=new_or_not() /></Field>
+                <Field label="Has it had messages before?" hint="An assignment cannot be taken back."><Select name="new_tenant" options=new_or_not() /></Field>
                 <Reason />
             </FormDialog>
         }
@@ -111,7 +112,7 @@ fn controls(delivery: &Unrouted) -> AnyView {
         {assign}
         <Opener dialog=id.clone() label="Discard" class="button small quiet apart" />
         <FormDialog id title="Discard this delivery" to=DiscardUnrouted::PATH hidden confirm="Discard">
-            <p>"It leaves this list, and no consumer will see it."</p>
+            <p>"Its payload is deleted, and no consumer will see it."</p>
             <Reason />
         </FormDialog>
     }
