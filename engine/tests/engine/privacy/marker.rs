@@ -20,6 +20,7 @@ const SHARED: &[&str] = &[
     "installation",
     "known_name",
     "last_rename",
+    "login_grant",
     "migration",
     "migration_step",
     "password_attempt",
