@@ -17,7 +17,12 @@ mod pages;
 mod request;
 
 #[cfg(feature = "ssr")]
-pub use {leptos::nonce::Nonce, leptos::server_fn::axum::server_fn_paths, pages::routes, request::Console};
+pub use {
+    leptos::nonce::Nonce,
+    leptos::server_fn::axum::server_fn_paths,
+    pages::routes,
+    request::{Browser, Console, Problem, SignOn},
+};
 
 /// Called by the page once the wasm has loaded, before each island is hydrated.
 #[cfg(feature = "hydrate")]

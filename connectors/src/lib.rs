@@ -65,9 +65,9 @@ pub use sources::Sources;
 pub use tls::Tls;
 pub use webhook::IngressLimits;
 
-// For the server's metrics.
+// For the server's metrics, and its requests to an identity provider.
 #[doc(hidden)]
-pub use webhook::Arrival;
+pub use webhook::{Arrival, client as http_client};
 
 /// Compiles the Rust examples of the manual.
 #[cfg(doctest)]

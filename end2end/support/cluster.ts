@@ -37,7 +37,7 @@ async function run(url: string, statement: string): Promise<void> {
   await client.query(statement).finally(() => client.end());
 }
 
-async function freePort(): Promise<number> {
+export async function freePort(): Promise<number> {
   const probe = createServer().listen(0, "127.0.0.1");
   await once(probe, "listening");
   const { port } = probe.address() as AddressInfo;
@@ -58,7 +58,7 @@ async function fillTemplate(): Promise<void> {
   execFileSync(postroom(), ["migrate"], { env });
   await run(env.DATABASE_URL, readFileSync(path.join(import.meta.dirname, "shop.sql"), "utf8"));
   for (const operator of Object.values(OPERATORS)) {
-    execFileSync(postroom(), ["user", "add", ...operator, "--password-stdin"], { env, input: PASSWORD });
+    execFileSync(postroom(), ["user", "add", ...operator, "--password-stdin"], { env, input: PASSWORD, stdio: "pipe" });
   }
 }
 

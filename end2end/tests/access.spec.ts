@@ -68,3 +68,55 @@ test("a cancelled dialog forgets its password", async ({ page }) => {
   await page.keyboard.press("Escape");
   await expect(page.getByLabel("First password")).toHaveValue("");
 });
+
+test("two keys of one name can be told apart on a narrow screen", async ({ page }) => {
+  await page.setViewportSize({ width: 900, height: 800 });
+  await signIn(page, "admin");
+  await page.goto("/access");
+  const hints: string[] = [];
+  for (const expires of ["Never", "In 30 days"]) {
+    await button(page, "Add a key").click();
+    const dialog = page.getByRole("dialog");
+    await dialog.getByLabel("Name", { exact: true }).fill("dashboards");
+    await dialog.getByLabel("Holds on").selectOption("All tenants");
+    await dialog.getByLabel("Expires").selectOption(expires);
+    await button(dialog, "Add").click();
+    await expect(rows(page).filter({ hasText: "dashboards" })).toHaveCount(hints.length + 1);
+    hints.push((await page.locator("#new-key").innerText()).slice(0, "postroom_123456".length));
+  }
+
+  for (const hint of hints) await expect(page.getByRole("cell", { name: hint, exact: true })).toBeVisible();
+});
+
+test("an admin ends a colleague's session, and removes them with their key", async ({ page, browser, baseURL }) => {
+  await signIn(page, "admin");
+  await page.goto("/access");
+  await button(page, "Grant a role").click();
+  const dialog = page.getByRole("dialog");
+  await dialog.getByLabel("Email").fill("acme@example.test");
+  await dialog.getByLabel("Role").selectOption("admin");
+  await dialog.getByRole("textbox", { name: "Tenant" }).fill("acme");
+  await button(dialog, "Grant").click();
+  await expect(page.locator(".notice")).toContainText("now holds the role admin");
+
+  const theirs = await browser.newPage({ baseURL });
+  await signIn(theirs, "acme");
+  await theirs.goto("/access");
+  await button(theirs, "Add a key").click();
+  await theirs.getByRole("dialog").getByLabel("Name", { exact: true }).fill("scripts");
+  await button(theirs.getByRole("dialog"), "Add").click();
+  const headers = { Authorization: `Bearer ${await theirs.locator("#new-key").innerText()}` };
+
+  await link(page, "Manage acme@example.test").click();
+  await button(page, "End").click();
+  await expect(page.getByText("No browser is signed in.")).toBeVisible();
+  await theirs.reload();
+  await expect(theirs.getByRole("heading", { name: "Sign in" })).toBeVisible();
+  await theirs.close();
+
+  await button(page, "Remove").click();
+  await expect(dialog).toContainText("They made scripts");
+  await button(dialog, "Remove").click();
+  await expect(page.locator(".notice")).toContainText("Revoked 1 key that they made.");
+  expect((await page.request.get("/api/v1/tenants", { headers })).status()).toBe(401);
+});

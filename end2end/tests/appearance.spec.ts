@@ -63,6 +63,7 @@ async function everyPage(site: Site, page: Page): Promise<string[]> {
     "/sources",
     "/health",
     "/access",
+    "/access/operator?name=admin%40example.test",
     "/account",
     "/nowhere",
     "/sign-in",

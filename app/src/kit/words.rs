@@ -175,6 +175,10 @@ pub const ACTIONS: &[(&str, &str)] = &[
     ("revoke", "Revoked a role"),
     ("add_key", "Added a key"),
     ("revoke_key", "Revoked a key"),
+    ("keep_key", "Kept a key"),
+    ("set_key_expiry", "Set a key's expiry"),
+    ("end_session", "Ended a session"),
+    ("sign_in_link", "Made a sign-in link"),
 ];
 
 pub fn action(name: &str) -> String {

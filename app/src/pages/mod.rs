@@ -52,6 +52,7 @@ pub fn routes() -> Router {
         .route("/audit/filter", get(audit::filters::apply))
         .route("/health", page(health::page))
         .route("/access", page(access::page))
+        .route("/access/operator", page(access::operator::page))
         .route("/account", page(account::page))
         .route("/search", page(search::by_id))
         .route("/search/payloads", page(search::in_payloads))

@@ -7,7 +7,7 @@ use tower_cookies::cookie::{SameSite, time};
 use tower_cookies::{Cookie, Cookies};
 use tower_sessions::Session;
 
-use super::{Problem, Url};
+use super::{Problem, SignOn, Url};
 use crate::islands::{POLL_HEADER, THEME_COOKIE, ZONE_COOKIE};
 
 /// What the server gives the console, as an extension of every request.
@@ -17,6 +17,7 @@ pub struct Console {
     /// Where the style sheet and the wasm are served, with no slash at either end.
     pub asset_folder: &'static str,
     pub secure_cookies: bool,
+    pub sign_on: Option<SignOn>,
 }
 
 /// The other end of a request, signed in or not.

@@ -6,6 +6,7 @@ mod filter;
 mod notice;
 mod problem;
 mod sent_form;
+mod sign_on;
 mod url;
 mod visit;
 
@@ -14,5 +15,6 @@ pub use filter::{filter_fields, filter_names, read_filter};
 pub use notice::Notice;
 pub use problem::Problem;
 pub use sent_form::SentForm;
+pub use sign_on::{SignOn, client, onward};
 pub use url::{Url, parse_field, parse_time};
 pub use visit::{TICKET, Visit};

@@ -5,7 +5,7 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use leptos::prelude::expect_context;
 use postroom::Tenant;
-use postroom::access::Ticket;
+use postroom::access::{SignInMethod, Ticket};
 use postroom::admin::{Admin, Paging, Pause, QueueCounts, Role, Scope, TenantAdmin};
 
 use super::{Browser, Problem, Url, parse_field};
@@ -30,6 +30,9 @@ impl Visit {
     /// Reads the grants afresh, so that a revoked one stops working on the next request.
     pub async fn of(browser: Browser) -> Result<Self, Problem> {
         let ticket: Ticket = browser.session.get(TICKET).await?.ok_or(Problem::SignedOut)?;
+        if ticket.method() == SignInMethod::Password && !browser.takes_passwords() {
+            return Err(Problem::SignedOut);
+        }
         let postroom = &browser.console.postroom;
         let principal = postroom.access().operator(&ticket).await?;
         let mut visit = Self {

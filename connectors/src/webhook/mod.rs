@@ -15,5 +15,7 @@ pub use envelope::BodyFormat;
 pub(crate) use receive::Hooks;
 pub use receive::{Arrival, IngressLimits};
 pub(crate) use receiver::Receiver;
+#[doc(hidden)]
+pub use receiver::client;
 pub use sender::{Hmac, HmacAlgorithm, Sender, SignatureEncoding, TimestampFormat};
 pub use source::WebhookSource;

@@ -48,7 +48,8 @@ impl Receiver {
     }
 }
 
-fn client(url: &Url, files: &Tls) -> Result<Client, Error> {
+/// A client for `url` that follows no redirect.
+pub fn client(url: &Url, files: &Tls) -> Result<Client, Error> {
     tls::ensure_provider();
     let unusable = |error| Error::setting("tls", format!("is unusable: {}", with_causes(&error)));
     let mut client = Client::builder()

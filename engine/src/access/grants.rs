@@ -3,6 +3,7 @@ use serde::Serialize;
 use super::account::Account;
 use super::audit::Entry;
 use super::authority::{Authority, tenant_of};
+use super::{ApiKey, key_owners};
 use crate::admin::{Admin, Grant, Principal, Role, Scope};
 use crate::{Error, Result, Tenant, Tx};
 
@@ -18,11 +19,13 @@ pub struct HeldGrant {
 }
 
 impl Admin {
-    /// Gives an account a role, in place of any that it had in the same scope.
-    pub async fn grant(&self, email: &str, grant: &Grant) -> Result<()> {
+    /// Gives an account a role, in place of any that it had in the same scope. If that was the admin role, it
+    /// returns the keys that expire for it, as [`revoke`](Self::revoke) does.
+    pub async fn grant(&self, email: &str, grant: &Grant) -> Result<Vec<ApiKey>> {
         check(&Authority::of(self.principal())?, grant)?;
         let mut tx = self.begin_managing().await?;
         let account = Account::lock(&mut tx, email).await?;
+        account.require_local()?;
         if grant.role != Role::Admin {
             keep_own_admin_role(self.principal(), &account, &grant.scope)?;
         }
@@ -32,27 +35,40 @@ impl Admin {
                 account.email
             )));
         }
-        store(&mut tx, self.principal(), &account, grant).await?;
-        Ok(tx.commit().await?)
+        let former = store(&mut tx, self.principal(), &account, grant).await?;
+        self.commit_replacing(tx, &account, former, &grant.scope).await
     }
 
     /// Takes away an account's role in one scope, from its next request on.
-    pub async fn revoke(&self, email: &str, scope: &Scope) -> Result<()> {
+    ///
+    /// Without the admin role, the keys that the account made there expire: a sender in seven days, and any other
+    /// at once. Those keys are returned.
+    pub async fn revoke(&self, email: &str, scope: &Scope) -> Result<Vec<ApiKey>> {
         let tenant = tenant_of(scope);
         Authority::of(self.principal())?.require(tenant)?;
         let mut tx = self.begin_managing().await?;
         let account = Account::lock(&mut tx, email).await?;
+        account.require_local()?;
         keep_own_admin_role(self.principal(), &account, scope)?;
-        let role = sqlx::query_scalar(
-            "delete from postroom.account_grant where operator = $1 and tenant is not distinct from $2 returning role",
-        )
-        .bind(account.id)
-        .bind(tenant)
-        .fetch_optional(&mut *tx)
-        .await?
-        .ok_or(Error::NotFound)?;
-        Entry::by(self.principal(), "revoke", tenant, &describe(&account, role, tenant)).write(&mut tx).await?;
-        Ok(tx.commit().await?)
+        let former = remove(&mut tx, self.principal(), &account, tenant).await?;
+        self.commit_replacing(tx, &account, Some(former), scope).await
+    }
+
+    async fn commit_replacing(
+        &self,
+        mut tx: Tx,
+        account: &Account,
+        former: Option<Role>,
+        scope: &Scope,
+    ) -> Result<Vec<ApiKey>> {
+        let keys = match former {
+            Some(Role::Admin) => {
+                key_owners::expire_uncovered(&mut tx, self.principal(), account, tenant_of(scope)).await?
+            }
+            _ => Vec::new(),
+        };
+        tx.commit().await?;
+        Ok(keys)
     }
 }
 
@@ -73,18 +89,37 @@ pub(super) fn check(authority: &Authority, grant: &Grant) -> Result<()> {
     Ok(())
 }
 
-pub(super) async fn store(tx: &mut Tx, by: &Principal, account: &Account, grant: &Grant) -> Result<()> {
+/// Returns the role that it replaces.
+pub(super) async fn store(tx: &mut Tx, by: &Principal, account: &Account, grant: &Grant) -> Result<Option<Role>> {
     let tenant = tenant_of(&grant.scope);
-    sqlx::query(
-        "insert into postroom.account_grant (operator, tenant, role) values ($1, $2, $3)
-         on conflict on constraint one_role_per_scope do update set role = excluded.role",
+    let former = sqlx::query_scalar(
+        "with stored as (
+             insert into postroom.account_grant (operator, tenant, role) values ($1, $2, $3)
+             on conflict on constraint one_role_per_scope do update set role = excluded.role
+         )
+         select role from postroom.account_grant where operator = $1 and tenant is not distinct from $2",
     )
     .bind(account.id)
     .bind(tenant)
     .bind(grant.role)
-    .execute(&mut **tx)
+    .fetch_optional(&mut **tx)
     .await?;
-    Entry::by(by, "grant", tenant, &describe(account, grant.role, tenant)).write(tx).await
+    Entry::by(by, "grant", tenant, &describe(account, grant.role, tenant)).write(tx).await?;
+    Ok(former)
+}
+
+/// Returns the role that was held.
+pub(super) async fn remove(tx: &mut Tx, by: &Principal, account: &Account, tenant: Option<&Tenant>) -> Result<Role> {
+    let role = sqlx::query_scalar(
+        "delete from postroom.account_grant where operator = $1 and tenant is not distinct from $2 returning role",
+    )
+    .bind(account.id)
+    .bind(tenant)
+    .fetch_optional(&mut **tx)
+    .await?
+    .ok_or(Error::NotFound)?;
+    Entry::by(by, "revoke", tenant, &describe(account, role, tenant)).write(tx).await?;
+    Ok(role)
 }
 
 pub(super) fn describe(account: &Account, role: Role, tenant: Option<&Tenant>) -> String {

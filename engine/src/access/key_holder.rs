@@ -1,6 +1,7 @@
 use sqlx::AssertSqlSafe;
 
 use super::authority::scope_of;
+use super::key_owners::moment;
 use super::keys::{ApiKey, COLUMNS, PREFIX};
 use super::{Access, token};
 use crate::admin::{Channel, Grant, Principal, Role};
@@ -57,19 +58,20 @@ impl KeyHolder {
 }
 
 impl Access {
-    /// Looks a key up, or returns `None` if it is unknown or revoked.
+    /// Looks a key up, or returns `None` if it is unknown or revoked. An expired key is [`Error::Forbidden`].
     pub async fn key(&self, secret: &str) -> Result<Option<KeyHolder>> {
         if !secret.starts_with(PREFIX) {
             return Ok(None);
         }
         let mut tx = self.begin().await?;
         // A busy key is written once a minute, and no request waits for another's write.
-        let holder = sqlx::query_as(AssertSqlSafe(format!(
+        let holder: Option<KeyHolder> = sqlx::query_as(AssertSqlSafe(format!(
             "with used as (
                  update postroom.api_key set used_at = now()
                  where id = (
                      select id from postroom.api_key
                      where hash = $1 and (used_at is null or used_at < now() - interval '1 minute')
+                       and (expires_at is null or expires_at > now())
                      for update skip locked
                  )
              )
@@ -81,6 +83,9 @@ impl Access {
         .fetch_optional(&mut *tx)
         .await?;
         tx.commit().await?;
+        if let Some(KeyHolder { key: ApiKey { expired: true, expires_at: Some(at), .. }, .. }) = &holder {
+            return Err(Error::Forbidden(format!("the key expired at {}; ask an admin for a new one", moment(*at))));
+        }
         Ok(holder)
     }
 

@@ -6,6 +6,7 @@ use uuid::Uuid;
 
 use super::audit::Entry;
 use super::authority::{Authority, tenant_of};
+use super::key_owners::{Maker, moment};
 use super::token;
 use crate::admin::{Admin, Grant, Role};
 use crate::{ConsumerName, Error, Result, Source, Tenant};
@@ -13,7 +14,11 @@ use crate::{ConsumerName, Error, Result, Source, Tenant};
 /// Lets a secret scanner recognize a leaked key.
 pub(super) const PREFIX: &str = "postroom_";
 /// The columns of an [`ApiKey`].
-pub(super) const COLUMNS: &str = "id, name, hint, tenant, role, sources, consumers, created_by, created_at, used_at";
+pub(super) const COLUMNS: &str = "
+    id, name, hint, tenant, role, sources, consumers, created_by, created_at, used_at, expires_at,
+    (select a.email from postroom.account a where a.id = owner) as owner,
+    coalesce(expires_at <= now(), false) as expired,
+    coalesce(expires_at > now() and expires_at < now() + interval '14 days', false) as expires_soon";
 const HINT_CHARS: usize = 6;
 const MAX_NAME_BYTES: usize = 128;
 
@@ -42,6 +47,14 @@ pub struct ApiKey {
     pub created_at: DateTime<Utc>,
     /// When it was last used, to the minute.
     pub used_at: Option<DateTime<Utc>>,
+    /// When it stops working. Absent for never.
+    pub expires_at: Option<DateTime<Utc>>,
+    /// Whether that time has come.
+    pub expired: bool,
+    /// Whether it is in its last 14 days.
+    pub expires_soon: bool,
+    /// The account that made it, directly or through another key. It is revoked when that account is removed.
+    pub owner: Option<String>,
 }
 
 /// What [`Admin::add_key`] makes a key from.
@@ -56,6 +69,10 @@ pub struct NewKey {
     pub sources: Vec<Source>,
     /// For a sender: the only consumers to which it may post. Empty means any.
     pub consumers: Vec<ConsumerName>,
+    /// When it stops working. `None` is never, or else the latest that its maker can give: a key makes none that
+    /// outlasts it, and a person from the identity provider none that outlasts
+    /// [`PROVIDER_KEY_LIFETIME`](super::PROVIDER_KEY_LIFETIME).
+    pub expires_at: Option<DateTime<Utc>>,
 }
 
 /// A key that was just made.
@@ -70,20 +87,21 @@ pub struct IssuedKey {
 
 impl ApiKey {
     /// Its name in the audit. The hint tells namesakes apart, and no address has a space.
-    pub(super) fn actor(&self) -> String {
+    pub fn actor(&self) -> String {
         format!("{} ({})", self.name, self.hint)
     }
 
-    fn describe(&self) -> String {
+    pub(super) fn describe(&self) -> String {
         let scope = if self.tenant.is_some() { "" } else { " on all tenants" };
-        format!("{} as {}{scope}", self.actor(), self.role)
+        let until = self.expires_at.map(|at| format!(" until {}", moment(at))).unwrap_or_default();
+        format!("{} as {}{scope}{until}", self.actor(), self.role)
     }
 }
 
 impl NewKey {
     /// A key with this label and grant.
     pub fn new(name: impl Into<String>, grant: Grant) -> Self {
-        Self { name: name.into(), grant, sources: Vec::new(), consumers: Vec::new() }
+        Self { name: name.into(), grant, sources: Vec::new(), consumers: Vec::new(), expires_at: None }
     }
 
     /// Lets a sender post only under these sources.
@@ -96,6 +114,12 @@ impl NewKey {
     #[must_use]
     pub fn consumers(self, consumers: Vec<ConsumerName>) -> Self {
         Self { consumers, ..self }
+    }
+
+    /// Makes it stop working then.
+    #[must_use]
+    pub fn expires_at(self, expires_at: impl Into<Option<DateTime<Utc>>>) -> Self {
+        Self { expires_at: expires_at.into(), ..self }
     }
 
     fn check(&self, authority: &Authority) -> Result<()> {
@@ -143,6 +167,7 @@ impl Admin {
         let consumers: Vec<_> = new.consumers.iter().map(ConsumerName::as_str).collect();
 
         let mut tx = self.begin_managing().await?;
+        let maker = Maker::lock(&mut tx, self.principal()).await?;
         let reserved: Option<String> =
             sqlx::query_scalar("select min(name) from postroom.reserved_source where name = any($1)")
                 .bind(&sources)
@@ -152,8 +177,8 @@ impl Admin {
             return Err(Error::invalid("sources", format!("cannot include {name:?}, which is a configured source")));
         }
         let key: ApiKey = sqlx::query_as(AssertSqlSafe(format!(
-            "insert into postroom.api_key (name, hash, hint, tenant, role, sources, consumers, created_by)
-             values ($1, $2, $3, $4, $5, $6, $7, $8)
+            "insert into postroom.api_key (name, hash, hint, tenant, role, sources, consumers, created_by, owner, expires_at)
+             values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
              returning {COLUMNS}"
         )))
         .bind(&new.name)
@@ -164,6 +189,8 @@ impl Admin {
         .bind(sources)
         .bind(consumers)
         .bind(&self.principal().name)
+        .bind(maker.owner)
+        .bind(maker.expiry(new.expires_at)?)
         .fetch_one(&mut *tx)
         .await?;
         Entry::by(self.principal(), "add_key", key.tenant.as_ref(), &key.describe()).write(&mut tx).await?;

@@ -8,10 +8,15 @@ mod audit;
 mod authority;
 mod email;
 mod grants;
+mod key_expiry;
 mod key_holder;
+mod key_owners;
 mod keys;
+mod links;
+mod open_sessions;
 mod operators;
 mod password;
+mod people;
 mod sessions;
 mod sign_in;
 mod throttle;
@@ -19,14 +24,19 @@ mod ticket;
 mod token;
 
 pub use grants::HeldGrant;
+pub use key_owners::PROVIDER_KEY_LIFETIME;
 pub use keys::{ApiKey, IssuedKey, NewKey};
+pub use links::LINK_LIFETIME;
+pub use open_sessions::OpenSession;
 pub use operators::Operator;
 pub use password::MIN_PASSWORD_CHARS;
 pub use secrecy::{ExposeSecret, SecretString};
+pub use ticket::SignInMethod;
 // Only Postroom's own server signs people in.
 #[doc(hidden)]
 pub use {
     key_holder::KeyHolder,
+    people::Person,
     sessions::{Session, Sessions},
     sign_in::{Attempt, DEVICE_LIFETIME, SignIn},
     throttle::ClientAddr,

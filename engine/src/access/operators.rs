@@ -9,13 +9,14 @@ use std::collections::HashMap;
 use chrono::{DateTime, Utc};
 use secrecy::SecretString;
 use serde::Serialize;
+use sqlx::AssertSqlSafe;
 use uuid::Uuid;
 
-use super::account::Account;
+use super::account::{Account, COLUMNS};
 use super::audit::Entry;
 use super::authority::{Authority, tenant_of};
 use super::grants::{self, HeldGrant};
-use super::{email, password};
+use super::{ApiKey, email, key_owners, password};
 use crate::admin::{Admin, Grant, Role};
 use crate::{Error, Result, Tenant};
 
@@ -24,8 +25,11 @@ use crate::{Error, Result, Tenant};
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Operator {
-    /// The name under which it signs in and appears in the audit.
+    /// The name under which it signs in and appears in the audit. For a person from the identity provider it ends
+    /// in a tag, as in `ops@example.com (sso-3f9a1c2b77d0)`.
     pub email: String,
+    /// The identity provider that it signs in through. Its grants are then as of its last sign-in.
+    pub issuer: Option<String>,
     /// Its grants on the tenants that the caller administers.
     pub grants: Vec<HeldGrant>,
     /// The one tenant on which it can hold a role, if that tenant's admin chose its password.
@@ -43,14 +47,14 @@ impl Admin {
     pub async fn operators(&self) -> Result<Vec<Operator>> {
         let authority = Authority::of(self.principal())?;
         let mut tx = self.begin_managing().await?;
-        let accounts: Vec<Account> = sqlx::query_as(
-            "select id, email, confined_to, created_at, signed_in_at
+        let accounts: Vec<Account> = sqlx::query_as(AssertSqlSafe(format!(
+            "select {COLUMNS}
              from postroom.account
              where $1::text[] is null
                 or confined_to = any($1)
                 or id in (select operator from postroom.account_grant where tenant = any($1))
-             order by email",
-        )
+             order by email"
+        )))
         .bind(authority.filter())
         .fetch_all(&mut *tx)
         .await?;
@@ -72,6 +76,7 @@ impl Admin {
             let manageable = authority.covers(account.confined_to.as_ref());
             Operator {
                 email: account.email,
+                issuer: account.sso_issuer,
                 grants: grants.remove(&account.id).unwrap_or_default(),
                 confined_to: account.confined_to,
                 manageable,
@@ -92,11 +97,11 @@ impl Admin {
         let tenant = tenant_of(&grant.scope);
 
         let mut tx = self.begin_managing().await?;
-        let account: Account = sqlx::query_as(
+        let account: Account = sqlx::query_as(AssertSqlSafe(format!(
             "insert into postroom.account (email, password_hash, confined_to) values ($1, $2, $3)
              on conflict (email) do nothing
-             returning id, email, confined_to, created_at, signed_in_at",
-        )
+             returning {COLUMNS}"
+        )))
         .bind(&email)
         .bind(hash)
         .bind(tenant.filter(|_| !authority.is_everywhere()))
@@ -116,9 +121,10 @@ impl Admin {
 
         let mut tx = self.begin_managing().await?;
         let account = Account::lock_own(&mut tx, email, &authority).await?;
+        account.require_local()?;
         sqlx::query(
             "with forgotten as (delete from postroom.device where operator = $1)
-             update postroom.account set password_hash = $2, stamp = default, confined_to = $3 where id = $1",
+             update postroom.account set password_hash = $2, stamp = default, link_hash = null, confined_to = $3 where id = $1",
         )
         .bind(account.id)
         .bind(hash)
@@ -131,8 +137,18 @@ impl Admin {
         Ok(tx.commit().await?)
     }
 
-    /// Removes an account with its grants and sessions. What it did stays in the audit.
-    pub async fn remove_operator(&self, email: &str) -> Result<()> {
+    /// Removes an account with its grants and sessions, and revokes and returns the keys that it made. What it did
+    /// stays in the audit.
+    pub async fn remove_operator(&self, email: &str) -> Result<Vec<ApiKey>> {
+        self.remove_account(email, false).await
+    }
+
+    /// As [`remove_operator`](Self::remove_operator), but the keys go on working.
+    pub async fn remove_operator_keeping_keys(&self, email: &str) -> Result<Vec<ApiKey>> {
+        self.remove_account(email, true).await
+    }
+
+    async fn remove_account(&self, email: &str, keep_keys: bool) -> Result<Vec<ApiKey>> {
         let authority = Authority::of(self.principal())?;
         let mut tx = self.begin_managing().await?;
         let account = Account::lock_own(&mut tx, email, &authority).await?;
@@ -149,10 +165,12 @@ impl Admin {
             let detail = grants::describe(&account, role, tenant.as_ref());
             Entry::by(self.principal(), "revoke", tenant.as_ref(), &detail).write(&mut tx).await?;
         }
+        let keys = key_owners::release(&mut tx, self.principal(), &account, keep_keys).await?;
         sqlx::query("delete from postroom.account where id = $1").bind(account.id).execute(&mut *tx).await?;
         Entry::by(self.principal(), "remove_operator", account.confined_to.as_ref(), &account.email)
             .write(&mut tx)
             .await?;
-        Ok(tx.commit().await?)
+        tx.commit().await?;
+        Ok(keys)
     }
 }

@@ -13,7 +13,7 @@ pub struct Sessions {
 /// What a session holds.
 #[derive(Clone, sqlx::FromRow)]
 pub struct Session {
-    /// In any encoding.
+    /// JSON, with the [`Ticket`](super::Ticket) under `ticket`.
     pub data: Vec<u8>,
     /// From then on it no longer loads.
     pub expires_at: DateTime<Utc>,

@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::audit::Entry;
 use super::throttle::{self, ClientAddr, Guesser};
-use super::{Access, Ticket, email, password, token};
+use super::{Access, SignInMethod, Ticket, email, password, token};
 use crate::{KeyedSemaphore, Result, Tx};
 
 /// How long a browser stays known after a sign-in.
@@ -71,10 +71,11 @@ impl Access {
             account
         };
         let known_device = attempt.device.filter(|_| account.as_ref().is_some_and(|account| account.knows_device));
+        let stamp = account.as_ref().map(|account| account.stamp).unwrap_or_default();
         let (guesser, _place) = match known_device {
             Some(device) => (Guesser::Device(device), None),
             None => (
-                Guesser::Stranger { client: attempt.client, email: &email },
+                Guesser::Stranger { client: attempt.client, email: &email, stamp },
                 Some(password::admit_stranger(network).await?),
             ),
         };
@@ -92,7 +93,9 @@ impl Access {
         let mut tx = self.begin().await?;
         let from = format!("from {}", attempt.client.0);
         let ticket = match &account {
-            Some(account) if matches => stamp_ticket(&mut tx, account).await?,
+            Some(account) if matches => {
+                Ticket::issue(&mut tx, account.id, account.stamp, SignInMethod::Password).await?
+            }
             _ => None,
         };
         let answer = if let Some(ticket) = ticket {
@@ -123,19 +126,6 @@ async fn find(tx: &mut Tx, email: &str, device: Option<&str>) -> Result<Option<A
     )
     .bind(email)
     .bind(device.map(token::digest))
-    .fetch_optional(&mut **tx)
-    .await?)
-}
-
-/// Matches the stamp too: the password may have been replaced while the old one was being checked.
-async fn stamp_ticket(tx: &mut Tx, account: &Account) -> Result<Option<Ticket>> {
-    Ok(sqlx::query_as(
-        "update postroom.account set signed_in_at = now()
-         where id = $1 and stamp = $2
-         returning id as operator, stamp, now() as issued_at",
-    )
-    .bind(account.id)
-    .bind(account.stamp)
     .fetch_optional(&mut **tx)
     .await?)
 }

@@ -36,11 +36,11 @@ impl ClientAddr {
     }
 }
 
-/// Who is trying a password.
+/// Who is trying a password. The account's stamp is part of its counts, so a new password starts them afresh.
 pub(super) enum Guesser<'a> {
-    Stranger { client: ClientAddr, email: &'a str },
+    Stranger { client: ClientAddr, email: &'a str, stamp: Uuid },
     Device(&'a str),
-    SignedIn(Uuid),
+    SignedIn { stamp: Uuid },
 }
 
 impl Guesser<'_> {
@@ -78,15 +78,15 @@ impl Guesser<'_> {
 
     fn own_bucket(&self) -> Vec<u8> {
         digest(match self {
-            Self::Stranger { client, email } => format!("stranger {} {email}", client.network()),
+            Self::Stranger { client, email, stamp } => format!("stranger {} {email} {stamp}", client.network()),
             Self::Device(token) => format!("device {token}"),
-            Self::SignedIn(operator) => format!("operator {operator}"),
+            Self::SignedIn { stamp } => format!("operator {stamp}"),
         })
     }
 
     fn shared_buckets(&self) -> Option<[Vec<u8>; 2]> {
-        let Self::Stranger { client, email } = self else { return None };
-        Some([digest(format!("network {}", client.network())), digest(format!("account {email}"))])
+        let Self::Stranger { client, email, stamp } = self else { return None };
+        Some([digest(format!("network {}", client.network())), digest(format!("account {email} {stamp}"))])
     }
 }
 

@@ -1,3 +1,4 @@
+use std::net::IpAddr;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
@@ -8,12 +9,30 @@ use uuid::Uuid;
 use super::audit::Entry;
 use super::authority::scope_of;
 use super::throttle::Guesser;
-use super::{Access, password};
+use super::{Access, ClientAddr, password};
 use crate::admin::{Channel, Grant, Principal, Role};
-use crate::{Error, Result, Tenant};
+use crate::words::words;
+use crate::{Error, Result, Tenant, Tx};
 
 /// However busy a session is, its operator signs in again after this long.
 const LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+const MAX_USER_AGENT_CHARS: usize = 256;
+
+words! {
+    /// How someone signed in.
+    #[derive(Default)]
+    #[non_exhaustive]
+    SignInMethod as "method" {
+        /// With the account's password.
+        #[default]
+        Password = "password",
+        /// Through the identity provider.
+        Provider = "provider",
+        /// With a link from the command line.
+        Link = "link",
+    }
+}
 
 /// Proof of a sign-in, to keep in a server-side session.
 ///
@@ -21,8 +40,48 @@ const LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 #[derive(Clone, Debug, Serialize, Deserialize, sqlx::FromRow)]
 pub struct Ticket {
     pub(super) operator: Uuid,
-    stamp: Uuid,
-    issued_at: DateTime<Utc>,
+    pub(super) stamp: Uuid,
+    pub(super) issued_at: DateTime<Utc>,
+    #[serde(default)]
+    #[sqlx(skip)]
+    pub(super) origin: Origin,
+}
+
+/// What lets a person recognize one of their sessions.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Origin {
+    pub method: SignInMethod,
+    pub address: Option<IpAddr>,
+    pub user_agent: Option<String>,
+}
+
+impl Ticket {
+    /// Matches the stamp too: the password may have been replaced while the old one was being checked.
+    pub(super) async fn issue(tx: &mut Tx, operator: Uuid, stamp: Uuid, method: SignInMethod) -> Result<Option<Self>> {
+        let ticket: Option<Self> = sqlx::query_as(
+            "update postroom.account set signed_in_at = now()
+             where id = $1 and stamp = $2
+             returning id as operator, stamp, now() as issued_at",
+        )
+        .bind(operator)
+        .bind(stamp)
+        .fetch_optional(&mut **tx)
+        .await?;
+        Ok(ticket.map(|ticket| Self { origin: Origin { method, ..Origin::default() }, ..ticket }))
+    }
+
+    /// Notes the browser that gets it.
+    #[must_use]
+    pub fn given_to(mut self, client: ClientAddr, user_agent: Option<&str>) -> Self {
+        self.origin.address = Some(client.0);
+        self.origin.user_agent = user_agent.map(|text| text.chars().take(MAX_USER_AGENT_CHARS).collect());
+        self
+    }
+
+    /// How it was obtained.
+    pub fn method(&self) -> SignInMethod {
+        self.origin.method
+    }
 }
 
 impl Access {
@@ -59,7 +118,7 @@ impl Access {
     /// Replaces the operator's own password. Every session ends but the one that keeps the new ticket.
     pub async fn change_password(&self, ticket: &Ticket, current: &SecretString, new: &SecretString) -> Result<Ticket> {
         let signed_out = || Error::Forbidden("sign in again".into());
-        let guesser = Guesser::SignedIn(ticket.operator);
+        let guesser = Guesser::SignedIn { stamp: ticket.stamp };
 
         let mut tx = self.begin().await?;
         let (email, stored): (String, Option<String>) = sqlx::query_as(
@@ -85,8 +144,8 @@ impl Access {
 
         // A confined account stays confined: whoever knew the old password may be the one typing.
         let mut tx = self.begin().await?;
-        let renewed = sqlx::query_as(
-            "update postroom.account set password_hash = $3, stamp = default
+        let renewed: Ticket = sqlx::query_as(
+            "update postroom.account set password_hash = $3, stamp = default, link_hash = null
              where id = $1 and stamp = $2
              returning id as operator, stamp, now() as issued_at",
         )
@@ -99,6 +158,6 @@ impl Access {
         guesser.refund(&mut tx).await?;
         Entry::own(&email, "change_password", "").write(&mut tx).await?;
         tx.commit().await?;
-        Ok(renewed)
+        Ok(Ticket { origin: ticket.origin.clone(), ..renewed })
     }
 }

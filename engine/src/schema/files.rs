@@ -53,6 +53,7 @@ pub(super) const VERSIONS: &[Version] = &[
             "audit_seal",
             "erasure",
             "tenant_retention",
+            "sign_on",
             "encrypted",
             "tenant_sources",
             "limits",

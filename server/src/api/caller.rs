@@ -26,8 +26,10 @@ pub struct Bearer {
 
 impl Bearer {
     pub async fn holder(&self, postroom: &Postroom) -> Result<KeyHolder, Problem> {
-        let holder = postroom.access().key(self.secret.expose_secret()).await?;
-        holder.ok_or_else(|| unauthorized("the key is unknown or revoked"))
+        match postroom.access().key(self.secret.expose_secret()).await {
+            Err(Error::Forbidden(expired)) => Err(unauthorized(&expired)),
+            holder => holder?.ok_or_else(|| unauthorized("the key is unknown or revoked")),
+        }
     }
 
     pub fn digest(&self) -> [u8; 32] {

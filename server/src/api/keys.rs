@@ -1,19 +1,21 @@
 use axum::Json;
 use axum::http::StatusCode;
+use chrono::{DateTime, Utc};
 use postroom::access::{ApiKey, ExposeSecret, IssuedKey, NewKey};
 use postroom::admin::{Grant, Role};
 use postroom::{ConsumerName, Source, Tenant};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
+use uuid::Uuid;
 
 use super::body::Input;
 use super::caller::Caller;
-use super::parameters::{Last, NoQuery, scope};
+use super::parameters::{Last, NoQuery, optional_time, scope};
 use super::{Answer, Done, Items, Problem, Routes, items};
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(keys, add_key)).routes(routes!(revoke_key))
+    Routes::new().routes(routes!(keys, add_key)).routes(routes!(revoke_key)).routes(routes!(set_key_expiry))
 }
 
 /// List the keys of the tenants that you administer
@@ -37,6 +39,9 @@ struct AddKeyRequest {
     /// For a sender: the only consumers to which it may post.
     #[serde(default)]
     consumers: Vec<ConsumerName>,
+    /// When it stops working. By default never, or when your own key does.
+    #[serde(default, deserialize_with = "optional_time")]
+    expires_at: Option<DateTime<Utc>>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -56,9 +61,9 @@ async fn add_key(
     _: NoQuery,
     Input(request): Input<AddKeyRequest>,
 ) -> Result<(StatusCode, Json<AddedKey>), Problem> {
-    let AddKeyRequest { name, role, tenant, all_tenants, sources, consumers } = request;
+    let AddKeyRequest { name, role, tenant, all_tenants, sources, consumers, expires_at } = request;
     let grant = Grant { scope: scope(tenant, all_tenants)?, role };
-    let key = NewKey::new(name, grant).sources(sources).consumers(consumers);
+    let key = NewKey::new(name, grant).sources(sources).consumers(consumers).expires_at(expires_at);
     let IssuedKey { key, secret, .. } = admin.add_key(&key).await?;
     Ok((StatusCode::CREATED, Json(AddedKey { key, secret: secret.expose_secret().into() })))
 }
@@ -66,7 +71,30 @@ async fn add_key(
 /// Revoke a key
 #[utoipa::path(delete, path = "/keys/{id}", tag = "access", responses((status = 204)))]
 async fn revoke_key(Caller(admin): Caller, Last(id): Last<String>, _: NoQuery) -> Done {
-    let id = id.parse().map_err(|_| Problem::invalid("id", "must be a UUID, as the list of keys gives it"))?;
-    admin.revoke_key(id).await?;
+    admin.revoke_key(key_id(&id)?).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct KeyExpiryRequest {
+    /// Null means never, or when your own key does.
+    #[serde(deserialize_with = "optional_time")]
+    #[schema(required)]
+    expires_at: Option<DateTime<Utc>>,
+}
+
+/// Set when a key expires, also one that has
+#[utoipa::path(put, path = "/keys/{id}/expiry", tag = "access", request_body = KeyExpiryRequest, responses((status = 200, body = ApiKey)))]
+async fn set_key_expiry(
+    Caller(admin): Caller,
+    Last(id): Last<String>,
+    _: NoQuery,
+    Input(request): Input<KeyExpiryRequest>,
+) -> Answer<ApiKey> {
+    Ok(Json(admin.set_key_expiry(key_id(&id)?, request.expires_at).await?))
+}
+
+fn key_id(text: &str) -> Result<Uuid, Problem> {
+    text.parse().map_err(|_| Problem::invalid("id", "must be a UUID, as the list of keys gives it"))
 }

@@ -1,15 +1,16 @@
 use axum::http::StatusCode;
 use postroom::Tenant;
-use postroom::access::Operator;
+use postroom::access::{OpenSession, Operator};
 use postroom::admin::{Grant, Role};
 use secrecy::SecretString;
 use serde::{Deserialize, Deserializer};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
+use uuid::Uuid;
 
 use super::body::Input;
 use super::caller::Caller;
-use super::parameters::{Last, NoQuery, scope};
+use super::parameters::{Last, NoQuery, Query, scope};
 use super::{Answer, Done, Items, Routes, items};
 
 pub fn routes() -> Routes {
@@ -19,6 +20,7 @@ pub fn routes() -> Routes {
         .routes(routes!(set_password))
         .routes(routes!(grant))
         .routes(routes!(revoke))
+        .routes(routes!(sessions, end_sessions))
 }
 
 /// List the accounts of the tenants that you administer
@@ -51,10 +53,42 @@ async fn add_operator(Caller(admin): Caller, _: NoQuery, Input(request): Input<A
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Remove an account
-#[utoipa::path(delete, path = "/operators/{email}", tag = "access", responses((status = 204)))]
-async fn remove_operator(Caller(admin): Caller, Last(email): Last<String>, _: NoQuery) -> Done {
-    admin.remove_operator(&email).await?;
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct RemovalQuery {
+    /// Whether the keys that the account made go on working.
+    keep_keys: Option<bool>,
+}
+
+/// Remove an account, and revoke the keys that it made
+#[utoipa::path(delete, path = "/operators/{email}", tag = "access", params(RemovalQuery), responses((status = 204)))]
+async fn remove_operator(Caller(admin): Caller, Last(email): Last<String>, Query(query): Query<RemovalQuery>) -> Done {
+    match query.keep_keys {
+        Some(true) => admin.remove_operator_keeping_keys(&email).await?,
+        _ => admin.remove_operator(&email).await?,
+    };
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// List an account's sessions in the console
+#[utoipa::path(get, path = "/operators/{email}/sessions", tag = "access", responses((status = 200, body = Items<OpenSession>)))]
+async fn sessions(Caller(admin): Caller, Last(email): Last<String>, _: NoQuery) -> Answer<Items<OpenSession>> {
+    items(admin.sessions(&email).await?)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct SessionQuery {
+    /// The one session to end.
+    id: Option<Uuid>,
+}
+
+/// End an account's sessions, or one of them
+#[utoipa::path(delete, path = "/operators/{email}/sessions", tag = "access", params(SessionQuery), responses((status = 204)))]
+async fn end_sessions(Caller(admin): Caller, Last(email): Last<String>, Query(query): Query<SessionQuery>) -> Done {
+    admin.end_sessions(&email, query.id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -6,6 +6,8 @@ use clap::Args;
 use postroom::admin::{Admin, Filter, Paging, Scope, TenantAdmin};
 use postroom::{ConsumerName, DestinationName, Id, Kind, Queue, State, Tenant};
 
+use super::output::hint;
+
 #[derive(Args)]
 #[group(required = true, multiple = false)]
 pub struct ScopeArgs {
@@ -19,6 +21,17 @@ pub struct ScopeArgs {
 impl ScopeArgs {
     pub fn scope(&self) -> Scope {
         self.tenant.clone().map_or(Scope::AllTenants, Scope::Tenant)
+    }
+
+    /// A grant may come before a tenant's first message, so a mistyped name cannot be refused. The grant is made by
+    /// now, so a failed look must not say otherwise.
+    pub async fn doubt(&self, admin: &Admin) {
+        if let Some(tenant) = &self.tenant
+            && let Ok(handle) = admin.for_tenant(tenant)
+            && handle.counts().await.is_ok_and(|counts| counts.is_empty())
+        {
+            hint(format_args!("The tenant {:?} has no messages yet. Is that spelled right?", tenant.as_str()));
+        }
     }
 }
 

@@ -1,12 +1,13 @@
 use anyhow::Context;
+use chrono::{DateTime, Utc};
 use clap::Subcommand;
-use postroom::access::{ExposeSecret, NewKey};
+use postroom::access::{ApiKey, ExposeSecret, NewKey};
 use postroom::admin::{Admin, Grant, Role};
 use postroom::{ConsumerName, Source};
 use uuid::Uuid;
 
-use super::arguments::ScopeArgs;
-use super::output::{Output, hint, joined, row, tenant_or_all, time};
+use super::arguments::{ScopeArgs, future};
+use super::output::{Output, blank, hint, joined, row, tenant_or_all, time};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -24,9 +25,24 @@ pub enum Command {
         /// Let a sender post only to this consumer; repeatable
         #[arg(long = "consumer", value_name = "CONSUMER")]
         consumers: Vec<ConsumerName>,
+        /// When it stops working: a time such as 2025-06-01T12:00:00Z, or a length such as 90days
+        #[arg(long, value_parser = future, value_name = "WHEN")]
+        expires: Option<DateTime<Utc>>,
     },
     /// List keys
     List,
+    /// Set when a key stops working, also one that has expired
+    Expire {
+        /// As `postroom key list` gives it
+        #[arg(value_parser = key_id)]
+        id: Uuid,
+        /// A time such as 2025-06-01T12:00:00Z, or a length such as 90days
+        #[arg(long, value_parser = future, value_name = "WHEN", required_unless_present = "never")]
+        at: Option<DateTime<Utc>>,
+        /// Let it work until it is revoked
+        #[arg(long, conflicts_with = "at")]
+        never: bool,
+    },
     /// Stop a key from working
     Revoke {
         /// As `postroom key list` gives it
@@ -39,12 +55,22 @@ fn key_id(text: &str) -> Result<Uuid, &'static str> {
     text.parse().map_err(|_| "must be the key's id, which `postroom key list` shows")
 }
 
+fn expiry(key: &ApiKey) -> String {
+    match key.expires_at {
+        None => "never".into(),
+        Some(at) if key.expired => format!("{} (expired)", time(at)),
+        Some(at) if key.expires_soon => format!("{} (soon)", time(at)),
+        Some(at) => time(at),
+    }
+}
+
 impl Command {
     pub async fn run(self, admin: &Admin, output: Output) -> anyhow::Result<()> {
         match self {
-            Self::Add { name, role, scope, sources, consumers } => {
+            Self::Add { name, role, scope, sources, consumers, expires } => {
                 let key = NewKey::new(name, Grant { scope: scope.scope(), role }).sources(sources).consumers(consumers);
-                let issued = admin.add_key(&key).await?;
+                let issued = admin.add_key(&key.expires_at(expires)).await?;
+                scope.doubt(admin).await;
                 let secret = issued.secret.expose_secret();
                 let mut json = serde_json::to_value(&issued.key)?;
                 json["secret"] = secret.into();
@@ -52,7 +78,18 @@ impl Command {
                 output.result(&json, secret)
             }
             Self::List => {
-                let header = ["id", "name", "starts with", "role", "tenant", "sources", "consumers", "last used"];
+                let header = [
+                    "id",
+                    "name",
+                    "starts with",
+                    "role",
+                    "tenant",
+                    "sources",
+                    "consumers",
+                    "owner",
+                    "last used",
+                    "expires",
+                ];
                 output.list(&admin.keys().await?, header, |key| {
                     let tenant = tenant_or_all(key.tenant.as_ref());
                     row![
@@ -63,9 +100,15 @@ impl Command {
                         tenant,
                         joined(&key.sources),
                         joined(&key.consumers),
-                        time(key.used_at)
+                        blank(key.owner.as_ref()),
+                        time(key.used_at),
+                        expiry(key)
                     ]
                 })
+            }
+            Self::Expire { id, at, .. } => {
+                let key = admin.set_key_expiry(id, at).await.with_context(|| format!("key {id}"))?;
+                output.result(&key, format_args!("The key {} expires: {}.", key.actor(), expiry(&key)))
             }
             Self::Revoke { id } => {
                 admin.revoke_key(id).await.with_context(|| format!("key {id}"))?;

@@ -3,11 +3,13 @@ use std::io::{IsTerminal, stdin};
 use anyhow::{Context, ensure};
 use clap::{Args, Subcommand};
 use postroom::Error;
-use postroom::access::SecretString;
+use postroom::access::{ApiKey, ExposeSecret, LINK_LIFETIME, SecretString};
 use postroom::admin::{Admin, Grant, Role};
+use url::Url;
+use uuid::Uuid;
 
 use super::arguments::ScopeArgs;
-use super::output::{Output, blank, joined, row, tenant_or_all, time};
+use super::output::{Output, blank, hint, joined, row, tenant_or_all, time};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -45,8 +47,29 @@ pub enum Command {
         #[command(flatten)]
         password: PasswordArgs,
     },
-    /// Remove an account; what it did stays in the audit
-    Remove { email: String },
+    /// Remove an account, and revoke the keys that it made; what it did stays in the audit
+    Remove {
+        email: String,
+        /// Let its keys go on working
+        #[arg(long)]
+        keep_keys: bool,
+    },
+    /// List an account's sessions in the console
+    Sessions { email: String },
+    /// End an account's sessions
+    SignOut {
+        email: String,
+        /// End only this one, as `postroom user sessions` gives it
+        #[arg(long, value_name = "ID")]
+        session: Option<Uuid>,
+    },
+    /// Print a link that signs an account in once, even while passwords are turned off
+    Link {
+        email: String,
+        /// The console's address in your browser
+        #[arg(long, default_value = "http://127.0.0.1:8080")]
+        url: Url,
+    },
 }
 
 #[derive(Args)]
@@ -61,16 +84,18 @@ impl Command {
         match self {
             Self::Add { email, role, scope, password } => {
                 let (password, grant) = (password.read()?, Grant { scope: scope.scope(), role });
-                let held = format!("{role} of {}", tenant_or_all(scope.tenant));
-                match admin.add_operator(&email, &password, &grant).await {
-                    Ok(()) => output.done(format_args!("Added {email} as {held}.")),
+                let held = format!("{role} of {}", tenant_or_all(scope.tenant.as_ref()));
+                let done = match admin.add_operator(&email, &password, &grant).await {
+                    Ok(()) => format!("Added {email} as {held}."),
                     Err(Error::Refused(_)) => {
                         admin.set_password(&email, &password).await?;
-                        admin.grant(&email, &grant).await?;
-                        output.done(format_args!("{email} had an account. It now has this password, and is {held}."))
+                        tell_expiries(&admin.grant(&email, &grant).await?);
+                        format!("{email} had an account. It now has this password, and is {held}.")
                     }
-                    Err(error) => Err(error.into()),
-                }
+                    Err(error) => return Err(error.into()),
+                };
+                scope.doubt(admin).await;
+                output.done(done)
             }
             Self::List => {
                 output.list(&admin.operators().await?, ["email", "grants", "confined to", "last sign-in"], |operator| {
@@ -87,23 +112,65 @@ impl Command {
                 })
             }
             Self::Grant { email, role, scope } => {
-                admin.grant(&email, &Grant { scope: scope.scope(), role }).await.with_context(|| email.clone())?;
+                let grant = Grant { scope: scope.scope(), role };
+                tell_expiries(&admin.grant(&email, &grant).await.with_context(|| email.clone())?);
+                scope.doubt(admin).await;
                 output.done(format_args!("{email} is {role} of {}.", tenant_or_all(scope.tenant)))
             }
             Self::Revoke { email, scope } => {
                 let grant = format!("the grant of {email} on {}", tenant_or_all(scope.tenant.as_ref()));
-                admin.revoke(&email, &scope.scope()).await.with_context(|| grant.clone())?;
+                tell_expiries(&admin.revoke(&email, &scope.scope()).await.with_context(|| grant.clone())?);
                 output.done(format_args!("Revoked {grant}."))
             }
             Self::Password { email, password } => {
                 admin.set_password(&email, &password.read()?).await.with_context(|| email.clone())?;
                 output.done(format_args!("Set the password of {email}, and ended its sessions."))
             }
-            Self::Remove { email } => {
-                admin.remove_operator(&email).await.with_context(|| email.clone())?;
-                output.done(format_args!("Removed {email}."))
+            Self::Remove { email, keep_keys } => {
+                let (keys, fate) = match keep_keys {
+                    true => (admin.remove_operator_keeping_keys(&email).await, "These keys go on working"),
+                    false => (admin.remove_operator(&email).await, "Revoked the keys that it made"),
+                };
+                match keys.with_context(|| email.clone())?.as_slice() {
+                    [] => output.done(format_args!("Removed {email}.")),
+                    keys => output
+                        .done(format_args!("Removed {email}. {fate}: {}.", joined(keys.iter().map(ApiKey::actor)))),
+                }
+            }
+            Self::Sessions { email } => {
+                let sessions = admin.sessions(&email).await.with_context(|| email.clone())?;
+                output.list(&sessions, ["id", "by", "from", "started", "expires", "browser"], |session| {
+                    row![
+                        session.id,
+                        session.method,
+                        blank(session.address.as_ref()),
+                        time(session.started_at),
+                        time(session.expires_at),
+                        blank(session.user_agent.as_ref())
+                    ]
+                })
+            }
+            Self::SignOut { email, session } => {
+                let what = || session.map_or(email.clone(), |id| format!("session {id} of {email}"));
+                let ended = admin.end_sessions(&email, session).await.with_context(what)?;
+                output.done(format_args!("Ended {ended} of the sessions of {email}."))
+            }
+            Self::Link { email, url } => {
+                let mut link = url.join("/sign-in").context("--url must be like https://postroom.example.com")?;
+                let secret = admin.sign_in_link(&email).await.with_context(|| email.clone())?;
+                link.query_pairs_mut().append_pair("link", secret.expose_secret());
+                hint(format_args!("This signs {email} in once, within {} minutes.", LINK_LIFETIME.as_secs() / 60));
+                output.result(&serde_json::json!({ "url": link }), &link)
             }
         }
+    }
+}
+
+/// The keys that an account made with an admin role that it has just lost.
+fn tell_expiries(keys: &[ApiKey]) {
+    for key in keys {
+        let when = if key.expired { "has expired".into() } else { format!("expires at {}", time(key.expires_at)) };
+        hint(format_args!("Its key {} {when}. To keep it: postroom key expire {} --never", key.actor(), key.id));
     }
 }
 

@@ -2,6 +2,8 @@
 
 mod document;
 mod environment;
+mod groups;
+mod oidc;
 mod queues;
 mod settings;
 mod values;
@@ -14,9 +16,12 @@ use postroom_connectors::{AlertConfig, SourceConfig};
 use serde::Deserialize;
 
 use document::{Document, Mistake, Table};
+pub use oidc::Oidc;
 pub use queues::{ConsumerConfig, RelayConfig};
 pub use settings::{Audit, Database, Http, Retention, Worker};
 pub use values::address;
+#[cfg(feature = "console")]
+pub use {groups::grants, oidc::is_protected};
 
 /// Every key, commented out at its default.
 pub const SAMPLE: &str = include_str!("../../postroom.sample.toml");
@@ -29,6 +34,7 @@ pub struct Config {
     pub worker: Worker,
     pub retention: Retention,
     pub audit: Audit,
+    pub oidc: Option<Oidc>,
     // These four are read a table at a time, so that a mistake in one can be traced to its key.
     #[serde(skip)]
     pub sources: Vec<SourceConfig>,
@@ -55,8 +61,10 @@ impl Config {
         let alerts = tables("alert")?;
         document.allow_only(
             &root,
-            &["http", "database", "worker", "retention", "audit", "source", "consumer", "destination", "alert"],
+            &["http", "database", "worker", "retention", "audit", "oidc", "source", "consumer", "destination", "alert"],
         )?;
+        let no_rules =
+            document.mistake_at(&root, "oidc", "needs an [[oidc.grant]], or no group would give anyone a role");
         let mut config = Self {
             sources: named(
                 &document,
@@ -79,6 +87,9 @@ impl Config {
             alerts: named(&document, alerts, |table| document.read(table), |alert: &AlertConfig| alert.name().into())?,
             ..document.read(root)?
         };
+        if config.oidc.as_ref().is_some_and(|oidc| oidc.rules.is_empty()) {
+            return Err(no_rules);
+        }
         if let Some(url) = &config.http.public_url {
             config.sources.iter_mut().for_each(|source| source.default_public_url(url));
         }

@@ -3,12 +3,15 @@
 
 mod admission;
 mod assets;
+mod oidc;
 mod protection;
 mod sessions;
 
 use axum::{Extension, Router, middleware};
 use postroom::Postroom;
-use postroom_app::Console;
+use postroom_app::{Console, SignOn};
+
+use crate::config::Oidc;
 
 /// How the console is reached.
 #[derive(Debug, Clone, Default)]
@@ -18,17 +21,34 @@ pub struct Options {
     /// The origin that browsers use, such as `https://postroom.example.com`, where a proxy
     /// rewrites the `Host` header.
     pub public_origin: Option<String>,
+    /// The identity provider, if people sign in through one.
+    pub oidc: Option<Oidc>,
 }
 
 /// Every route of the console, and the fallback.
-pub fn router(postroom: Postroom, options: Options) -> Router {
-    let sessions = sessions::layer(&postroom, options.secure_cookies);
-    let console = Console { postroom, asset_folder: assets::FOLDER, secure_cookies: options.secure_cookies };
-    postroom_app::routes()
-        .layer(sessions)
-        .layer(Extension(console))
-        .layer(middleware::from_fn_with_state(admission::Admission::new(), admission::admit))
+pub fn router(postroom: Postroom, options: Options) -> anyhow::Result<Router> {
+    let Options { secure_cookies, public_origin, oidc } = options;
+    let sessions = sessions::layer(&postroom, secure_cookies);
+    let sign_on = oidc.as_ref().map(|oidc| SignOn {
+        name: oidc.name.clone(),
+        passwords: oidc.passwords,
+        session_lifetime: oidc.session_lifetime,
+    });
+    let console = Console { postroom, asset_folder: assets::FOLDER, secure_cookies, sign_on };
+    // Each part is admitted on its own, so that those who wait for a slow provider hold up no page.
+    let admitted = |routes: Router| {
+        routes
+            .layer(sessions.clone())
+            .layer(middleware::map_request(sessions::drop_unreadable_cookies))
+            .layer(Extension(console.clone()))
+            .layer(middleware::from_fn_with_state(admission::Admission::new(), admission::admit))
+    };
+    let mut routes = admitted(postroom_app::routes());
+    if let Some(oidc) = &oidc {
+        routes = admitted(oidc::routes(oidc::Provider::new(oidc)?, public_origin.clone())).merge(routes);
+    }
+    Ok(routes
         .merge(assets::routes())
-        .route_layer(middleware::from_fn_with_state(options.public_origin, protection::refuse_cross_site))
-        .layer(middleware::from_fn(protection::set_headers))
+        .route_layer(middleware::from_fn_with_state(public_origin, protection::refuse_cross_site))
+        .layer(middleware::from_fn(protection::set_headers)))
 }

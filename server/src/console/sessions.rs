@@ -1,6 +1,9 @@
 //! Sessions in PostgreSQL, so that any replica can serve any request.
 
 use async_trait::async_trait;
+use axum::extract::Request;
+use axum::http::HeaderValue;
+use axum::http::header::COOKIE;
 use chrono::DateTime;
 use postroom::Postroom;
 use postroom::access::{Session, Sessions};
@@ -23,6 +26,18 @@ pub fn layer(postroom: &Postroom, secure: bool) -> SessionManagerLayer<Store> {
         // Not Strict: a link in an alert must open signed in.
         .with_same_site(SameSite::Lax)
         .with_expiry(Expiry::OnInactivity(LIFETIME))
+}
+
+/// Another program on the same host or domain may set a cookie that is not UTF-8. The cookie parser would then skip
+/// the whole header, and the session's cookie with it.
+pub async fn drop_unreadable_cookies(mut request: Request) -> Request {
+    let cookies =
+        request.headers().get_all(COOKIE).iter().flat_map(|header| header.as_bytes().split(|byte| *byte == b';'));
+    let readable = cookies.filter(|cookie| cookie.is_ascii()).collect::<Vec<_>>().join(&b';');
+    if let Ok(header) = HeaderValue::from_bytes(&readable) {
+        request.headers_mut().insert(COOKIE, header);
+    }
+    request
 }
 
 #[derive(Debug, Clone)]

@@ -62,6 +62,7 @@ impl Server {
         pools.ingress.access().reserve_sources(&names).await?;
         sources.declare_templates().await?;
         let metrics = metrics::Metrics::new(&pools, sources.counter());
+        let router = routes::router(&pools, config, sources.router(), metrics.clone())?;
         let worker = start_worker(&pools.worker, config, address, &metrics).await?;
 
         let stop = CancellationToken::new();
@@ -69,7 +70,7 @@ impl Server {
         if let Some(socket) = metrics_socket {
             ingress.spawn(listener::serve(socket, metrics.router(), (&config.http).into(), stop.clone()));
         }
-        let router = routes::router(&pools, config, sources.router(), metrics).layer(Extension(sources.routers()));
+        let router = router.layer(Extension(sources.routers()));
         ingress.spawn(listener::serve(socket, router, (&config.http).into(), stop.clone()));
         ingress.spawn(sources.run(stop.clone()));
         if let Some(destination) = config.audit.send_checkpoints_to.clone() {

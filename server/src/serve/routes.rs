@@ -6,30 +6,33 @@ use super::probes;
 use crate::api::{self, Api};
 use crate::config::Config;
 
-pub fn router(pools: &Pools, config: &Config, hooks: Router, metrics: Metrics) -> Router {
+pub fn router(pools: &Pools, config: &Config, hooks: Router, metrics: Metrics) -> anyhow::Result<Router> {
     let api = Api::new(pools.ingress.clone(), pools.console.clone(), config);
-    Router::new()
+    Ok(Router::new()
         .merge(hooks)
         .merge(probes::router(pools.ingress.clone()))
         .merge(metrics.router().route_layer(middleware::from_fn_with_state(api.clone(), api::require_scraper)))
         .merge(api::router(api.clone()))
-        .fallback_service(console(pools, config, api))
-        .layer(middleware::from_fn_with_state(metrics, metrics::observe))
+        .fallback_service(console(pools, config, api)?)
+        .layer(middleware::from_fn_with_state(metrics, metrics::observe)))
 }
 
 #[cfg(feature = "console")]
-fn console(pools: &Pools, config: &Config, api: Api) -> Router {
+fn console(pools: &Pools, config: &Config, api: Api) -> anyhow::Result<Router> {
     let options = crate::console::Options {
         secure_cookies: config.http.secure_cookies(),
         public_origin: config.http.public_url.clone(),
+        oidc: config.oidc.clone(),
     };
     if options.secure_cookies && options.public_origin.is_none() {
         tracing::info!("signing in needs HTTPS; to allow plain HTTP, set http.secure_cookies = false");
     }
-    crate::console::router(pools.console.clone(), options).layer(middleware::from_fn_with_state(api, api::read_form))
+    let console = crate::console::router(pools.console.clone(), options)?;
+    Ok(console.layer(middleware::from_fn_with_state(api, api::read_form)))
 }
 
 #[cfg(not(feature = "console"))]
-fn console(_: &Pools, _: &Config, _: Api) -> Router {
-    Router::new().fallback(api::no_such_route)
+fn console(_: &Pools, config: &Config, _: Api) -> anyhow::Result<Router> {
+    anyhow::ensure!(config.oidc.is_none(), "[oidc] signs people in to the console, which this build leaves out");
+    Ok(Router::new().fallback(api::no_such_route))
 }

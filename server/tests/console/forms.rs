@@ -96,7 +96,8 @@ async fn a_refusal_keeps_no_password() -> Result<()> {
             notices.push(browser.cookies.lock().unwrap()["postroom-notice"].clone());
             let html = browser.page(page).await?;
             assert!(html.contains(r#"role="alert""#) && !html.contains(password));
-            assert_eq!(html.contains(r#"value="staff@acme.test""#), action == "sign-in");
+            let email = html.split('<').find(|tag| tag.starts_with("input") && tag.contains(r#"name="email""#));
+            assert_eq!(email.is_some_and(|input| input.contains(r#"value="staff@acme.test""#)), action == "sign-in");
         }
         assert_eq!(notices[0], notices[1]);
     }

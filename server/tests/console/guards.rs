@@ -12,7 +12,7 @@ use crate::browser::{Fields, about, address, fields};
 use crate::site::{PASSWORD, Site};
 
 /// These act on the caller's own session, whoever that is. `sessions` tests them.
-const OWN: [&str; 3] = ["sign-in", "sign-out", "change-password"];
+const OWN: [&str; 4] = ["sign-in", "sign-in-by-link", "sign-out", "change-password"];
 
 /// A well-formed call of each action on the tenant acme, in an order in which all succeed.
 async fn calls(site: &Site) -> Result<Vec<(&'static str, Fields)>> {
@@ -54,10 +54,12 @@ async fn calls(site: &Site) -> Result<Vec<(&'static str, Fields)>> {
         ("resume-run", fields(&[("run", &run)])),
         ("cancel-run", fields(&[("run", &run)])),
         ("add-key", on_acme(&[("name", "new"), ("role", "viewer")])),
+        ("expire-key", fields(&[("id", &key), ("days", "30")])),
         ("revoke-key", fields(&[("id", &key)])),
         ("add-operator", on_acme(&[("email", "new@acme.test"), ("password", PASSWORD), ("role", "admin")])),
         ("grant", on_acme(&[("email", "staff@acme.test"), ("role", "admin")])),
         ("set-password", fields(&[("email", "staff@acme.test"), ("password", PASSWORD)])),
+        ("end-sessions", fields(&[("operator", "staff@acme.test")])),
         ("revoke", on_acme(&[("email", "staff@acme.test")])),
         ("remove-operator", fields(&[("email", "staff@acme.test")])),
         ("accept-check", fields(&[("check", "Every backlog has a worker"), ("reason", "why")])),

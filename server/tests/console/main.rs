@@ -1,6 +1,7 @@
 //! The console over HTTP, served by the real binary from a real PostgreSQL.
 #![cfg(feature = "console")]
 
+mod accounts;
 mod audit;
 mod browser;
 mod editor;
@@ -12,10 +13,13 @@ mod lists;
 mod messages;
 mod pages;
 mod payloads;
+#[path = "../server/harness/proxy.rs"]
+mod proxy;
 mod runs;
 mod search;
 mod sessions;
 mod site;
+mod sso;
 mod tenants;
 mod text;
 mod unrouted;

@@ -3,6 +3,7 @@ use postroom::State;
 use postroom::admin::{Role, Scope};
 
 use crate::browser::{Browser, about, fields, page_of};
+use crate::proxy::Proxy;
 use crate::site::{PASSWORD, Site};
 
 const EMAIL: &str = "staff@acme.test";
@@ -151,5 +152,80 @@ async fn a_page_from_one_replica_posts_to_another() -> Result<()> {
     let replica = site.another_replica().await?;
     assert_eq!(first.copy_at(&replica.url).act("requeue", &about(&message, &[])).await?.status, 200);
     assert_eq!(site.now(&message).await?.state, State::Pending);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_person_sees_and_ends_their_own_sessions_and_an_admin_anothers() -> Result<()> {
+    let site = Site::start().await?;
+    let here = site.signed_in(EMAIL, Role::Viewer, Some("acme")).await?;
+    let (lost, third) = (site.browser(), site.browser());
+    third.sign_in(EMAIL, PASSWORD).await?;
+    let form = lost.form("/actions/sign-in", &fields(&[("email", EMAIL), ("password", PASSWORD)]));
+    let firefox = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0";
+    lost.send(form.header("sec-fetch-site", "same-origin").header("user-agent", firefox)).await?;
+
+    let page = here.page("/account").await?;
+    assert!(page.contains("Firefox on Linux") && page.contains("With a password, from 127.0.0.1"));
+    assert_eq!(page.matches("This browser").count(), 1);
+    let id = site.admin.sessions(EMAIL).await?[0].id.to_string();
+
+    let colleague = site.signed_in("other@acme.test", Role::Viewer, Some("acme")).await?;
+    for (email, status) in [(EMAIL, 403), ("other@acme.test", 404)] {
+        assert_eq!(colleague.act("end-sessions", &fields(&[("operator", email), ("id", &id)])).await?.status, status);
+    }
+    assert_eq!(here.act("end-sessions", &fields(&[("operator", EMAIL), ("id", &id)])).await?.status, 200);
+    assert!(!is_signed_in(&lost).await? && is_signed_in(&here).await? && is_signed_in(&third).await?);
+
+    let admin = site.signed_in("admin@site.test", Role::Admin, None).await?;
+    assert!(admin.act("end-sessions", &fields(&[("operator", EMAIL)])).await?.text().contains("Ended 2 sessions"));
+    assert!(!is_signed_in(&here).await? && !is_signed_in(&third).await? && is_signed_in(&colleague).await?);
+    Ok(())
+}
+
+#[tokio::test]
+async fn another_programs_latin_1_cookie_signs_nobody_out() -> Result<()> {
+    let site = Site::start().await?;
+    let browser = site.signed_in(EMAIL, Role::Viewer, None).await?;
+    let session = browser.cookies.lock().unwrap()["postroom-session"].clone();
+    let cookies = [b"city=K\xf6ln; postroom-session=", session.as_bytes()].concat();
+
+    let mut request = browser.request(reqwest::Method::GET, "/inbox").build()?;
+    request.headers_mut().insert("cookie", reqwest::header::HeaderValue::from_bytes(&cookies)?);
+    let client = browser.request(reqwest::Method::GET, "/").build_split().0;
+
+    assert_eq!(client.execute(request).await?.status(), 200);
+    Ok(())
+}
+
+#[tokio::test]
+async fn signing_out_while_the_database_is_down_signs_the_browser_out_and_says_what_is_left() -> Result<()> {
+    let site = Site::start().await?;
+    let proxy = Proxy::to(site.database.url()).await;
+    let replica = site.replica_with("database.acquire_timeout = '2s'", &proxy.url).await?;
+    let browser = site.signed_in(EMAIL, Role::Viewer, None).await?.copy_at(&replica.url);
+
+    proxy.set_up(false);
+    let answer = browser.submit("/inbox", "sign-out", &fields(&[])).await?;
+
+    assert!(browser.page(answer.header("location")).await?.contains("its session could not be ended"));
+    assert!(!is_signed_in(&browser.copy_at(&site.replica.url)).await?);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_new_password_lets_in_someone_who_was_locked_out() -> Result<()> {
+    let site = Site::start().await?;
+    site.signed_in(EMAIL, Role::Viewer, None).await?;
+    let forgetful = site.browser();
+    for _ in 0..10 {
+        forgetful.sign_in(EMAIL, "a wrong password").await?;
+    }
+    let throttled = forgetful.sign_in(EMAIL, PASSWORD).await?;
+    assert!(throttled.status == 429 && throttled.text().ends_with(" min."), "{}", throttled.text());
+
+    site.admin.set_password(EMAIL, &"the new password".into()).await?;
+
+    assert_eq!(forgetful.sign_in(EMAIL, "the new password").await?.status, 200);
     Ok(())
 }

@@ -26,14 +26,22 @@ pub struct Site {
 
 impl Site {
     pub async fn start() -> Result<Self> {
+        Self::configured("").await
+    }
+
+    pub async fn configured(config: &str) -> Result<Self> {
         let database = TestDatabase::create().await?;
         let postroom = database.postroom().await?;
         let admin = postroom.admin(Principal::trusted("test", Channel::Library));
-        Ok(Self { replica: serve(&database).await?, postroom, admin, database })
+        Ok(Self { replica: serve(config, database.url()).await?, postroom, admin, database })
     }
 
     pub async fn another_replica(&self) -> Result<Replica> {
-        serve(&self.database).await
+        serve("", self.database.url()).await
+    }
+
+    pub async fn replica_with(&self, config: &str, database_url: &str) -> Result<Replica> {
+        serve(config, database_url).await
     }
 
     pub fn browser(&self) -> Browser {
@@ -98,10 +106,13 @@ impl Site {
     }
 }
 
-async fn serve(database: &TestDatabase) -> Result<Replica> {
+async fn serve(config: &str, database_url: &str) -> Result<Replica> {
+    let file = tempfile::NamedTempFile::new()?;
+    std::fs::write(&file, config)?;
     let mut process = Command::new(env!("CARGO_BIN_EXE_postroom"))
-        .args(["serve", "--listen", "127.0.0.1:0"])
-        .env("DATABASE_URL", database.url())
+        .args(["serve", "--listen", "127.0.0.1:0", "--config"])
+        .arg(file.path())
+        .env("DATABASE_URL", database_url)
         .env("RUST_LOG", "error")
         .stdout(Stdio::piped())
         .kill_on_drop(true)

@@ -114,3 +114,63 @@ async fn accounts_are_managed_and_audited_over_http() {
     let actions: Vec<_> = api.items("audit?limit=7").await.iter().rev().map(|row| row["action"].clone()).collect();
     assert_eq!(actions, ["add_operator", "grant", "grant", "revoke", "set_password", "revoke", "remove_operator"]);
 }
+
+#[tokio::test]
+async fn a_key_is_warned_about_before_it_expires_and_then_gets_a_401_that_says_so() {
+    let (site, replica) = Site::serving().await;
+    let secret = site.run("key add till --role sender --tenant acme --expires 90days").await.ok();
+    let till = Client::new(replica.process.url(), Some(secret.trim_end()));
+    let age = async |days: u32| {
+        let aged = format!(
+            "with aged as (
+                 update postroom.api_key
+                 set created_at = created_at - interval '{days} days', expires_at = expires_at - interval '{days} days'
+                 where name = 'till' returning 1
+             )
+             select count(*) from aged"
+        );
+        site.count(aged.leak()).await
+    };
+    let warning = async || replica.admin.get("health").await.text().contains("These keys expire soon: till");
+    till.post(ACME, receipt("m", "t")).await.is(202);
+    assert!(!warning().await);
+
+    age(80).await;
+    assert!(warning().await);
+    assert!(replica.admin.get("/metrics").await.text().contains("postroom_keys_expiring 1"));
+    assert!(site.run("key list").await.ok().contains("(soon)"));
+
+    age(10).await;
+    let refusal = till.post(ACME, receipt("m", "t")).await.problem(401);
+    assert!(refusal["detail"].as_str().unwrap().starts_with("the key expired at 20"), "{refusal}");
+
+    let key = replica.admin.items("keys").await.into_iter().find(|key| key["expired"] == true).unwrap();
+    let expiry = format!("keys/{}/expiry", key["id"].as_str().unwrap());
+    for wrong in [json!({}), json!({ "expires_at": "soon" }), json!({ "expires_at": "2020-01-01T00:00:00Z" })] {
+        replica.admin.send(Method::PUT, &expiry, wrong).await.blames("expires_at");
+    }
+    site.client(&replica, "admin", "acme")
+        .await
+        .send(Method::PUT, &expiry, json!({ "expires_at": null }))
+        .await
+        .problem(403);
+    site.run(&format!("key expire {} --never", key["id"].as_str().unwrap())).await.ok();
+    till.post(ACME, receipt("m", "t")).await.is(200);
+}
+
+#[tokio::test]
+async fn the_command_line_asks_about_a_tenant_that_has_no_messages() {
+    let (site, replica) = Site::serving().await;
+    replica.post("acme", receipt("m", "t")).await;
+    let account =
+        json!({ "email": "ops@example.com", "password": "a long enough password", "role": "viewer", "tenant": "acme" });
+    replica.admin.post("operators", account).await.is(204);
+
+    for command in ["user grant ops@example.com", "key add reports"] {
+        for (tenant, doubted) in [("acme", false), ("Acme", true)] {
+            let finished = site.run(&format!("{command} --role viewer --tenant {tenant}")).await;
+            assert_eq!(finished.stderr.contains("spelled right"), doubted, "{command} on {tenant}");
+            finished.ok();
+        }
+    }
+}

@@ -14,6 +14,7 @@ async fn complaint(config: &(impl AsRef<[u8]> + ?Sized)) -> String {
             .env("EMPTY", "")
             .env("GITHUB_SECRET", "x")
             .env("EVENTS_KEY", "x")
+            .env("OIDC_SECRET", "x")
             .env("EVENTS_SECRET", "whsec_eA=="),
         "",
     )
@@ -60,6 +61,26 @@ async fn a_mistake_names_its_line_and_key() {
 }
 
 #[tokio::test]
+async fn a_mistake_in_single_sign_on_stops_the_start_and_says_what_to_write() {
+    let oidc = "[oidc]\nissuer = \"http://127.0.0.1:0\"\nclient_id = \"postroom\"\n";
+    let rule = |keys: &str| format!("{oidc}[[oidc.grant]]\n{keys}");
+    for (config, expected) in [
+        (oidc.into(), "line 1: oidc: needs an [[oidc.grant]]"),
+        (oidc.replace("127.0.0.1:0", "login.example.com"), "line 2: oidc.issuer: must be like"),
+        (oidc.replace(":0", ":0/.well-known/openid-configuration"), "must be the issuer itself"),
+        (format!("{oidc}session_lifetime = '2 days'"), "line 4: oidc.session_lifetime: must be from"),
+        (rule("group = 'ops'\nrole = 'admin'"), "needs exactly one of `tenant`, `all_tenants = true`"),
+        (rule("group = 'ops-{tenant}'\nrole = 'admin'\nall_tenants = true"), "needs exactly one of"),
+        (rule("group = 'ops-{tenant}'"), "needs either a `role`"),
+        (rule("group = 'ops-{tenant}'\nrole = 'sender'"), "needs either a `role`"),
+        (rule("group = '{tennant}:{role}'"), "may each stand once"),
+    ] {
+        let complaint = complaint(&config).await;
+        assert!(complaint.contains(expected), "{config}\ngave {complaint}");
+    }
+}
+
+#[tokio::test]
 async fn no_complaint_shows_a_secret() {
     for config in [
         format!("{SOURCE}secrets = \"{SECRET}\""),
@@ -82,7 +103,7 @@ async fn no_complaint_shows_a_secret() {
 #[tokio::test]
 async fn the_sample_is_valid_as_it_is_and_with_every_key_switched_on() {
     let sample = run(&mut postroom(&["sample-config"]), "").await.ok();
-    let is_setting = |line: &&str| line.contains(" = ") || line.starts_with("[[");
+    let is_setting = |line: &&str| line.contains(" = ") || line.starts_with('[');
     let switched_on: Vec<_> =
         sample.lines().map(|line| line.strip_prefix("# ").filter(is_setting).unwrap_or(line)).collect();
 

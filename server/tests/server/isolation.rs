@@ -88,6 +88,7 @@ impl Targets {
             "role" => json!("admin"),
             "email" => json!("new@example.com"),
             "password" => json!("another long password"),
+            "expires_at" => Value::Null,
             "cap" | "payload" => json!(1),
             "q" => json!(self.receipt),
             "since" => json!("2020-01-01T00:00:00Z"),

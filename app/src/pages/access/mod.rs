@@ -2,7 +2,9 @@
 
 mod keys;
 mod logins;
+pub mod operator;
 mod operators;
+mod sessions;
 
 use leptos::prelude::*;
 use postroom::Tenant;
@@ -14,9 +16,10 @@ use crate::request::{Problem, Visit};
 use keys::Keys;
 use logins::Logins;
 use operators::Operators;
+pub use sessions::Sessions;
 
 pub async fn page(visit: Visit) -> Result<Page, Problem> {
-    visit.url.allow_only(&[])?;
+    visit.url.allow_only(&["q"])?;
     let (operators, keys) = (visit.admin.operators().await?, visit.admin.keys().await?);
     let logins = logins::load(&visit).await?;
     Ok(Page::new("Access", move || {

@@ -1,22 +1,51 @@
 use leptos::prelude::*;
 use leptos::server_fn::ServerFn;
 use postroom::access::{HeldGrant, Operator};
+use postroom::admin::Role;
 
 use super::{GrantFields, grant_name};
-use crate::actions::access::{AddOperator, GrantRole, RemoveOperator, RevokeRole, SetPassword};
-use crate::kit::{Field, FormDialog, Icon, NewPassword, Opener, Panel, Shape, Table, Time, clipped, fields, typed};
+use crate::actions::access::{AddOperator, GrantRole, RevokeRole};
+use crate::kit::{
+    Field, FormDialog, Icon, NewPassword, Opener, Panel, Shape, Table, Time, clipped, fields, typed, words,
+};
+use crate::request::{Url, Visit};
+
+/// With single sign-on, a company's whole staff can be in the list, and one person in hundreds of groups.
+const ROWS: usize = 50;
+const ROLES_IN_A_ROW: usize = 10;
 
 #[component]
 pub fn Operators(operators: Vec<Operator>) -> impl IntoView {
-    let columns = vec![("Operator", "name"), ("Roles", ""), ("Last sign-in", "w-8 end wide"), ("Actions", "w-14")];
-    let rows = operators.iter().enumerate().map(|(index, operator)| row(index, operator)).collect_view();
-    let aside = view! {
-        <Opener dialog="grant" label="Grant a role" class="button small" />
-        <Opener dialog="add-operator" label="Add an operator" class="button small primary" />
+    let visit = Visit::current();
+    let sought = visit.url.text("q").map(|text| text.trim().to_lowercase());
+    let found: Vec<_> =
+        operators.iter().filter(|operator| sought.as_ref().is_none_or(|text| operator.email.contains(text))).collect();
+    let remark = match found.len() {
+        0 if sought.is_some() => Some("No operator has that in their name.".to_owned()),
+        count if count > ROWS => Some(format!("And {} more. Find them by name.", words::number((count - ROWS) as i64))),
+        _ => None,
     };
+    let finder = (operators.len() > ROWS || sought.is_some()).then(|| {
+        view! {
+            <form action="/access">
+                <input name="q" type="search" value=sought aria-label="Find an operator" placeholder="Find an operator" />
+            </form>
+        }
+    });
+
+    let columns = vec![("Operator", ""), ("Roles", ""), ("Last sign-in", "w-8 end wide"), ("Actions", "w-6")];
+    let rows = found.into_iter().take(ROWS).enumerate().map(|(index, operator)| row(index, operator)).collect_view();
+    let openers = visit.takes_passwords().then(|| {
+        view! {
+            <Opener dialog="grant" label="Grant a role" class="button small" />
+            <Opener dialog="add-operator" label="Add an operator" class="button small primary" />
+        }
+    });
+    let aside = view! { {finder} {openers} };
     view! {
         <Panel title="Operators" aside=aside.into_any()>
             <Table label="Operators" class="stacks" columns>{rows}</Table>
+            {remark.map(|remark| view! { <p class="remark">{remark}</p> })}
         </Panel>
         <FormDialog id="add-operator" title="Add an operator" to=AddOperator::PATH confirm="Add">
             <Email />
@@ -41,26 +70,46 @@ fn Email() -> impl IntoView {
 }
 
 fn row(index: usize, operator: &Operator) -> AnyView {
-    let grants = operator.grants.iter().enumerate();
-    let grants = grants.map(|(number, grant)| held(format!("revoke-{index}-{number}"), &operator.email, grant));
+    let manage = operator.manageable.then(|| {
+        let (page, label) =
+            (Url::new("/access/operator").with("name", &operator.email), format!("Manage {}", operator.email));
+        view! { <a class="button small" href=page aria-label=label>"Manage"</a> }
+    });
     view! {
         <tr>
             {clipped("main strong", &operator.email)}
-            <td class="below"><div class="grants">{grants.collect_view()}</div></td>
+            <td class="below">{held_roles(index, operator, ROLES_IN_A_ROW)}</td>
             <td class="end wide muted">{operator.signed_in_at.map(|at| view! { <Time at /> })}</td>
-            <td class="actions below">
-                <div class="controls">{operator.manageable.then(|| manage(index, &operator.email))}</div>
-            </td>
+            <td class="actions">{manage}</td>
         </tr>
     }
     .into_any()
+}
+
+/// The roles of an account that is not managed here are all shown, since it has no page to revoke them on.
+pub fn held_roles(index: usize, operator: &Operator, most: usize) -> AnyView {
+    let most = if operator.manageable { most } else { usize::MAX };
+    let chip = |(number, grant): (usize, &HeldGrant)| match operator.issuer {
+        Some(_) => view! { <span class="chip">{grant_name(grant.role, grant.tenant.as_ref())}</span> }.into_any(),
+        None => held(format!("revoke-{index}-{number}"), &operator.email, grant),
+    };
+    let chips = operator.grants.iter().take(most).enumerate().map(chip).collect_view();
+    let remark = match operator.grants.len() {
+        0 => Some("No role".to_owned()),
+        count => (count > most).then(|| format!("and {} more", count - most)),
+    };
+    view! { <div class="grants">{chips} {remark.map(|remark| view! { <span class="muted">{remark}</span> })}</div> }
+        .into_any()
 }
 
 fn held(id: String, email: &str, grant: &HeldGrant) -> AnyView {
     let name = grant_name(grant.role, grant.tenant.as_ref());
     let (scope, tenant) = grant.tenant.as_ref().map_or(("all", ""), |tenant| ("one", tenant.as_str()));
     let hidden = fields([("email", &email), ("scope", &scope), ("tenant", &tenant)]);
-    let effect = format!("{email} will no longer be {name}.");
+    let mut effect = format!("{email} will no longer be {name}.");
+    if grant.role == Role::Admin {
+        effect += " The keys that they made with that role expire: senders in 7 days, and the others at once.";
+    }
     view! {
         <span class="chip">
             <span class="lead">{name.clone()}</span>
@@ -74,29 +123,6 @@ fn held(id: String, email: &str, grant: &HeldGrant) -> AnyView {
             </button>
         </span>
         <FormDialog id title="Revoke a role" to=RevokeRole::PATH hidden confirm="Revoke"><p>{effect}</p></FormDialog>
-    }
-    .into_any()
-}
-
-fn manage(index: usize, email: &str) -> AnyView {
-    let hidden = fields([("email", &email)]);
-    let (password, remove) = (format!("password-{index}"), format!("remove-{index}"));
-    view! {
-        <Opener dialog=password.clone() label="Set password" class="button small" />
-        <Opener dialog=remove.clone() label="Remove" class="button small quiet apart" />
-        <FormDialog
-            id=password
-            title=format!("Set a password for {email}")
-            to=SetPassword::PATH
-            hidden=hidden.clone()
-            confirm="Set password"
-        >
-            <p>"Their sessions end."</p>
-            <NewPassword label="New password" />
-        </FormDialog>
-        <FormDialog id=remove title=format!("Remove {email}") to=RemoveOperator::PATH hidden confirm="Remove">
-            <p>"Their sessions end and their roles go. The audit trail keeps what they did."</p>
-        </FormDialog>
     }
     .into_any()
 }

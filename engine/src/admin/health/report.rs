@@ -117,6 +117,8 @@ impl Admin {
 
         checks.extend(service_checks(&unserved, &blocked, &unfolded));
         checks.push(held);
+        #[cfg(feature = "access")]
+        checks.push(self.postroom().access().expiry_check().await?);
         self.add_acceptances(&mut checks).await?;
         Ok(Health { checks, workers, unserved, tables, oldest_transaction })
     }

@@ -46,10 +46,12 @@ async fn a_tenants_admin_cannot_reach_another_tenant_through_a_shared_account() 
     assert!(seen.contains(OPS) && !seen.contains("acme"), "{seen}");
     for refused in [
         globex.set_password(OPS, &WRONG.into()).await,
-        globex.remove_operator(OPS).await,
-        globex.revoke(OPS, &scope("acme")).await,
-        globex.grant(OPS, &grant(Role::Admin, "acme")).await,
-        globex.grant(OPS, &Grant { scope: Scope::AllTenants, role: Role::Viewer }).await,
+        globex.remove_operator(OPS).await.map(drop),
+        globex.end_sessions(OPS, None).await.map(drop),
+        globex.sign_in_link(OPS).await.map(drop),
+        globex.revoke(OPS, &scope("acme")).await.map(drop),
+        globex.grant(OPS, &grant(Role::Admin, "acme")).await.map(drop),
+        globex.grant(OPS, &Grant { scope: Scope::AllTenants, role: Role::Viewer }).await.map(drop),
     ] {
         assert!(matches!(refused, Err(Error::Forbidden(_))), "{refused:?}");
     }

@@ -1,6 +1,7 @@
 //! Operators, their grants and their sign-ins.
 
 mod accounts;
+mod keys;
 mod later_schema;
 mod sign_in;
 

@@ -1,6 +1,7 @@
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
+use postroom::access::Access;
 use postroom::admin::{Admin, Channel, Principal};
 use postroom::{Error, Postroom, State, Tenant};
 use prometheus_client::metrics::family::Family;
@@ -20,6 +21,8 @@ pub struct Queues {
     incidents: Incidents,
     read_at: Mutex<Option<Instant>>,
     database_up: Gauge,
+    access: Access,
+    keys_expiring: Gauge,
     messages: Family<[(&'static str, String); 3], Gauge>,
     oldest_due: Family<[(&'static str, String); 2], Gauge>,
     waiting: Family<[(&'static str, String); 2], Gauge>,
@@ -34,6 +37,8 @@ impl Queues {
             incidents: Incidents::register(registry),
             read_at: Mutex::default(),
             database_up: Gauge::default(),
+            access: postroom.access(),
+            keys_expiring: Gauge::default(),
             messages: Family::default(),
             oldest_due: Family::default(),
             waiting: Family::default(),
@@ -41,6 +46,7 @@ impl Queues {
             held: Family::default(),
         };
         registry.register("database_up", "Whether the queues could be read", queues.database_up.clone());
+        registry.register("keys_expiring", "API keys in use that expire soon", queues.keys_expiring.clone());
         registry.register("messages", "Messages by queue and state, over all tenants", queues.messages.clone());
         registry.register(
             "oldest_due_seconds",
@@ -94,6 +100,7 @@ impl Queues {
         for row in self.admin.held_counts().await? {
             self.held.get_or_create(&[("source", row.source.to_string())]).inc_by(row.count);
         }
+        self.keys_expiring.set(self.access.expiring_keys().await?.len() as i64);
         self.incidents.read(&self.admin).await
     }
 }

@@ -98,6 +98,22 @@ async fn its_keys_and_passwords_work_and_reach_no_further() {
 }
 
 #[tokio::test]
+async fn a_key_that_an_admin_made_before_the_upgrade_is_revoked_with_them() {
+    let shop = Released::restore().await;
+    // As the release records a key that was made in the console, and one that was made with that key.
+    let made = "update postroom.api_key set created_by = 'admin@example.com' where name = 'admin';
+                update postroom.api_key
+                set created_by = (select format('%s (%s)', name, hint) from postroom.api_key where name = 'admin')
+                where name = 'viewer'";
+    shop.superuser().await.execute(made).await.unwrap();
+    shop.owner.run("migrate").await.ok();
+
+    shop.service.run("user remove admin@example.com").await.ok();
+
+    assert_eq!(shop.column("select name from postroom.api_key").await, ["sender"]);
+}
+
+#[tokio::test]
 async fn its_run_finishes_its_key_keeps_its_order_and_its_pause_and_policy_hold() {
     let shop = Released::upgraded().await;
     let replica = shop.serve(&["billing", "shipping"]).await;

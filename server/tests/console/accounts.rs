@@ -1,0 +1,49 @@
+//! The Access and Account pages' actions.
+
+use anyhow::Result;
+use postroom::admin::Role;
+
+use crate::browser::{address, fields};
+use crate::site::Site;
+
+#[tokio::test]
+async fn a_field_that_the_form_hides_is_ignored() -> Result<()> {
+    let site = Site::start().await?;
+    let admin = site.signed_in("admin@site.test", Role::Admin, None).await?;
+
+    let form = [("name", "reports"), ("role", "viewer"), ("scope", "all"), ("tenant", "acme"), ("sources", "shop")];
+    assert_eq!(admin.act("add-key", &fields(&form)).await?.status, 200);
+
+    let key = site.admin.keys().await?.remove(0);
+    assert!(key.tenant.is_none() && key.sources.is_empty());
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_key_for_a_tenant_with_no_messages_asks_about_the_spelling() -> Result<()> {
+    let site = Site::start().await?;
+    site.dead("acme", "pay-1").await?;
+    let admin = site.signed_in("admin@site.test", Role::Admin, None).await?;
+
+    for (tenant, doubted) in [("acme", false), ("Acme", true)] {
+        let form = fields(&[("name", "reports"), ("role", "viewer"), ("scope", "one"), ("tenant", tenant)]);
+        assert_eq!(admin.act("add-key", &form).await?.text().contains("spelled right"), doubted, "{tenant}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_list_of_operators_stays_short_and_finds_the_rest_by_name() -> Result<()> {
+    let site = Site::start().await?;
+    let admin = site.signed_in("admin@site.test", Role::Admin, None).await?;
+    sqlx::query(
+        "insert into postroom.account (email, password_hash) select n || '@acme.test', '' from generate_series(1, 2000) n",
+    )
+    .execute(&site.superuser().await?)
+    .await?;
+
+    let page = admin.page("/access").await?;
+    assert!(page.contains("And 1,951 more") && !page.contains(">999@acme.test"));
+    assert!(admin.page(&address("/access", &[("q", " 999@ACME")])).await?.contains(">999@acme.test"));
+    Ok(())
+}
