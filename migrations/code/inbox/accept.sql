@@ -121,6 +121,16 @@ end $$;
 
 grant execute on function postroom.accept_unchecked to postroom_app;
 
+create or replace function postroom.accept_checked(r postroom.new_receipt) returns record
+language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+begin
+    -- A receipt with no source is invalid, which says more.
+    if r.source <> '' then
+        perform postroom.require_right('accept', r.source);
+    end if;
+    return postroom.accept_unchecked(r);
+end $$;
+
 -- It runs as its caller, to see who that is. The application's own SECURITY DEFINER function may hold postroom_app while
 -- the session's login has no right at all.
 create or replace function postroom.accept(
@@ -175,17 +185,13 @@ begin
 
     if pg_catalog.has_function_privilege('postroom.accept_unchecked(postroom.new_receipt)'::regprocedure, 'execute') then
         result := postroom.accept_unchecked(r);
-    elsif pg_catalog.has_function_privilege(
-        'postroom.accept_batch(postroom.new_receipt[], interval, boolean)'::regprocedure, 'execute'
-    ) then
-        select b.outcome, b.id, b.state, b.problem into result from postroom.accept_batch(array[r]) b;
+    elsif pg_catalog.has_function_privilege('postroom.accept_checked(postroom.new_receipt)'::regprocedure, 'execute') then
+        result := postroom.accept_checked(r);
     else
         perform postroom.forbid(postroom.right_problem(postroom.right_flag('accept', source)));
     end if;
 
-    if result.outcome = 'forbidden' then
-        perform postroom.forbid(result.problem);
-    elsif result.outcome = 'invalid' then
+    if result.outcome = 'invalid' then
         perform postroom.check_input(result.problem);
     elsif result.outcome = 'backlog_full' then
         perform postroom.refuse('backlog_full', 'the tenant''s backlog is at its cap; try again later');

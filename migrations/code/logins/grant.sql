@@ -7,7 +7,7 @@
 create or replace function postroom.narrow_routines() returns name[]
 language sql immutable
 return '{
-    installed, new_receipts, new_events, accept_batch, accept_promptly, emit_batch, states_of,
+    installed, new_receipts, new_events, accept_checked, accept_batch, accept_promptly, emit_batch, states_of,
     require_queues, start_names, narrow_author_of, register, report_problem, deregister,
     claim, due_tenants, due_suspects, lease_suspect, lease_batches,
     start, complete, complete_all, complete_handled, fail, backoff, release, decline,

@@ -8,7 +8,7 @@ return coalesce(nullif(current_setting('role'), 'none')::name, session_user);
 
 create or replace function postroom.holds_role(role name) returns boolean
 language sql stable
-return pg_has_role(postroom.caller(), role, 'member') or pg_has_role(postroom.caller(), 'postroom_owner', 'member');
+return pg_has_role(postroom.caller(), role, 'member');
 
 create or replace view postroom.live_grant with (security_invoker) as
     select what, name, login, role::oid as role
@@ -34,7 +34,7 @@ begin
     end if;
     perform from postroom.live_grant g
     where (g.what, g.name) = (has_right.what, has_right.name) and pg_has_role(postroom.caller(), g.role, 'member');
-    if found then
+    if found or postroom.holds_role('postroom_owner') then
         return true;
     end if;
     -- Only now, since reading the former names holds up a rename until this transaction ends.
@@ -83,7 +83,7 @@ return case when not postroom.holds_role('postroom_worker') then postroom.requir
 
 -- A lease's token is not enough, or one that leaked would open its queue. A lost lease is for the caller to notice.
 create or replace function postroom.require_leases(ids uuid[], leases uuid[]) returns void
-language plpgsql as $$
+language plpgsql set plan_cache_mode = force_generic_plan set enable_bitmapscan = off as $$
 begin
     if not postroom.holds_role('postroom_worker') then
         perform postroom.require_queue(held.kind, held.queue)

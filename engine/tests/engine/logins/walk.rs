@@ -77,6 +77,7 @@ impl Routine {
     fn aimed_at(&self, Target { id, lease, kind, queue }: &Target) -> String {
         let arguments = self.argument_names.iter().zip(&self.argument_types).map(|(name, of_type)| {
             let value = match (name.as_str(), of_type.as_str()) {
+                (_, "postroom.new_receipt") => return forged("new_receipt"),
                 (_, "postroom.new_receipt[]") => return format!("array[{}]", forged("new_receipt")),
                 (_, "postroom.new_event[]") => return format!("array[{}]", forged("new_event")),
                 ("tenant", _) => "acme".into(),
