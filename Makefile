@@ -20,7 +20,7 @@ FEATURES := $(BROKERS)
 IGNORED := --include-ignored
 endif
 
-.PHONY: demo test test-browser test-postgres-18 test-installs test-upgrade test-full lint tools examples release dist bench soak
+.PHONY: demo test test-browser test-keycloak test-postgres-18 test-installs test-upgrade test-full lint tools examples release dist bench soak
 
 demo:
 	$(CARGO) run --locked --bin postroom -- demo $(ARGS)
@@ -37,6 +37,11 @@ test-browser: end2end/node_modules
 	$(CARGO) test --locked --workspace $(FEATURES) --no-run
 	.ci/with-tools npm --prefix end2end test
 
+test-keycloak: end2end/node_modules
+	connectors/tests/tools/install keycloak
+	$(CARGO) test --locked --workspace $(FEATURES) --no-run
+	.ci/with-tools npm --prefix end2end test -- --config keycloak
+
 test-installs: dist
 	.ci/with-tools .ci/installs $(ARCHIVE)
 
@@ -51,7 +56,7 @@ $(RELEASED)/bin/postroom:
 		--root $(RELEASED) --target-dir $(TARGET)
 
 test-full: tools
-	POSTROOM_TEST_FULL=1 $(MAKE) test-installs test test-upgrade test-postgres-18 test-browser ALL=1
+	POSTROOM_TEST_FULL=1 $(MAKE) test-installs test test-upgrade test-postgres-18 test-browser test-keycloak ALL=1
 
 release:
 	$(CARGO) build --release --locked -p postroom-server --features kafka-vendored,rabbitmq,sqs
