@@ -60,6 +60,7 @@ async function everyPage(site: Site, page: Page): Promise<string[]> {
     "/failures/cause?cause=the+bank+answered+%23",
     "/inbox?failing=true&since=2020-01-01T00:00",
     "/audit",
+    "/audit/access?tenant=acme",
     "/sources",
     "/health",
     "/access",

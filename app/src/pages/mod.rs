@@ -49,6 +49,7 @@ pub fn routes() -> Router {
         .route("/sources", page(sources::list))
         .route("/sources/{id}", page(sources::one))
         .route("/audit", page(audit::page))
+        .route("/audit/access", page(audit::report::page))
         .route("/audit/filter", get(audit::filters::apply))
         .route("/health", page(health::page))
         .route("/access", page(access::page))

@@ -5,7 +5,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use chrono::{DateTime, Utc};
 use futures_util::{Stream, TryStreamExt};
-use postroom::admin::{Admin, AuditEntry, AuditFilter, Format, Page, Paging};
+use postroom::admin::{AccessReport, Admin, AuditEntry, AuditFilter, Format, Page, Paging};
 use postroom::{Error, Id, Tenant};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -16,7 +16,7 @@ use super::parameters::{Query, optional_time, paging};
 use super::{Answer, Api, Problem, Routes};
 
 pub fn in_tenant() -> Routes {
-    Routes::new().routes(routes!(tenant_audit)).routes(routes!(export_tenant_audit))
+    Routes::new().routes(routes!(tenant_audit)).routes(routes!(export_tenant_audit)).routes(routes!(access_report))
 }
 
 pub fn across_tenants() -> Routes {
@@ -65,6 +65,25 @@ async fn tenant_audit(caller: InTenant, Query(query): Query<AuditQuery>) -> Answ
 async fn audit(Caller(admin): Caller, Query(query): Query<AuditQuery>) -> Answer<Page<AuditEntry>> {
     let (filter, paging) = query.split();
     Ok(Json(admin.audit(&filter, paging).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct ReportQuery {
+    /// Readings from this time.
+    #[serde(default, deserialize_with = "optional_time")]
+    since: Option<DateTime<Utc>>,
+    #[serde(default, deserialize_with = "optional_time")]
+    until: Option<DateTime<Utc>>,
+}
+
+/// See who can read a tenant's payloads, and who did
+///
+/// Needs the admin role. What a database login reads is not recorded.
+#[utoipa::path(get, path = "/audit/access", tag = "audit", params(ReportQuery), responses((status = 200, body = AccessReport)))]
+async fn access_report(caller: InTenant, Query(query): Query<ReportQuery>) -> Answer<AccessReport> {
+    Ok(Json(caller.tenant.access_report(query.since, query.until).await?))
 }
 
 #[derive(Deserialize, IntoParams)]

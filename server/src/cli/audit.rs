@@ -6,10 +6,10 @@ use futures_util::{Stream, TryStreamExt};
 use postroom::admin::{AuditEntry, AuditFilter, Format, Page};
 use postroom::{Id, Tenant};
 
-use super::admin;
 use super::arguments::{PageArgs, PeriodArgs};
 use super::audit_seal::Verify;
 use super::output::{Output, blank, row, time};
+use super::{admin, audit_report};
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -45,6 +45,13 @@ enum Command {
         #[arg(long)]
         tenant: Option<Tenant>,
     },
+    /// Show who can read a tenant's payloads, database logins included, and who did
+    Access {
+        #[arg(long)]
+        tenant: Tenant,
+        #[command(flatten)]
+        period: PeriodArgs,
+    },
     /// Print the sealed rows with their hashes, for `audit verify`; audited
     Chain {
         /// Only this tenant's chain
@@ -60,6 +67,10 @@ impl Command {
             Self::Checkpoint { tenant } => {
                 let checkpoint = admin().await?.audit_checkpoint(tenant.as_ref()).await?;
                 output.bytes(format!("{checkpoint}\n").as_bytes())
+            }
+            Self::Access { tenant, period } => {
+                let report = admin().await?.for_tenant(&tenant)?.access_report(period.since, period.until).await?;
+                audit_report::print(&report, output)
             }
             Self::Chain { tenant } => copy(admin().await?.export_audit_chain(tenant.as_ref()).await?, output).await,
         }

@@ -62,7 +62,7 @@ fn describe(verdict: &AuditVerdict, with_checkpoint: bool) -> Vec<String> {
         return verdict.damage.iter().map(ToString::to_string).collect();
     }
     let Some(end) = verdict.end.as_ref().filter(|end| end.rows > 0) else {
-        return vec!["No row is sealed yet. Any worker seals the audit.".into()];
+        return vec!["No row is sealed yet. `postroom serve` seals the audit.".into()];
     };
     let whose = end.tenant.as_ref().map_or("The audit".into(), |tenant| format!("The chain of {tenant}"));
     let mut lines = vec![format!("{whose} is intact up to row {}, sealed at {}.", end.rows, time(end.sealed_at))];

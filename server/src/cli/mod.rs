@@ -5,6 +5,7 @@ mod actions;
 mod alerts;
 mod arguments;
 mod audit;
+mod audit_report;
 mod audit_seal;
 mod doctor;
 mod incidents;

@@ -76,7 +76,7 @@ async fn the_page_says_up_to_where_it_is_sealed_and_hands_out_the_proof() -> Res
     sqlx::query("select from postroom.audit_head for update").execute(&mut *stuck).await?;
     let old = "insert into postroom.audit (id, at, action) select postroom.new_id(at), at, 'resume' from (select now() - interval '1 hour') t (at)";
     sqlx::query(old).execute(&site.superuser().await?).await?;
-    assert!(browser.page("/audit").await?.contains("check that one runs"));
+    assert!(browser.page("/audit").await?.contains("check that postroom serve is running"));
     Ok(())
 }
 
@@ -100,5 +100,26 @@ async fn polling_a_page_with_errors_is_one_reading_and_other_pages_are_none() ->
         browser.poll(&page).await?;
     }
     assert_eq!(read().await?, [Some(dead.id), None]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_report_names_staff_and_logins_to_an_admin_of_all_tenants_and_counts_them_for_a_tenants_own() -> Result<()>
+{
+    let site = Site::start().await?;
+    let message = site.accept("acme", "pay-1", Payload::raw_json("{}")).await?;
+    let staff = site.signed_in("staff@site.test", Role::Admin, None).await?;
+    let customer = site.signed_in("admin@acme.test", Role::Admin, Some("acme")).await?;
+    customer.page(&page_of(&message)).await?;
+    let report = "/audit/access?tenant=acme";
+
+    assert!(staff.page("/audit?tenant=acme").await?.contains(report));
+    let whole = staff.page(report).await?;
+    assert!(
+        ["admin@acme.test", "Database login", "Not recorded", "Viewed a payload"].iter().all(|it| whole.contains(it))
+    );
+    let own = customer.page(report).await?;
+    assert!(own.contains("So can 1 account") && own.contains("is not recorded") && !own.contains("staff@"));
+    assert!(staff.page("/audit/access?tenant=acm").await?.contains("Check its spelling"));
     Ok(())
 }

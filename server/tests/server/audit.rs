@@ -110,3 +110,20 @@ async fn reading_an_error_is_audited_by_key_and_by_command_and_acting_on_the_mes
     assert!(site.run(&format!("show {id} --tenant acme")).await.ok().contains("card 4242"));
     assert_eq!(readers().await, ["cli", "api", "api"]);
 }
+
+#[tokio::test]
+async fn the_api_and_the_command_say_who_can_read_a_tenants_payloads_and_who_did() {
+    let (site, replica) = Site::serving().await;
+    let path = replica.post("acme", crate::harness::receipt("m1", "paid")).await;
+    let operator = site.client(&replica, "operator", "acme").await;
+    assert_eq!(operator.get(&format!("{path}/payload")).await.status, 200);
+
+    let report = replica.admin.get("tenants/acme/audit/access?since=2020-01-01T00:00:00Z").await.is(200);
+    let said = site.run("audit access --tenant acme").await.ok();
+
+    let reader = report["readings"][0]["actor"].as_str().unwrap();
+    assert!(report["keys"].as_array().unwrap().iter().any(|key| key["name"] == reader), "{report}");
+    assert_eq!(said.matches(reader).count(), 2, "{said}");
+    assert!(said.contains(report["logins"][0]["name"].as_str().unwrap()) && said.contains("not recorded"), "{said}");
+    operator.get("tenants/acme/audit/access").await.problem(403);
+}

@@ -2,11 +2,12 @@
 
 pub mod files;
 pub mod filters;
+pub mod report;
 mod seal;
 
 use leptos::prelude::*;
 use postroom::Kind;
-use postroom::admin::{AuditEntry, Format};
+use postroom::admin::{AuditEntry, Format, Role};
 
 use crate::frame::Page;
 use crate::kit::{Empty, Heading, Pager, Shape, Table, Time, clipped, words};
@@ -19,6 +20,9 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
     let filter = filter_in(&visit, &visit.url)?;
     let entries = visit.admin.audit(&filter, visit.paging()?).await?;
     let seal = visit.admin.audit_seal(visit.tenant.as_ref()).await?;
+    let administers =
+        visit.may(Role::Admin, visit.tenant.as_ref()) || visit.tenant.is_none() && visit.may_somewhere(Role::Admin);
+    let report = administers.then(|| visit.link("/audit/access"));
     Ok(Page::new("Audit", move || {
         // They send the filters' form, so that an export follows what is typed there.
         let export = |format: Format, label: &'static str| {
@@ -35,8 +39,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
             ("Tenant", "w-7"),
             ("Subject", "name"),
             ("Reason", ""),
-            ("Channel", "w-6 wide"),
-            ("Login", "w-7 widest"),
+            ("Channel and login", "w-10 wide"),
             ("Version", "w-5 end wide"),
         ];
         let content = if entries.items.is_empty() {
@@ -56,6 +59,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
             // Enter presses a form's first button, which must not be an export.
             <button form="filters" hidden></button>
             <Heading title="Audit" note="An export has every matching row">
+                {report.map(|url| view! { <a class="button" href=url>"Who can read payloads"</a> })}
                 {export(Format::Csv, "Export CSV")}
                 {export(Format::JsonLines, "Export JSON Lines")}
             </Heading>
@@ -69,6 +73,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
 fn row(entry: &AuditEntry) -> AnyView {
     let versions = entry.version_before.zip(entry.version_after);
     let versions = versions.map(|(before, after)| format!("{} → {}", before.0, after.0));
+    let login = entry.login.as_ref().map(|login| format!(", {login}")).unwrap_or_default();
     view! {
         <tr data-row>
             <td class="muted"><Time at=entry.at /></td>
@@ -80,8 +85,7 @@ fn row(entry: &AuditEntry) -> AnyView {
                 true => clipped("below muted", "Text erased"),
                 false => clipped("below wraps", entry.reason.as_deref().unwrap_or_default()),
             }}
-            {clipped("wide muted", words::channel(entry.channel))}
-            {clipped("widest muted", entry.login.as_deref().unwrap_or_default())}
+            {clipped("wide muted", format!("{}{login}", words::channel(entry.channel)))}
             <td class="end wide muted">{versions}</td>
         </tr>
     }

@@ -24,7 +24,7 @@ pub fn Seal(seal: AuditSeal) -> impl IntoView {
         (None, None) => return ().into_any(),
     };
     let behind = seal.waiting_since.is_some_and(|since| clock.now - since > BEHIND);
-    let advice = behind.then_some(" Any worker seals them: if this time does not advance, check that one runs.");
+    let advice = behind.then_some(" If this time does not advance, check that postroom serve is running.");
     let signature = (visit.tenant.is_none() && visit.may(Role::Viewer, None)).then(|| match &seal.signed {
         Some(signed) if signed.rows >= seal.rows => " It is signed.".to_owned(),
         Some(signed) => format!(" It is signed up to row {}.", words::number(signed.rows)),

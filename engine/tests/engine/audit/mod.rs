@@ -1,4 +1,5 @@
 mod readings;
+mod report;
 mod seal;
 
 use chrono::{TimeDelta, Utc};
