@@ -81,7 +81,7 @@ begin
         postroom.name_problem('name', name, least(64, 127 - octet_length(template))),
         case when name collate "C" !~ '^[A-Za-z0-9._-]+$' then 'name must have only letters, digits, ".", "_" and "-"' end
     ));
-    perform postroom.commit_durably();
+    perform postroom.require_not_erased(postroom.current_tenant()), postroom.commit_durably();
     insert into postroom.tenant_source as s (tenant, template, name, source, secret)
     values (postroom.current_tenant(), template, name, source, secret)
     on conflict on constraint tenant_source_named_once do nothing

@@ -119,3 +119,21 @@ async fn a_start_that_has_renamed_a_template_without_saying_so_is_stopped() {
     let templates = replica.admin.items("source-templates").await;
     assert!(templates.iter().map(|template| &template["name"]).eq(["repos"].iter()));
 }
+
+#[tokio::test]
+async fn an_export_leaves_the_address_out_and_an_erased_tenant_has_no_sources() {
+    let site = Site::new().await;
+    let replica = serve(&site).await;
+    let new = json!({ "template": "repos", "name": "site", "secret": GITHUB_SECRET });
+    let source = replica.admin.post("tenants/acme/sources", &new).await.is(201);
+    let token = source["url"].as_str().unwrap().rsplit('/').next().unwrap();
+    assert_eq!(deliver(&replica, &source, "push").await, 202);
+
+    let export = site.run("tenant export acme").await.ok();
+    assert!(export.contains("tenant_source") && !export.contains("secret"), "{export}");
+    assert!(!export.replace('-', "").contains(token), "{export}");
+    site.run("tenant erase acme --reason left --yes").await.ok();
+
+    eventually("it is gone", async || (deliver(&replica, &source, "push").await == 404).then_some(())).await;
+    assert_eq!(replica.admin.post("tenants/acme/sources", &new).await.problem(403)["code"], "erased");
+}
