@@ -59,6 +59,7 @@ async function everyPage(site: Site, page: Page): Promise<string[]> {
     ...searches,
     "/failures/cause?cause=the+bank+answered+%23",
     "/inbox?failing=true&since=2020-01-01T00:00",
+    "/traffic?consumer=billing",
     "/audit",
     "/audit/access?tenant=acme",
     "/sources",

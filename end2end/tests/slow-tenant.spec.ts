@@ -8,9 +8,13 @@ test("the slowest tenant is first, and its page charts each queue", async ({ sit
   await signIn(page, "admin");
   await expect(rows(page)).toContainText(["globex", "acme"]);
   await link(page, "globex").click();
+  const chart = (queue: string) =>
+    page.getByRole("table", { name: "Traffic by queue" }).getByRole("link", { name: queue });
+  await chart("billing").click();
   await expect(page.getByRole("img", { name: "Consumer billing: 3 accepted, 3 completed, 0 failed" })).toBeVisible();
   await link(page, "Last week").click();
   await expect(page).toHaveURL(/window=week/);
+  await chart("reports").click();
   await expect(page.getByRole("img", { name: "Consumer reports: 1 accepted, 0 completed, 0 failed" })).toBeVisible();
 
   await link(page, "Health").click();

@@ -1,34 +1,30 @@
-//! Charts. The policy allows no `style` attribute, so all geometry is in SVG attributes. Shapes
-//! stretch to the width in an inner `<svg>`; text stands outside it, placed in percent.
+//! Charts of counts.
 
 use std::fmt::Write;
 
-use chrono::{DateTime, Utc};
 use leptos::prelude::*;
-use postroom::admin::{NewFailures, Point, RunTotals, Window};
+use postroom::admin::{Flow, NewFailures, RunTotals, Traffic, Window};
 
-use super::{Clock, words};
+use super::chart_frame::{Rule, frame};
+use super::words;
 
 /// Accepted, completed and failed over time.
-#[component]
-pub fn Chart(#[prop(into)] name: String, points: Vec<Point>, window: Window) -> impl IntoView {
-    let series = |value: fn(&Point) -> i64| points.iter().map(value).collect::<Vec<_>>();
-    let (accepted, completed, failed) = (series(|p| p.accepted), series(|p| p.completed), series(|p| p.failed));
+pub fn counts_chart(name: &str, traffic: &Traffic) -> AnyView {
+    let series = |value: fn(&Flow) -> i64| traffic.steps.iter().map(|step| value(&step.flow)).collect::<Vec<_>>();
+    let (accepted, completed, failed) = (series(|it| it.accepted), series(|it| it.completed), series(|it| it.failed));
     let highest = [&accepted, &completed, &failed].into_iter().flatten().max();
     let top = round_up(highest.copied().unwrap_or(0));
-    let total = |values: &[i64]| words::number(values.iter().sum());
-    let label =
-        format!("{name}: {} accepted, {} completed, {} failed", total(&accepted), total(&completed), total(&failed));
     let shapes = view! {
         <path class="accepted" d=bars(&accepted, top)></path>
         <path class="failed" d=bars(&failed, top)></path>
         <path class="completed" d=line(&completed, top)></path>
     };
-    let figures = |point: &Point| {
-        let [accepted, completed, failed] = [point.accepted, point.completed, point.failed].map(words::number);
-        (point.at, format!("{accepted} accepted · {completed} completed · {failed} failed"))
+    let figures = |flow: Flow| {
+        let [accepted, completed, failed] = [flow.accepted, flow.completed, flow.failed].map(words::number);
+        format!("{accepted} accepted, {completed} completed, {failed} failed")
     };
-    frame(label, top, window, &points.iter().map(figures).collect::<Vec<_>>(), shapes.into_any())
+    let steps: Vec<_> = traffic.steps.iter().map(|step| (step.at, figures(step.flow))).collect();
+    frame(name, &figures(traffic.total), rules(top), traffic.window, &steps, shapes.into_any())
 }
 
 /// When messages began to fail.
@@ -36,86 +32,22 @@ pub fn Chart(#[prop(into)] name: String, points: Vec<Point>, window: Window) -> 
 pub fn FailureChart(trend: Vec<NewFailures>, window: Window) -> impl IntoView {
     let counts: Vec<_> = trend.iter().map(|step| step.count).collect();
     let top = round_up(counts.iter().copied().max().unwrap_or(0));
-    let label = format!("{} began to fail in the last {window}", words::counted(counts.iter().sum(), "message"));
+    let summary = format!("{} began to fail in the last {window}", words::counted(counts.iter().sum(), "message"));
     let steps: Vec<_> =
         trend.iter().map(|step| (step.at, format!("{} began to fail", words::number(step.count)))).collect();
-    frame(label, top, window, &steps, view! { <path class="failed" d=bars(&counts, top)></path> }.into_any())
+    let shapes = view! { <path class="failed" d=bars(&counts, top)></path> };
+    frame("Trend", &summary, rules(top), window, &steps, shapes.into_any())
 }
 
-/// When a step of time starts, and its figures in words.
-type Step = (DateTime<Utc>, String);
-
-/// The axes and the readouts around shapes that are one unit wide for each step, and 100 high at `top`.
-fn frame(label: String, top: i64, window: Window, steps: &[Step], shapes: AnyView) -> AnyView {
-    let rule = |(y, value): (&'static str, i64)| {
-        view! {
-            <line x1="0" x2="100%" y1=y y2=y></line>
-            <text x="-8" y=y dy="4" text-anchor="end">{short_number(value)}</text>
-        }
-    };
-    view! {
-        <div class="chart">
-            <svg role="img" aria-label=label>
-                <g class="axis">
-                    {[("0%", top), ("50%", top / 2), ("100%", 0)].map(rule).collect_view()}
-                    {time_axis(steps, window)}
-                </g>
-                <svg viewBox=format!("0 0 {} 100", steps.len().max(1)) preserveAspectRatio="none">{shapes}</svg>
-                {readouts(steps, window)}
-            </svg>
-        </div>
-    }
-    .into_any()
+fn rules(top: i64) -> Vec<Rule> {
+    [top, top / 2, 0].map(|value| (height(value, top), short_number(value))).into()
 }
 
+/// Each entry is the class of a shape, and its name.
 #[component]
-pub fn Legend() -> impl IntoView {
-    view! {
-        <ul class="legend">
-            <li class="accepted">"Accepted"</li>
-            <li class="completed">"Completed"</li>
-            <li class="failed">"Failed attempts"</li>
-        </ul>
-    }
-}
-
-fn percent(index: usize, of: usize) -> String {
-    format!("{:.3}%", 100.0 * index as f64 / of as f64)
-}
-
-fn time_axis(points: &[Step], window: Window) -> AnyView {
-    let clock = Clock::current();
-    let (every, pattern) = match window {
-        Window::Hour => (15 * 60, "%H:%M"),
-        Window::Day => (6 * 3600, "%H:%M"),
-        Window::Week => (24 * 3600, "%a"),
-    };
-    let period = |(at, _): &Step| {
-        let local = at.with_timezone(&clock.zone).naive_local();
-        local.and_utc().timestamp() / every
-    };
-    let ticks = (1..points.len()).filter(|&i| period(&points[i]) != period(&points[i - 1]));
-    let tick = |index: usize| {
-        let (x, time) = (percent(index, points.len()), clock.format(points[index].0, pattern));
-        view! { <text x=x y="100%" dy="16" text-anchor="middle">{time}</text> }
-    };
-    ticks.map(tick).collect_view().into_any()
-}
-
-/// A column for each point, whose figures the style sheet shows under the pointer.
-fn readouts(points: &[Step], window: Window) -> AnyView {
-    let clock = Clock::current();
-    let pattern = if matches!(window, Window::Week) { "%a %H:%M" } else { "%H:%M" };
-    let column = |(index, (at, figures)): (usize, &Step)| {
-        let figures = format!("{} · {figures}", clock.format(*at, pattern));
-        view! {
-            <g class="readout">
-                <rect x=percent(index, points.len()) width=percent(1, points.len()) height="100%"></rect>
-                <text x="100%" y="-8" text-anchor="end">{figures}</text>
-            </g>
-        }
-    };
-    points.iter().enumerate().map(column).collect_view().into_any()
+pub fn Legend(entries: &'static [(&'static str, &'static str)]) -> impl IntoView {
+    let entries = entries.iter().map(|&(class, name)| view! { <li class=class>{name}</li> }).collect_view();
+    view! { <ul class="legend">{entries}</ul> }
 }
 
 #[component]

@@ -3,6 +3,7 @@
 mod announcement;
 mod badge;
 mod chart;
+mod chart_frame;
 mod dialog;
 mod diff;
 mod first_message;
@@ -17,12 +18,13 @@ pub mod preview;
 mod shown;
 mod table;
 mod time;
+mod time_chart;
 mod tree;
 pub mod words;
 
 pub use announcement::Announcement;
 pub use badge::{Badge, RunBadge, StateBadge, Status, Tone};
-pub use chart::{Chart, FailureChart, Legend, Progress, Sparkline};
+pub use chart::{FailureChart, Legend, Progress, Sparkline, counts_chart};
 pub use dialog::{Dialog, FormDialog, Opener, dialog_id};
 pub use diff::Diff;
 pub use first_message::FirstMessage;
@@ -36,4 +38,5 @@ pub use payload::Payload;
 pub use shown::Shown;
 pub use table::{OffsetPager, Pager, Table, clipped, figure, past_the_end, wait};
 pub use time::{Clock, Time, datetime_value};
+pub use time_chart::time_chart;
 pub use tree::ReplayTree;

@@ -32,6 +32,20 @@ pub fn span(length: TimeDelta) -> String {
     }
 }
 
+/// "0.4 ms", "85 ms", "1.2 s", "12 min"
+pub fn duration(length: std::time::Duration) -> String {
+    match length.as_secs_f64() {
+        s @ ..0.00995 => format!("{:.1} ms", s * 1000.0),
+        s @ ..0.9995 => format!("{:.0} ms", s * 1000.0),
+        s @ ..9.95 => format!("{s:.1} s"),
+        s @ ..100.0 => format!("{s:.0} s"),
+        s @ ..597.0 => format!("{:.1} min", s / 60.0),
+        s @ ..6000.0 => format!("{:.0} min", s / 60.0),
+        s @ ..172_800.0 => format!("{:.1} h", s / 3600.0),
+        s => format!("{:.1} d", s / 86_400.0),
+    }
+}
+
 /// "812 B", "1.4 KiB"
 pub fn size(bytes: i64) -> String {
     let mut scaled = bytes as f64;

@@ -18,6 +18,7 @@ mod sign_in;
 mod sources;
 mod tenant;
 mod tenants;
+mod traffic;
 
 use axum::Router;
 use axum::http::StatusCode;
@@ -34,6 +35,7 @@ use crate::request::{Browser, Problem, Visit};
 pub fn routes() -> Router {
     let mut router = Router::new()
         .route("/", page(home))
+        .route("/traffic", page(traffic::page))
         .route("/inbox", page(|visit| list::page(visit, Kind::Receipt)))
         .route("/outbox", page(|visit| list::page(visit, Kind::Event)))
         .route("/messages/{id}", page(message::page))

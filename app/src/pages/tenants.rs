@@ -27,6 +27,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
         view! {
             <div data-live="headline">{(!filtered && tenants.total > 0).then(|| headline(&tenants))}</div>
             <Heading title="Tenants" note="Failing and late first">
+                <a class="button" href="/traffic">"Traffic and times"</a>
                 <form action="/">
                     <input name="q" value=contains aria-label="Filter tenants by name" placeholder="Filter by name" />
                 </form>
@@ -98,9 +99,10 @@ fn table(tenants: &Tenants, offset: u32) -> AnyView {
         ("Backlog", "w-6 end roomy"),
         ("Failing", "w-6 end"),
         ("Dead", "w-6 end roomy"),
-        ("In/min", "w-6 end wide"),
-        ("Out/min", "w-6 end wide"),
-        ("Last 30 minutes", "w-14 trend wide"),
+        ("In/min", "w-5 end wide"),
+        ("Out/min", "w-5 end wide"),
+        ("Handling p95", "w-6 end widest"),
+        ("Last 30 minutes", "w-10 trend wide"),
     ];
     let rows = tenants.items.iter().map(row).collect_view();
     let pager = view! { <OffsetPager offset size=PAGE_SIZE shown=tenants.items.len() total=tenants.total /> };
@@ -112,6 +114,7 @@ fn row(row: &TenantRow) -> AnyView {
     let status = view! { <Status standing=row.standing dead paused /> };
     // The counts are of inbox and outbox together, so they open the pages that show both.
     let own_page = Url::tenant(&row.tenant);
+    let handling = row.times.handling.map_or("–".into(), |times| words::duration(times.p95));
     view! {
         <tr data-row data-key=row.tenant.to_string()>
             <td title=row.tenant.to_string()>
@@ -124,6 +127,7 @@ fn row(row: &TenantRow) -> AnyView {
             <td class="end roomy">{figure(dead, Tone::Dead, own_page.at("/failures"))}</td>
             <td class="end wide">{last_whole_minute(&row.accepted)}</td>
             <td class="end wide">{last_whole_minute(&row.completed)}</td>
+            <td class="end widest">{handling}</td>
             <td class="trend wide"><Sparkline accepted=row.accepted.clone() completed=row.completed.clone() /></td>
         </tr>
     }

@@ -10,11 +10,11 @@ use tokio_util::task::TaskTracker;
 
 use super::handlers::Handlers;
 use super::held_back::HeldBack;
-use super::leased::Held;
 use super::policy::Timing;
 use super::recent::Recent;
 use super::report::Observer;
 use super::scheduler::{Assignment, Limits, Scheduler};
+use super::settle::Published;
 use crate::db::{Coalescer, Mode};
 use crate::{DbRole, Failure, Id, Policy, Postroom, Queue, Relay, Result, Tx};
 
@@ -28,7 +28,7 @@ pub(super) struct Shared {
     pub observer: Option<Observer>,
     pub idle_polls: Arc<Semaphore>,
     /// Published events, whose completions share a commit.
-    pub published: Coalescer<Held>,
+    pub published: Coalescer<Published>,
     /// The slots and dispatchers.
     pub tasks: TaskTracker,
     /// Ends claiming, and lets the running messages finish.

@@ -15,11 +15,10 @@ use crate::{DbRole, Error, Failure, Postroom, Result, State};
 
 const RELEASE: &str = "select postroom.release(id, lease) from unnest($1, $2) m (id, lease)";
 const DECLINE: &str = "select postroom.decline(id, lease) from unnest($1, $2) m (id, lease)";
-const COMPLETE: &str = "select postroom.complete_all($1, $2)";
 
 /// Keeps trying for as long as the lease lasts. After that, its expiry brings the message back.
 pub(super) async fn record(service: &Service, attempt: &Attempt, ending: &Ending) {
-    let (postroom, held) = (&service.shared.postroom, attempt.held);
+    let (postroom, held, took) = (&service.shared.postroom, attempt.held, attempt.took_each().unwrap_or_default());
     if !matches!(ending, Ending::Declined | Ending::Returned | Ending::Failed(Failure { next: Next::Snooze(_), .. })) {
         service.attempts.fetch_add(attempt.count, Ordering::Relaxed);
     }
@@ -27,7 +26,7 @@ pub(super) async fn record(service: &Service, attempt: &Attempt, ending: &Ending
         let write = async {
             match ending {
                 Ending::Completed => Ok(()),
-                Ending::Published => complete(service, held).await,
+                Ending::Published => complete(service, Published { held, took }).await,
                 Ending::Failed(Failure { next: Next::Snooze(wait), .. }) => snooze(postroom, held, *wait).await,
                 Ending::Failed(failure) => fail(service, attempt, failure).await,
                 Ending::Declined => call(postroom, DECLINE, &[held]).await,
@@ -65,20 +64,34 @@ async fn call(postroom: &Postroom, statement: &'static str, held: &[Held]) -> Re
     Ok(tx.commit_written().await?)
 }
 
-impl Batched for Held {
+/// An event that its destination has taken.
+#[derive(Clone, Copy)]
+pub(super) struct Published {
+    held: Held,
+    took: Duration,
+}
+
+impl Batched for Published {
     type Answer = ();
 
-    async fn write(postroom: &Postroom, held: &[Self]) -> Result<Vec<()>> {
-        call(postroom, COMPLETE, held).await.map(|()| vec![(); held.len()])
+    async fn write(postroom: &Postroom, events: &[Self]) -> Result<Vec<()>> {
+        let (ids, leases): (Vec<_>, Vec<_>) = events.iter().map(|event| (event.held.id, event.held.lease)).unzip();
+        let seconds: Vec<_> = events.iter().map(|event| event.took.as_secs_f32().to_string()).collect();
+        let took = format!("{{{}}}", seconds.join(","));
+        let mut tx = postroom.begin_with(DbRole::Worker, Mode::Write, &[("postroom.took", &took)]).await?;
+        sqlx::query("select postroom.complete_all($1, $2)").bind(ids).bind(leases).execute(&mut *tx).await?;
+        tx.note_written();
+        tx.commit().await?;
+        Ok(vec![(); events.len()])
     }
 }
 
-async fn complete(service: &Service, held: Held) -> Result<()> {
+async fn complete(service: &Service, event: Published) -> Result<()> {
     let postroom = &service.shared.postroom;
-    if service.shared.published.submit(postroom, held)?.await.is_ok() {
+    if service.shared.published.submit(postroom, event)?.await.is_ok() {
         return Ok(());
     }
-    match call(postroom, COMPLETE, &[held]).await {
+    match Published::write(postroom, &[event]).await.map(drop) {
         // The lease is lost. Another relay has the event now, and sends it again under the same id.
         Err(Error::Refused(_)) => Ok(()),
         other => other,

@@ -45,5 +45,6 @@ mod search;
 mod sessions;
 mod sharing;
 mod sql_worker;
+mod times;
 mod waking;
 mod writers;

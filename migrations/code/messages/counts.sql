@@ -13,11 +13,11 @@ create or replace view postroom.counts with (security_invoker) as
     ) folded_or_not
     group by tenant, kind, queue;
 
--- History up to this instant. A minute can have several rows: sum them.
+-- History up to this instant. A minute can have several rows: sum them. Times appear once they are folded.
 create or replace view postroom.traffic with (security_invoker) as
-    select tenant, minute, kind, queue, accepted, completed, failed from postroom.history
+    select tenant, minute, kind, queue, accepted, completed, failed, waiting, handling from postroom.history
     union all
-    select tenant, date_trunc('minute', at), kind, queue, accepted, greatest(completed, 0), failed from postroom.delta;
+    select tenant, date_trunc('minute', at), kind, queue, accepted, greatest(completed, 0), failed, null, null from postroom.delta;
 
 grant select on postroom.counts, postroom.traffic
 to postroom_console, postroom_overview;
@@ -46,47 +46,100 @@ end $$;
 
 grant execute on function postroom.recount to postroom_console;
 
+-- Adds to the history of all tenants, in the step of each chart.
+create or replace function postroom.add_overall(
+    minute timestamptz, kind text, queue text, accepted bigint, completed bigint, failed bigint, waiting bigint[], handling bigint[]
+) returns void
+language plpgsql set plan_cache_mode = force_generic_plan as $$
+begin
+    insert into postroom.overall_history as h (minutes, at, kind, queue, accepted, completed, failed, waiting, handling)
+    select step, date_bin(make_interval(mins => step), minute, 'epoch'), kind, queue, accepted, completed, failed, waiting, handling
+    from unnest('{1,15,60}'::integer[]) step
+    on conflict on constraint overall_history_pkey do update set
+        accepted = h.accepted + excluded.accepted,
+        completed = h.completed + excluded.completed,
+        failed = h.failed + excluded.failed,
+        waiting = postroom.added(h.waiting, excluded.waiting),
+        handling = postroom.added(h.handling, excluded.handling);
+end $$;
+
 -- Returns how many deltas it folded.
 create or replace function postroom.fold_counts(batch integer default 100000) returns integer
 language plpgsql security definer
 set search_path = pg_catalog, pg_temp set plan_cache_mode = force_custom_plan set jit = off as $$
 declare
-    folded integer;
+    folded integer := 0;
+    part record;
 begin
     -- One at a time: two folds would update the same totals in different orders.
     if not pg_try_advisory_xact_lock(hashtextextended('postroom.fold_counts', 0)) then
         return 0;
     end if;
 
-    with taken as (
-        delete from postroom.delta
-        where ctid = any (array(select ctid from postroom.delta limit batch))
-        returning at, tenant, kind, queue, pending, processing, retryable, completed, dead, discarded, accepted, failed
-    ), totals as (
-        insert into postroom.total as t (tenant, kind, queue, pending, processing, retryable, completed, dead, discarded)
-        select tenant, kind, queue,
-               sum(pending), sum(processing), sum(retryable), sum(completed), sum(dead), sum(discarded)
-        from taken
-        group by tenant, kind, queue
-        on conflict (tenant, kind, queue) do update set
-            pending = t.pending + excluded.pending,
-            processing = t.processing + excluded.processing,
-            retryable = t.retryable + excluded.retryable,
-            completed = t.completed + excluded.completed,
-            dead = t.dead + excluded.dead,
-            discarded = t.discarded + excluded.discarded
-    ), minutes as (
-        insert into postroom.history as h (tenant, minute, kind, queue, accepted, completed, failed)
-        select tenant, date_trunc('minute', at), kind, queue, sum(accepted), sum(greatest(completed, 0)), sum(failed)
-        from taken
-        where accepted > 0 or completed > 0 or failed > 0
-        group by 1, 2, 3, 4
-        on conflict (tenant, minute, kind, queue) do update set
-            accepted = h.accepted + excluded.accepted,
-            completed = h.completed + excluded.completed,
-            failed = h.failed + excluded.failed
-    )
-    select count(*) into folded from taken;
+    for part in
+        with taken as (
+            delete from postroom.delta
+            where ctid = any (array(select ctid from postroom.delta limit batch))
+            returning at, tenant, kind, queue, pending, processing, retryable, completed, dead, discarded, accepted, failed, waited, took
+        ), totals as (
+            insert into postroom.total as t (tenant, kind, queue, pending, processing, retryable, completed, dead, discarded)
+            select tenant, kind, queue,
+                   sum(pending), sum(processing), sum(retryable), sum(completed), sum(dead), sum(discarded)
+            from taken
+            group by tenant, kind, queue
+            on conflict (tenant, kind, queue) do update set
+                pending = t.pending + excluded.pending,
+                processing = t.processing + excluded.processing,
+                retryable = t.retryable + excluded.retryable,
+                completed = t.completed + excluded.completed,
+                dead = t.dead + excluded.dead,
+                discarded = t.discarded + excluded.discarded
+        ), counted as (
+            -- A row for each delta, and one for each completed message's times.
+            select tenant, date_trunc('minute', at) as minute, kind, queue, 1 as deltas,
+                   accepted, greatest(completed, 0) as completed, failed, null::bigint as waiting, null::bigint as handling
+            from taken
+            union all
+            select tenant, date_trunc('minute', at), kind, queue, 0, 0, 0, 0, postroom.tally(unnest(waited)), postroom.tally(unnest(took))
+            from taken
+            where waited is not null
+        ), minutes as (
+            insert into postroom.history as h (tenant, minute, kind, queue, accepted, completed, failed, waiting, handling)
+            select tenant, minute, kind, queue, sum(accepted), sum(completed), sum(failed),
+                   postroom.added(null, array_agg(waiting) filter (where deltas = 0)),
+                   postroom.added(null, array_agg(handling) filter (where deltas = 0))
+            from counted
+            where accepted > 0 or completed > 0 or failed > 0 or deltas = 0
+            group by tenant, minute, kind, queue
+            on conflict (tenant, minute, kind, queue) do update set
+                accepted = h.accepted + excluded.accepted,
+                completed = h.completed + excluded.completed,
+                failed = h.failed + excluded.failed,
+                waiting = postroom.added(h.waiting, excluded.waiting),
+                handling = postroom.added(h.handling, excluded.handling)
+        )
+        select minute, kind, queue, sum(deltas) as deltas, sum(accepted) as accepted, sum(completed) as completed, sum(failed) as failed,
+               postroom.compacted(array_agg(waiting) filter (where deltas = 0)) as waiting,
+               postroom.compacted(array_agg(handling) filter (where deltas = 0)) as handling
+        from counted
+        group by kind, queue, minute
+        order by kind, queue, minute
+    loop
+        folded := folded + part.deltas;
+        if part.accepted + part.completed + part.failed > 0 then
+            perform postroom.add_overall(
+                part.minute, part.kind, part.queue, part.accepted, part.completed, part.failed, part.waiting, part.handling
+            );
+        end if;
+    end loop;
+
+    -- No chart has more than 168 steps.
+    if folded > 0 then
+        delete from postroom.overall_history
+        where minutes = 1 and at < now() - interval '170 minutes'
+           or minutes = 15 and at < now() - 15 * interval '170 minutes'
+           or minutes = 60 and at < now() - 60 * interval '170 minutes';
+    end if;
     return folded;
 end $$;
 

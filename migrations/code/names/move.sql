@@ -221,16 +221,27 @@ begin
             order by h.minute
             limit 2000
         ))
-        returning tenant, minute, kind, accepted, completed, failed
+        returning tenant, minute, kind, accepted, completed, failed, waiting, handling
     ), merged as (
-        insert into postroom.history as h (tenant, minute, kind, queue, accepted, completed, failed)
-        select tenant, minute, kind, n.new_name, accepted, completed, failed from taken
+        insert into postroom.history as h (tenant, minute, kind, queue, accepted, completed, failed, waiting, handling)
+        select tenant, minute, kind, n.new_name, accepted, completed, failed, waiting, handling from taken
         on conflict (tenant, minute, kind, queue) do update
-            set accepted = h.accepted + excluded.accepted, completed = h.completed + excluded.completed, failed = h.failed + excluded.failed
+            set accepted = h.accepted + excluded.accepted, completed = h.completed + excluded.completed, failed = h.failed + excluded.failed,
+                waiting = postroom.added(h.waiting, excluded.waiting), handling = postroom.added(h.handling, excluded.handling)
     )
     select case when count(*) > 0 then array[to_json(max(minute)) #>> '{}'] end into n.after from taken;
 
     if n.after is null then
+        with taken as (
+            delete from postroom.overall_history where (kind, queue) = ('receipt', n.old_name)
+            returning minutes, at, kind, accepted, completed, failed, waiting, handling
+        )
+        insert into postroom.overall_history as h (minutes, at, kind, queue, accepted, completed, failed, waiting, handling)
+        select minutes, at, kind, n.new_name, accepted, completed, failed, waiting, handling from taken
+        on conflict (minutes, at, kind, queue) do update
+            set accepted = h.accepted + excluded.accepted, completed = h.completed + excluded.completed, failed = h.failed + excluded.failed,
+                waiting = postroom.added(h.waiting, excluded.waiting), handling = postroom.added(h.handling, excluded.handling);
+
         delete from postroom.total t
         where (t.kind, t.queue) = ('receipt', n.old_name)
           and (t.pending, t.processing, t.retryable, t.completed, t.dead, t.discarded) = (0, 0, 0, 0, 0, 0);

@@ -25,11 +25,15 @@ begin
     end if;
 end $$;
 
--- All or none.
+-- All or none. Their handling began with their lease, or with this transaction if it is the handler's, and they share
+-- its time equally. A relay knows better, and sets `postroom.took` to the seconds that each took.
 create or replace function postroom.complete_all(ids uuid[], leases uuid[]) returns void
 language plpgsql security definer
 set search_path = pg_catalog, pg_temp set enable_seqscan = off set plan_cache_mode = force_generic_plan as $$
 declare
+    now constant timestamptz := clock_timestamp();
+    began constant timestamptz := case when postroom.setting('handling') is not null then transaction_timestamp() end;
+    reported constant real[] := postroom.setting('took');
     done record;
     key text[];
 begin
@@ -39,14 +43,18 @@ begin
     with finished as (
         delete from postroom.work w
         where w.id = any (ids) and w.lease = leases[array_position(ids, w.id)]
-        returning w.id, w.version, w.failures, w.tenant, w.kind, w.queue, w.ordering_key
+        returning w.id, w.version, w.failures, w.tenant, w.kind, w.queue, w.ordering_key,
+                  postroom.seconds_between(coalesce(w.first_due_at, w.due_at), now) as since_due,
+                  coalesce(
+                      reported[array_position(ids, w.id)], postroom.seconds_between(greatest(w.changed_at, began), now) / cardinality(ids)
+                  ) as took
     ), ended as (
         insert into postroom.outcome (id, version, ended_at, attempts, tenant, kind, queue, state)
         select f.id, f.version + 1, clock_timestamp(), f.failures + 1, f.tenant, f.kind, f.queue, 'COMPLETED'
         from finished f
     ), counted as (
-        insert into postroom.delta (tenant, kind, queue, processing, completed)
-        select f.tenant, f.kind, f.queue, -count(*), count(*)
+        insert into postroom.delta (tenant, kind, queue, processing, completed, waited, took)
+        select f.tenant, f.kind, f.queue, -count(*), count(*), array_agg((f.since_due - f.took)::real), array_agg(f.took::real)
         from finished f
         group by f.tenant, f.kind, f.queue
     )
@@ -77,7 +85,7 @@ declare
 begin
     delete from postroom.work w
     where w.id = handled and w.lease = complete_handled.lease
-    returning w.version, w.failures, w.tenant, w.kind, w.queue, w.ordering_key into done;
+    returning w.version, w.failures, w.tenant, w.kind, w.queue, w.ordering_key, w.first_due_at, w.due_at into done;
     if not found then
         perform postroom.lease_lost();
     elsif not postroom.holds_role('postroom_app') then
@@ -86,7 +94,12 @@ begin
 
     insert into postroom.outcome (id, version, ended_at, attempts, tenant, kind, queue, state)
     values (handled, done.version + 1, clock_timestamp(), done.failures + 1, done.tenant, done.kind, done.queue, 'COMPLETED');
-    insert into postroom.delta (tenant, kind, queue, processing, completed) values (done.tenant, done.kind, done.queue, -1, 1);
+    insert into postroom.delta (tenant, kind, queue, processing, completed, waited, took)
+    values (
+        done.tenant, done.kind, done.queue, -1, 1,
+        array[postroom.seconds_between(coalesce(done.first_due_at, done.due_at), now())::real],
+        array[postroom.seconds_between(now(), clock_timestamp())::real]
+    );
     if done.ordering_key is not null then
         perform postroom.pass_key(done.tenant, done.kind, done.queue, done.ordering_key);
     end if;

@@ -26,6 +26,7 @@ mod runs;
 mod scrapers;
 mod tenant;
 mod tenant_sources;
+mod traffic;
 mod unrouted;
 
 use std::time::Duration;
@@ -111,6 +112,7 @@ pub fn router(api: Api) -> Router {
         .merge(tenant::routes())
         .merge(tenant_sources::in_tenant())
         .merge(privacy::in_tenant())
+        .merge(traffic::in_tenant())
         .merge(pauses::in_tenant())
         .merge(limits::in_tenant())
         .merge(audit::in_tenant())
@@ -120,6 +122,7 @@ pub fn router(api: Api) -> Router {
         .nest("/receipts", of_kind(Kind::Receipt, lists::across_tenants()))
         .nest("/events", of_kind(Kind::Event, lists::across_tenants()))
         .merge(overview::routes())
+        .merge(traffic::across_tenants())
         .merge(pauses::across_tenants())
         .merge(limits::across_tenants())
         .merge(audit::across_tenants())

@@ -26,6 +26,7 @@ mod serve;
 mod story;
 mod tenant_sources;
 mod terminal;
+mod traffic;
 mod unrouted;
 mod users;
 

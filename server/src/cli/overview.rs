@@ -3,6 +3,7 @@ use postroom::admin::{Admin, CauseQuery, CauseReport, CauseShare, Failures, Stan
 use postroom::{Kind, Tenant};
 
 use super::output::{Output, hint, joined, queue, row, time};
+use super::traffic::Traffic;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -31,6 +32,8 @@ pub enum Command {
         #[arg(long, default_value = "hour")]
         window: Window,
     },
+    /// Show counts, waiting times and handling times, by queue or over time
+    Traffic(Traffic),
     /// Group the messages that are retrying or DEAD by cause
     Failures {
         #[arg(long)]
@@ -125,6 +128,7 @@ impl Command {
                     output.table(["queue", "from", "accepted", "completed", "failed"], rows)
                 })
             }
+            Self::Traffic(traffic) => traffic.run(admin, output).await,
             Self::Failures { tenant } => {
                 let groups = admin.failures(tenant.as_ref()).await?;
                 let header =

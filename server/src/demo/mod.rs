@@ -1,7 +1,7 @@
 //! `postroom demo`: a replica beside a made-up platform of small shops.
 //!
 //! Every message is accepted, handled and delivered by the real engine. Only the counts behind the
-//! charts are moved in time, so that the shops have a past.
+//! charts are moved in time and given times of their own, so that the shops have a past.
 
 mod history;
 mod partners;

@@ -60,6 +60,10 @@ async fn the_demo_tells_its_story_on_a_private_database_and_takes_it_away_again(
             .count()
             > 24)
     );
+    let traffic = ask(&["traffic", "--window", "week", "--consumer", "orders"]).await;
+    let timed =
+        traffic["steps"].as_array().unwrap().iter().filter(|step| step["handling"]["p95"].as_f64() > Some(0.001));
+    assert!(timed.count() > 24, "{traffic}");
     let tenants = items(&["tenants", "--limit", "200"]).await;
     let longest_due =
         tenants.iter().filter_map(|row| Some((row["oldest_due"].as_str()?, row["tenant"].as_str()?))).min();

@@ -32,5 +32,6 @@ mod schemathesis;
 mod secrecy;
 mod sharing;
 mod tenant_sources;
+mod traffic;
 mod unrouted;
 mod upgrade;

@@ -3,33 +3,25 @@
 mod heading;
 mod limits;
 mod queues;
-mod traffic;
 
 use leptos::prelude::*;
-use postroom::admin::Window;
 
 use super::privacy::Erased;
+use super::traffic::{self, TrafficSection};
 use crate::frame::{Attention, Page};
 use crate::kit::FirstMessage;
 use crate::request::{Problem, Visit};
 use limits::Limits;
 use queues::Queues;
-use traffic::Traffic;
 
 pub async fn page(visit: Visit) -> Result<Page, Problem> {
-    visit.url.allow_only(&["window"])?;
-    let window = match visit.url.text("window") {
-        None | Some("hour") => Window::Hour,
-        Some("day") => Window::Day,
-        Some("week") => Window::Week,
-        Some(_) => return Err(Problem::invalid("window", "must be hour, day or week")),
-    };
+    visit.url.allow_only(traffic::PARAMETERS)?;
     let admin = visit.tenant_admin()?;
     let tenant = admin.tenant().clone();
     let (counts, pauses) = (admin.counts().await?, admin.pauses().await?);
-    let history = if counts.is_empty() { Vec::new() } else { admin.history(window).await? };
     let erasure = if counts.is_empty() { admin.erasure().await? } else { None };
     let limits = admin.limits().await?;
+    let traffic = TrafficSection::load(&visit).await?;
     let cap = admin.backlog_cap().await?;
 
     let (title, attention, banners) = (tenant.to_string(), Attention::of(&counts), pauses.clone());
@@ -45,7 +37,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
                 } else {
                     view! {
                         <Queues tenant=tenant.clone() counts=counts.clone() pauses />
-                        <Traffic history window />
+                        {traffic.view()}
                         <Limits tenant counts limits />
                     }
                     .into_any()

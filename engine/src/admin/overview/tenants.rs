@@ -1,6 +1,6 @@
 use chrono::{DateTime, Utc};
 
-use crate::admin::{Admin, Counts, Paging, Standing, model, setters};
+use crate::admin::{Admin, Counts, Paging, Standing, Times, model, setters};
 use crate::names::check_optional;
 use crate::{Result, Tenant};
 
@@ -88,6 +88,10 @@ model! {
         /// Messages completed in the same minutes.
         #[sqlx(rename = "completed_by_minute")]
         pub completed: Vec<i64>,
+        /// Of those messages.
+        #[serde(flatten)]
+        #[sqlx(flatten)]
+        pub times: Times,
     }
 }
 
@@ -140,7 +144,7 @@ impl Admin {
         let items = sqlx::query_as(
             "select page.tenant, page.pending, page.processing, page.retryable, page.completed, page.dead, page.discarded,
                     page.oldest_due, page.failing, page.failing_since, page.waiting_since, page.late, page.paused_with_all,
-                    recent.accepted as accepted, recent.completed as completed_by_minute,
+                    recent.accepted as accepted, recent.completed as completed_by_minute, times.waiting, times.handling,
                     exists (select from postroom.active_pause p where p.tenant = page.tenant) as paused
              from (
                  select tenant, sum(pending)::bigint as pending, sum(processing)::bigint as processing,
@@ -166,6 +170,14 @@ impl Admin {
                      group by minute
                  ) t using (minute)
              ) recent
+             cross join lateral (
+                 select postroom.compacted(array_agg(t.waiting) filter (where t.waiting is not null)) as waiting,
+                        postroom.compacted(array_agg(t.handling) filter (where t.handling is not null)) as handling
+                 from (
+                     select unnest(waiting) as waiting, unnest(handling) as handling from postroom.history
+                     where tenant = page.tenant and minute > now() - interval '30 minutes'
+                 ) t
+             ) times
              order by array_position($1, page.tenant)",
         )
         .bind(page)

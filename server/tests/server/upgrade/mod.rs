@@ -2,6 +2,7 @@
 
 mod audit;
 mod causes;
+mod charts;
 mod later;
 mod prepared;
 mod released;

@@ -1,0 +1,38 @@
+import { expect, link, signIn, test } from "../support/fixtures";
+
+test.use({ hasTouch: true });
+
+test("all tenants' times are charted, and a step is read by pointer, keyboard or touch", async ({ site, page }) => {
+  await site.acceptMany("pay-", 3, ["acme", "globex"]);
+  await site.until("COMPLETED", 6);
+  await signIn(page, "admin");
+  await link(page, "Traffic and times").click();
+  await expect(page.getByRole("img", { name: "All queues: 6 accepted, 6 completed, 0 failed" })).toBeVisible();
+  await expect(async () => {
+    await page.reload();
+    await expect(page.getByRole("img", { name: /Handling time: p50 .*s · p95 .*s · p99 / })).toBeVisible({
+      timeout: 500,
+    });
+  }).toPass();
+  await expect(page.locator("main [style]")).toHaveCount(0);
+
+  const steps = page.getByRole("radiogroup", { name: "All queues" }).locator("label");
+  const shown = () =>
+    steps
+      .locator("span")
+      .evaluateAll((all) => all.flatMap((span, step) => (getComputedStyle(span).opacity === "1" ? [step] : [])));
+  await expect.poll(shown).toEqual([59]);
+
+  await link(page, "Last week").focus();
+  for (const key of ["Tab", "ArrowLeft", "ArrowLeft"]) await page.keyboard.press(key);
+  await expect.poll(shown).toEqual([57]);
+
+  await page.getByRole("heading", { name: "Traffic" }).click();
+  await steps.nth(20).hover();
+  await expect.poll(shown).toEqual([20]);
+
+  await page.mouse.move(0, 0);
+  await steps.nth(40).tap();
+  await expect(steps.nth(40).getByRole("radio")).toBeChecked();
+  await expect.poll(shown).toEqual([40]);
+});
