@@ -18,6 +18,7 @@ pub fn IncidentBadge(incident: Incident) -> impl IntoView {
 /// "60 messages in 30 tenants"
 pub fn incident_extent(incident: &Incident) -> String {
     match incident.r#type {
+        IncidentType::BrokerLost => "Nothing arrives from it".to_owned(),
         IncidentType::Unrouted | IncidentType::Refused if incident.message_count == 1 => "1 delivery".to_owned(),
         IncidentType::Unrouted | IncidentType::Refused => {
             format!("{} deliveries", words::number(incident.message_count))

@@ -17,16 +17,16 @@ pub(super) struct Notice {
     pub facts: Facts,
 }
 
-/// The event's payload. A test has only the first three.
+/// The event's payload. A test has only the id, the title and the URL.
 #[derive(Deserialize)]
 pub(super) struct Facts {
     pub id: String,
-    title: String,
+    #[serde(flatten)]
+    problem: Problem,
     pub url: String,
     pub r#type: Option<String>,
     pub started_at: Option<DateTime<Utc>>,
     resolved_at: Option<DateTime<Utc>>,
-    cause: Option<String>,
     #[serde(default)]
     tenant_count: usize,
     #[serde(default)]
@@ -35,6 +35,22 @@ pub(super) struct Facts {
     message_count: u64,
     #[serde(default)]
     builds: Vec<String>,
+    #[serde(default)]
+    related_count: usize,
+    #[serde(default)]
+    related: Vec<Problem>,
+}
+
+#[derive(Deserialize)]
+struct Problem {
+    title: String,
+    cause: Option<String>,
+}
+
+impl Problem {
+    fn in_words(&self) -> String {
+        format!("{}{}", self.title, self.cause.as_ref().map(|cause| format!(" ({cause})")).unwrap_or_default())
+    }
 }
 
 impl Notice {
@@ -52,13 +68,16 @@ impl Notice {
     }
 
     pub fn headline(&self) -> String {
-        let Facts { title, cause, .. } = &self.facts;
         let lead = match self.occasion {
             Occasion::Opened | Occasion::Test => "",
             Occasion::Reminder => "Still open: ",
             Occasion::Resolved => "Resolved: ",
         };
-        format!("{lead}{title}{}", cause.as_ref().map(|cause| format!(" ({cause})")).unwrap_or_default())
+        let more = match self.facts.related_count {
+            0 => String::new(),
+            count => format!(", and {count} more"),
+        };
+        format!("{lead}{}{more}", self.facts.problem.in_words())
     }
 
     /// Each fact that there is, beside its name.
@@ -73,6 +92,7 @@ impl Notice {
             ("Messages", if facts.message_count > 0 { facts.message_count.to_string() } else { String::new() }),
             ("Tenants", tenants),
             ("Builds", facts.builds.join(", ")),
+            ("Also", facts.related.iter().map(Problem::in_words).collect::<Vec<_>>().join("; ")),
             ("Started", time(facts.started_at)),
             ("Ended", time(facts.resolved_at)),
         ];

@@ -45,7 +45,7 @@ fn event(notice: &Notice, routing_key: &str) -> Value {
     let details: Map<_, _> = notice.details().into_iter().map(detail).collect();
     let severity = match facts.r#type.as_deref() {
         None => "info",
-        Some("failing" | "no_worker" | "backlog_full") => "error",
+        Some("failing" | "no_worker" | "backlog_full" | "broker_lost") => "error",
         Some(_) => "warning",
     };
     let mut payload = json!({

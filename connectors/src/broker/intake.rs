@@ -5,10 +5,11 @@ use postroom::{ErrorCode, NewReceipt, Payload, Postroom, Source};
 
 use super::backoff::Backoff;
 use super::route::{Verdict, verdict};
-use super::{Message, Route};
+use super::{Link, Message, Route};
 use crate::Error;
 use crate::consumers::Consumers;
 use crate::sources::payload_limit;
+use crate::webhook::json;
 
 /// The most payload bytes in one transaction, unless one message alone has more.
 const BATCH_BYTES: usize = 8 << 20;
@@ -30,6 +31,7 @@ pub(crate) struct Intake {
     consumers: Consumers,
     counter: ArrivalCounter,
     max_bytes: usize,
+    pub link: Link,
 }
 
 impl Intake {
@@ -37,6 +39,9 @@ impl Intake {
         let consumers = Consumers::new(&route.name, &route.consumers, &route.event_types, counter)?;
         if route.tenant.is_some() && route.tenant_header.is_some() {
             return Err(Error::setting("tenant", "cannot be set with `tenant_header`"));
+        }
+        if let Some(pointer) = &route.correlation_id_from {
+            json::check_pointer("correlation_id_from", pointer)?;
         }
         let max_bytes = payload_limit(route.max_bytes, Payload::DEFAULT_MAX_BYTES)?;
         if max_bytes * route.consumers.len() > ENGINE_BATCH_BYTES {
@@ -49,6 +54,7 @@ impl Intake {
             route,
             consumers,
             counter: counter.clone(),
+            link: Link::default(),
         })
     }
 
@@ -66,6 +72,10 @@ impl Intake {
     #[cfg(feature = "rabbitmq")]
     pub async fn try_lock(&self) -> postroom::Result<Option<postroom::Tx>> {
         self.ingress.try_lock_source(self.source()).await
+    }
+
+    pub(super) async fn keep_reporting(&self) -> std::convert::Infallible {
+        self.link.keep_reporting(&self.ingress, self.source()).await
     }
 
     /// Waits until the database takes writes. Messages taken before then could only be held.

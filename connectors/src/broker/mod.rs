@@ -7,6 +7,7 @@
 mod backoff;
 mod held;
 mod intake;
+mod link;
 mod message;
 mod route;
 mod subscriber;
@@ -14,6 +15,7 @@ mod template;
 
 pub(crate) use held::accept_held;
 pub(crate) use intake::Intake;
+pub(crate) use link::Link;
 pub(crate) use message::Message;
 pub use route::Route;
 pub use subscriber::{BrokerSource, Subscription};

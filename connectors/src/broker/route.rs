@@ -5,6 +5,7 @@ use postroom::{ConsumerName, EventTypes, Metadata, NewReceipt, Source, Tenant};
 use serde::Deserialize;
 
 use super::Message;
+use crate::webhook::json;
 use crate::{label, name};
 
 /// How a broker's messages become receipts. The defaults read what another Postroom, or Debezium
@@ -40,6 +41,9 @@ pub struct Route {
     /// The header with the ordering key: `aggregate-type` and `aggregate-id` together by default.
     pub ordering_header: Option<String>,
 
+    /// A JSON pointer to the field of the body that has the correlation id. Where it finds none, the header counts.
+    pub correlation_id_from: Option<String>,
+
     /// With `false`, receipts have no ordering key.
     pub ordered: Option<bool>,
 
@@ -61,6 +65,7 @@ impl Route {
         "id_header",
         "type_header",
         "ordering_header",
+        "correlation_id_from",
         "ordered",
         "max_bytes",
     ];
@@ -120,7 +125,8 @@ impl Route {
         let header = |name: &str| message.headers.get(name).cloned();
         let chosen = |name: &Option<String>, default| header(name.as_deref().unwrap_or(default));
         let mut metadata = Metadata::default();
-        metadata.correlation_id = header(label::CORRELATION_ID).map(name::fit);
+        let in_body = self.correlation_id_from.as_ref().and_then(|pointer| json::field(&message.body, pointer));
+        metadata.correlation_id = in_body.or_else(|| header(label::CORRELATION_ID)).map(name::fit);
         metadata.causation_id = header(label::CAUSATION_ID).map(name::fit);
         metadata.read_trace_context(header);
         metadata.headers = label::within_limit(message.headers.clone());

@@ -64,13 +64,21 @@ impl Subscriber {
     }
 
     pub async fn run(self, shutdown: CancellationToken) {
+        tokio::select! {
+            () = self.stay_connected(&shutdown) => {}
+            never = self.intake.keep_reporting() => match never {},
+        }
+    }
+
+    async fn stay_connected(&self, shutdown: &CancellationToken) {
         let mut backoff = Backoff::new();
         while shutdown.run_until_cancelled(self.intake.ready()).await.is_some() {
             let started = Instant::now();
-            let Some(error) = self.consume(&shutdown).await else {
+            let Some(error) = self.consume(shutdown).await else {
                 return;
             };
             tracing::warn!(source = %self.intake.source(), error, "reconnecting to the broker");
+            self.intake.link.lost(error);
             if started.elapsed() > SETTLED {
                 backoff = Backoff::new();
             }

@@ -26,6 +26,8 @@ const DEFAULTS: &[(&str, &str)] = &[
     ("check.crcs", "true"),
     // How soon a new topic or partition is noticed. The library would take five minutes.
     ("topic.metadata.refresh.interval.ms", "10000"),
+    // The library reconnects by itself. Its statistics say whether it has a broker.
+    ("statistics.interval.ms", "3000"),
 ];
 
 type Client = StreamConsumer<TopicWatch>;
@@ -93,7 +95,7 @@ pub(crate) struct Reader {
 
 impl Reader {
     pub async fn consume(&self, intake: &Intake, shutdown: &CancellationToken) -> Option<Interruption> {
-        let membership = match self.config.create_with_context(TopicWatch::of(intake.source())) {
+        let membership = match self.config.create_with_context(TopicWatch::of(intake)) {
             Ok(consumer) => Membership::new(consumer),
             Err(error) => return Some(bad_settings(error).to_string()),
         };

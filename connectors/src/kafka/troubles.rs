@@ -10,7 +10,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 /// Longer than the 30 seconds for which librdkafka keeps quiet about an error that has not changed.
 const MEMORY: Duration = Duration::from_secs(60);
 
-const NO_BROKER: &str = "no broker answers; check `brokers`, `tls` and `sasl`";
+pub(super) const NO_BROKER: &str = "no broker answers; check `brokers`, `tls` and `sasl`";
 
 /// What a client has lately complained of.
 ///

@@ -1,29 +1,30 @@
 use std::collections::BTreeSet;
 
-use postroom::Source;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::KafkaError;
-use rdkafka::{ClientConfig, ClientContext};
+use rdkafka::{ClientConfig, ClientContext, Statistics};
 use tokio::sync::watch::Sender;
 
-use super::troubles::Troubles;
+use super::troubles::{NO_BROKER, Troubles};
+use crate::broker::{Intake, Link};
 
 /// How librdkafka prints the id of a topic that it does not know yet.
 const NO_ID: &str = "AAAAAAAAAAAAAAAAAAAAAA";
 
-/// A consumer's context, which notices when a topic is deleted and made anew.
+/// A consumer's context, which notices when the brokers are lost, or a topic is deleted and made anew.
 ///
-/// librdkafka then reads on from the old topic's offsets, and skips the records that the new one has
+/// After the latter, librdkafka reads on from the old topic's offsets, and skips the records that the new one has
 /// below them. Its only sign of this is a line in its debug log, which comes before the new records.
 pub(super) struct TopicWatch {
     troubles: Troubles,
+    link: Link,
     made_anew: Sender<BTreeSet<String>>,
 }
 
 impl TopicWatch {
-    pub fn of(source: &Source) -> Self {
-        Self { troubles: Troubles::of(source), made_anew: Sender::default() }
+    pub fn of(intake: &Intake) -> Self {
+        Self { troubles: Troubles::of(intake.source()), link: intake.link.clone(), made_anew: Sender::default() }
     }
 
     /// Turns that line on, beside whatever the user has asked for.
@@ -49,6 +50,14 @@ impl ClientContext for TopicWatch {
             self.made_anew.send_modify(|topics| topics.extend([topic.to_owned()]));
         }
         self.troubles.log(level, facility, line);
+    }
+
+    fn stats(&self, statistics: Statistics) {
+        if statistics.brokers.values().any(|broker| broker.state == "UP" && broker.source != "internal") {
+            self.link.reached();
+        } else {
+            self.link.lost(self.troubles.summary().unwrap_or_else(|| NO_BROKER.into()));
+        }
     }
 
     fn error(&self, error: KafkaError, reason: &str) {

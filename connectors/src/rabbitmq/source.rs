@@ -97,6 +97,7 @@ impl Reader {
             false => self.subscribe(&channel, FieldTable::default()).await?,
         };
         tracing::info!(source = %intake.source(), queue = %self.queue, "consuming from RabbitMQ");
+        intake.link.reached();
 
         let mut batches = consumer.ready_chunks(self.prefetch.into());
         while let Some(batch) = batches.next().await {
@@ -116,6 +117,7 @@ impl Reader {
         if !self.is_free(channel).await? {
             let (source, queue) = (intake.source(), &self.queue);
             tracing::info!(%source, %queue, "standing by while the queue has another consumer, to keep its order");
+            intake.link.reached();
         }
         loop {
             // Under the lock, two replicas cannot both find the queue free.

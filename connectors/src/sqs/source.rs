@@ -76,7 +76,9 @@ impl Reader {
         let receiver = async |_| {
             let _stop_the_others = stop.drop_guard_ref();
             while let Some(received) = stop.run_until_cancelled(self.receive(&url)).await {
-                self.store(&url, received?, intake, shutdown).await?;
+                let received = received?;
+                intake.link.reached();
+                self.store(&url, received, intake, shutdown).await?;
             }
             Ok::<_, Problem>(())
         };

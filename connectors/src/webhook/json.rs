@@ -37,7 +37,7 @@ pub(super) fn member(object: &Object, name: &str) -> Option<String> {
     text(object.get(name)?)
 }
 
-pub(super) fn check_pointer(setting: &str, pointer: &str) -> Result<(), Error> {
+pub(crate) fn check_pointer(setting: &str, pointer: &str) -> Result<(), Error> {
     if !pointer.starts_with('/') {
         return Err(Error::setting(setting, "must be a JSON pointer, such as /installation/id"));
     }
@@ -65,7 +65,7 @@ fn unescape(token: &str) -> String {
 }
 
 /// The [`text`] at a JSON pointer.
-pub(super) fn field(json: &[u8], pointer: &str) -> Option<String> {
+pub(crate) fn field(json: &[u8], pointer: &str) -> Option<String> {
     text(value(json, pointer)?)
 }
 

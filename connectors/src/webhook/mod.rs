@@ -2,7 +2,7 @@
 
 mod destination;
 mod envelope;
-mod json;
+pub(crate) mod json;
 mod receive;
 mod receiver;
 mod refusal;

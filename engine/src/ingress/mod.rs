@@ -8,6 +8,7 @@ mod delivery;
 mod directory;
 mod discard;
 mod held;
+mod outages;
 mod positions;
 mod refusals;
 mod reroute;

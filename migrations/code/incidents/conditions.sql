@@ -47,6 +47,10 @@ begin
     where room * 10.0 < b.cap;
 
     return query
+    select 'broker_lost', null::text, null::text, s.source collate "default", null::uuid, null::text, s.since, 0::bigint, true
+    from postroom.lost_source s;
+
+    return query
     select 'unrouted', null::text, null::text, u.source collate "default", null::uuid, null::text, min(u.received_at), count(*), true
     from (
         (select id, source, received_at from postroom.unrouted where resolved_at is null order by id limit 5000)

@@ -9,6 +9,7 @@ return format(
         when 'no_worker'    then case when queue is null then 'Messages wait in queues that no worker has ever served'
                                       else 'No worker serves the %1$s' end
         when 'backlog_full' then 'A full backlog turns receipts away'
+        when 'broker_lost'  then 'The source %2$s cannot reach its broker'
         when 'unrouted'     then 'Deliveries from %2$s are unrouted'
         when 'refused'      then 'Deliveries from %2$s are refused'
         when 'run_stopped'  then 'A recovery run stopped itself'

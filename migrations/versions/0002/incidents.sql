@@ -5,6 +5,7 @@ create table postroom.incident (
     id              uuid primary key default postroom.new_id(),
     type            text collate "C" not null
                     constraint incident_type check (type in (
+                        'broker_lost',
                         'failing', 'late', 'no_worker', 'backlog_full', 'unrouted', 'refused', 'run_stopped'
                     )),
     kind            text collate "C" constraint incident_kind check (kind in ('receipt', 'event')),

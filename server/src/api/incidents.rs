@@ -22,6 +22,7 @@ pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(incidents))
         .routes(routes!(incident))
+        .routes(routes!(related_incidents))
         .routes(routes!(incident_tenants))
         .routes(routes!(incident_messages))
         .routes(routes!(incident_causes))
@@ -56,6 +57,12 @@ async fn incidents(Caller(admin): Caller, Query(query): Query<IncidentsQuery>) -
 #[utoipa::path(get, path = "/incidents/{id}", tag = "incidents", responses((status = 200, body = Incident)))]
 async fn incident(Caller(admin): Caller, Last(id): Last<Id>, _: NoQuery) -> Answer<Incident> {
     Ok(Json(admin.incident(None, id).await?))
+}
+
+/// List the other incidents that share an incident's alerts
+#[utoipa::path(get, path = "/incidents/{id}/related", tag = "incidents", responses((status = 200, body = Items<Incident>)))]
+async fn related_incidents(Caller(admin): Caller, Last(id): Last<Id>, _: NoQuery) -> Answer<Items<Incident>> {
+    items(admin.related_incidents(None, id).await?)
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -25,6 +25,8 @@ pub enum Command {
     },
     /// Show an incident
     Show(Part),
+    /// List the other incidents that share its alerts
+    Related(Part),
     /// Print all of an incident's messages or tenants; audited
     Export {
         #[command(flatten)]
@@ -77,13 +79,10 @@ impl Command {
     pub async fn run(self, admin: &Admin, output: Output) -> anyhow::Result<()> {
         match self {
             Self::List { state, tenant, page } => {
-                let incidents = admin.incidents(tenant.as_ref(), state, page.paging()).await?;
-                let header = ["id", "version", "state", "started", "tenants", "messages", "problem", "cause"];
-                output.page(&incidents, header, |incident| {
-                    let Incident { id, version, tenant_count, message_count, title, .. } = incident;
-                    let (started, cause) = (time(incident.started_at), blank(incident.cause.as_ref()));
-                    row![id, version, standing(incident), started, tenant_count, message_count, title, cause]
-                })
+                output.page(&admin.incidents(tenant.as_ref(), state, page.paging()).await?, HEADER, in_a_row)
+            }
+            Self::Related(Part { id, tenant }) => {
+                output.list(&admin.related_incidents(tenant.as_ref(), id).await?, HEADER, in_a_row)
             }
             Self::Show(Part { id, tenant }) => show(&admin.incident(tenant.as_ref(), id).await?, output),
             Self::Export { part, rows, format } => {
@@ -105,6 +104,14 @@ impl Command {
             }
         }
     }
+}
+
+const HEADER: [&str; 8] = ["id", "version", "state", "started", "tenants", "messages", "problem", "cause"];
+
+fn in_a_row(incident: &Incident) -> [String; 8] {
+    let Incident { id, version, tenant_count, message_count, title, .. } = incident;
+    let (started, cause) = (time(incident.started_at), blank(incident.cause.as_ref()));
+    row![id, version, standing(incident), started, tenant_count, message_count, title, cause]
 }
 
 fn standing(incident: &Incident) -> &'static str {

@@ -21,14 +21,10 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
             Tab { label, url, current: of == state, count: None, tone: Tone::Plain }
         };
         let tabs = [(IncidentState::Open, "Open"), (IncidentState::Resolved, "Resolved")].map(tab).into();
-        let columns =
-            vec![("Incident", ""), ("State", "w-10"), ("Started", "w-8 end wide"), ("Duration", "w-7 end wide")];
         let content = if incidents.items.is_empty() {
             past_the_end().unwrap_or_else(|| none(state))
         } else {
-            let rows = incidents.items.iter().map(|incident| row(&visit, incident)).collect_view();
-            view! { <Table label="Incidents" class="incidents stacks" columns>{rows}</Table> <Pager next=incidents.next /> }
-                .into_any()
+            view! { {table(&visit, "Incidents", &incidents.items)} <Pager next=incidents.next /> }.into_any()
         };
         view! {
             <Heading title="Incidents" note="Each is one problem, however many messages and tenants it touches" />
@@ -50,6 +46,12 @@ fn none(state: IncidentState) -> AnyView {
         </Empty>
     }
     .into_any()
+}
+
+pub fn table(visit: &Visit, label: &'static str, incidents: &[Incident]) -> AnyView {
+    let columns = vec![("Incident", ""), ("State", "w-10"), ("Started", "w-8 end wide"), ("Duration", "w-7 end wide")];
+    let rows = incidents.iter().map(|incident| row(visit, incident)).collect_view();
+    view! { <Table label class="incidents stacks" columns>{rows}</Table> }.into_any()
 }
 
 fn row(visit: &Visit, incident: &Incident) -> AnyView {

@@ -4,6 +4,7 @@ mod affected;
 mod alerts;
 mod list;
 mod one;
+mod related;
 mod response;
 
 pub use list::page as list;

@@ -2,6 +2,7 @@ use leptos::prelude::*;
 use postroom::admin::{AuditEntry, Incident, IncidentState, IncidentType, Page as Rows, Paging};
 
 use super::affected::{self, TENANTS_PER_PAGE};
+use super::related::related_panel;
 use super::response::{advice, causes_panel, controls};
 use crate::frame::Page;
 use crate::kit::{Clock, IncidentBadge, Panel, Table, Time, clipped, fact, incident_extent, words};
@@ -12,6 +13,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
     let (admin, tenant, id) = (&visit.admin, visit.tenant.as_ref(), visit.path_id()?);
     let offset = visit.url.get("offset")?.unwrap_or(0);
     let incident = admin.incident(tenant, id).await?;
+    let related = admin.related_incidents(tenant, id).await?;
     let causes = admin.incident_causes(tenant, id).await?;
     let tenants = admin.incident_tenants(tenant, id, TENANTS_PER_PAGE, offset).await?;
     let messages = admin.incident_messages(tenant, id, visit.paging()?).await?;
@@ -31,6 +33,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
             <div class="sections">
                 <section class="panel" aria-label="Summary" data-live="facts">{facts(&incident)}</section>
                 {failing.then(|| causes_panel(&visit, &incident, &causes))}
+                <div data-live="related">{related_panel(&visit, &related)}</div>
                 {actions_panel(&actions)}
                 {(incident.tenant_count > 0).then(|| affected::tenants(&visit, &incident, &tenants, offset))}
                 {failing.then(|| affected::messages(&visit, &incident, &messages))}
@@ -52,7 +55,7 @@ fn facts(incident: &Incident) -> AnyView {
             {fact(if failing { "Affected" } else { "At its worst" }, Some(incident_extent(incident)))}
             {fact("Ended", incident.resolved_at.map(time))}
             {fact(if incident.resolved_at.is_some() { "Lasted" } else { "Open for" }, Some(lasted))}
-            {fact(if failing { "Still failing" } else { "Waiting now" }, remaining)}
+            {fact(if failing { "Remaining" } else { "Waiting now" }, remaining)}
             {fact("Builds", Some(words::joined(&incident.builds)).filter(|builds| !builds.is_empty()))}
             {fact("Acknowledged", taken.map(|(name, at)| view! { {format!("By {name}, ")}<Time at /> }))}
             {fact("Snoozed until", incident.snoozed_until.map(time))}

@@ -56,6 +56,9 @@ pub fn advice(visit: &Visit, incident: &Incident) -> Option<AnyView> {
             ("Start a worker for the queue, or correct the name that senders use.", health("Open Health").or(backlog))
         }
         IncidentType::BacklogFull => ("Let the backlog drain, or raise the cap on the tenant's page.", backlog),
+        IncidentType::BrokerLost => {
+            ("Check the broker and the way to it. The source reconnects by itself.", health("Show the error"))
+        }
         IncidentType::Unrouted => ("Give each delivery a tenant, or discard it.", health("Show the deliveries")),
         IncidentType::Refused => {
             ("Check the source's secrets and limits against the sender's.", health("Show the reasons"))

@@ -3,6 +3,7 @@ mod debezium;
 mod held;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod outages;
 #[cfg(feature = "rabbitmq")]
 mod rabbitmq;
 mod scenarios;

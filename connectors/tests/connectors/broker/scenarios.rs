@@ -5,6 +5,7 @@ use postroom::ingress::Reason;
 use postroom::{NewEvent, NewReceipt, Payload, State};
 
 use super::Pipe;
+pub use super::outages::a_source_reports_that_its_broker_is_away_until_it_is_back;
 use crate::outbox::{EXACT, TRACEPARENT, event, json};
 use crate::stage::{Stage, until};
 
@@ -19,7 +20,9 @@ macro_rules! common_tests {
             an_erased_tenants_messages_are_dropped_and_block_nothing,
             unusable_messages_are_dead_lettered_and_block_nothing,
             a_conflict_is_stored_and_blocks_nothing,
-            each_consumer_gets_the_types_that_it_wants_in_order
+            each_consumer_gets_the_types_that_it_wants_in_order,
+            the_correlation_id_comes_from_the_body_and_else_from_its_header,
+            a_source_reports_that_its_broker_is_away_until_it_is_back
         );
     };
     ($($scenario:ident),+) => {$(
@@ -221,6 +224,26 @@ pub async fn each_consumer_gets_the_types_that_it_wants_in_order(pipe: &Pipe) ->
     until("the counts", counted).await?;
     source.stop().await?;
     assert!(receiver.unrouted().await?.is_empty());
+    Ok(())
+}
+
+pub async fn the_correlation_id_comes_from_the_body_and_else_from_its_header(pipe: &Pipe) -> Result<()> {
+    let stage = Stage::new().await?;
+    let refusal = stage.serve(&format!("correlation_id_from = 'order'\n{}", pipe.source)).await.err().unwrap();
+    assert!(refusal.to_string().contains("`correlation_id_from` must be a JSON pointer"), "{refusal}");
+    let _source = stage.serve(&format!("correlation_id_from = '/order/id'\n{}", pipe.source)).await?;
+    let bodies = [json(r#"{"order": {"id": 42}}"#), json("{}"), Payload::bytes("not JSON", "text/plain")];
+    let mut events = Vec::new();
+    for body in bodies {
+        events.push(event!("1", body, correlation_id = "header"));
+    }
+
+    stage.send(&pipe.destination, events).await?;
+
+    stage.wait_for_receipts(3).await?;
+    let ids = sqlx::query_scalar("select correlation_id from postroom.envelope where kind = 'receipt' order by id");
+    let ids: Vec<String> = ids.fetch_all(&stage.observer).await?;
+    assert_eq!(ids, ["42", "header", "header"]);
     Ok(())
 }
 

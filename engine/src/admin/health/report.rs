@@ -2,7 +2,7 @@ use chrono::{DateTime, Utc};
 
 use crate::admin::overview::{counts, held};
 use crate::admin::{Admin, Check, QueueCounts, Role, Topic, logins, model};
-use crate::{Queue, Result, schema};
+use crate::{Queue, Result, Tx, schema};
 
 model! {
     /// The state of the whole installation.
@@ -87,6 +87,7 @@ impl Admin {
         .fetch_all(&mut *tx)
         .await?;
         let held = held::check(&mut tx).await?;
+        let brokers = broker_check(&mut tx).await?;
         drop(tx);
 
         // The catalog is read as the login, since PostgreSQL shows a role only its own sessions' details.
@@ -119,9 +120,23 @@ impl Admin {
         checks.push(held);
         #[cfg(feature = "access")]
         checks.push(self.postroom().access().expiry_check().await?);
+        checks.push(brokers);
         self.add_acceptances(&mut checks).await?;
         Ok(Health { checks, workers, unserved, tables, oldest_transaction })
     }
+}
+
+async fn broker_check(tx: &mut Tx) -> Result<Check> {
+    let lost: Vec<String> =
+        sqlx::query_scalar("select postroom.lost_brokers() order by 1").fetch_all(&mut **tx).await?;
+    Ok(Check::of(
+        Topic::Service,
+        "Every broker can be reached",
+        "No source or destination has lost its broker.",
+        "These cannot reach their broker",
+        &lost,
+        "Check the broker, the network, and the address and credentials in the configuration. Postroom keeps trying.",
+    ))
 }
 
 fn service_checks(unserved: &[QueueCounts], blocked: &[String], unfolded: &[String]) -> [Check; 3] {

@@ -16,6 +16,8 @@ words! {
         NoWorker = "no_worker",
         /// Tenants are at their backlog caps.
         BacklogFull = "backlog_full",
+        /// No replica can reach a source's broker. For a destination, its events are [`Failing`](Self::Failing).
+        BrokerLost = "broker_lost",
         /// Deliveries from one source could not become receipts, and wait for an admin.
         Unrouted = "unrouted",
         /// Requests to one source keep being refused.
@@ -58,7 +60,7 @@ model! {
         pub kind: Option<Kind>,
         /// The consumer or destination.
         pub queue: Option<String>,
-        /// The source whose deliveries are unrouted or refused.
+        /// The source whose broker is lost, or whose deliveries are unrouted or refused.
         pub source: Option<String>,
         /// The run that stopped itself.
         pub run: Option<RunId>,

@@ -52,6 +52,21 @@ impl Admin {
         found.pop().ok_or(Error::NotFound)
     }
 
+    /// The others that share an incident's alerts, since they began within minutes of each other: the first 200.
+    pub async fn related_incidents(&self, tenant: Option<&Tenant>, id: Id) -> Result<Vec<Incident>> {
+        let query = sqlx::query_as(AssertSqlSafe(format!(
+            "{INCIDENTS}
+             where id = any (array(
+                 select other.id from postroom.incident own
+                 join postroom.incident other on other.alert_group = own.alert_group and other.id <> own.id
+                 where own.id = $1
+             ))
+             order by id
+             limit 200"
+        )));
+        Ok(query.bind(id).fetch_all(&mut *self.read_incident(tenant, id).await?).await?)
+    }
+
     /// An incident's tenants, those with the most messages first. `limit` is from 1 to 200.
     pub async fn incident_tenants(
         &self,

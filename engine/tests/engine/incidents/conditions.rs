@@ -141,3 +141,32 @@ async fn a_run_that_stopped_itself_is_an_incident_until_it_is_cancelled() -> Res
     admin.cancel_run(run).await?;
     assert_resolves(&world, incident.id).await
 }
+
+async fn lost_brokers(world: &World) -> Result<Option<String>> {
+    let checks = world.admin().health().await?.checks;
+    let check = checks.into_iter().find(|check| check.name == "Every broker can be reached").unwrap();
+    Ok((!check.passed).then_some(check.finding))
+}
+
+#[tokio::test]
+async fn a_source_that_no_replica_can_connect_opens_one_incident_until_any_replica_can() -> Result<()> {
+    let world = World::new().await?;
+    let (source, replicas) = ("orders".parse()?, [world.postroom.ingress(), world.other_process().await?.ingress()]);
+    for replica in &replicas {
+        replica.report_broker(&source, Some("connection refused")).await?;
+    }
+    settle(&world).await?;
+    assert_eq!((open(&world).await?.len(), lost_brokers(&world).await?), (0, None), "for a moment");
+
+    world.sql("update postroom.broker_outage set since = since - interval '30 seconds'").await?;
+    replicas[0].report_broker(&source, Some("connection refused")).await?;
+    settle(&world).await?;
+    let incident = the_open_one(&world).await?;
+    assert_eq!((incident.r#type, incident.source.as_deref()), (IncidentType::BrokerLost, Some("orders")));
+    assert_says(lost_brokers(&world).await?.unwrap(), "the source orders (connection refused)");
+
+    replicas[1].report_broker(&source, None).await?;
+    replicas[0].report_broker(&source, Some("connection refused")).await?;
+    assert_eq!(lost_brokers(&world).await?, None);
+    assert_resolves(&world, incident.id).await
+}

@@ -147,3 +147,19 @@ async fn workers_that_review_at_once_open_one_incident() -> Result<()> {
     assert_eq!(the_open_one(&world).await?.message_count, 10);
     Ok(())
 }
+
+#[tokio::test]
+async fn an_incident_stays_open_until_its_requeued_messages_have_run() -> Result<()> {
+    let world = World::new().await?;
+    let dead = world.dead("acme", "m1").await?;
+    review(&world).await?;
+
+    world.tenant("acme").requeue(dead.id, dead.version, None).await?;
+    settle(&world).await?;
+    assert_eq!(the_open_one(&world).await?.remaining, 1);
+
+    world.work().await?;
+    settle(&world).await?;
+    assert!(open(&world).await?.is_empty());
+    Ok(())
+}
