@@ -46,9 +46,9 @@ pub async fn history(db: &Database, count: usize) -> Result<()> {
                  insert into postroom.audit (id, at, tenant, action, subject, kind, queue)
                  select id, created_at, tenant, 'view_payload', id, 'receipt', 'orders' from e where luck % 100 = 1
              )
-             insert into postroom.outcome (id, version, ended_at, attempts, tenant, kind, queue, state, cause)
+             insert into postroom.outcome (id, version, ended_at, attempts, tenant, kind, queue, state, cause, failing_since)
              select id, 3, created_at, 1, tenant, 'receipt', 'orders', case luck % 200 when 0 then 'DEAD' else 'COMPLETED' end,
-                    case luck % 200 when 0 then 'cause ' || luck / 200 % 5 end
+                    case luck % 200 when 0 then 'cause ' || luck / 200 % 5 end, case luck % 200 when 0 then created_at end
              from e"
         ))
     };
@@ -60,7 +60,8 @@ pub async fn history(db: &Database, count: usize) -> Result<()> {
          insert into postroom.history
          select tenant, date_trunc('minute', ended_at), kind, queue, count(*), count(*) filter (where state = 'COMPLETED'),
                 count(*) filter (where state = 'DEAD')
-         from postroom.outcome where ended_at > now() - interval '1 day' group by 1, 2, 3, 4",
+         from postroom.outcome where ended_at > now() - interval '1 day' group by 1, 2, 3, 4;
+         select postroom.count_failures(array(select id from postroom.outcome where state = 'DEAD'), 1), postroom.fold_counts()",
     )
     .await?;
     db.sql("vacuum analyze").await

@@ -151,3 +151,50 @@ async fn with_mixed_grants_a_group_says_how_much_of_it_can_be_acted_on() -> Resu
     assert_eq!(report.example.unwrap().error, "the bank of acme");
     Ok(())
 }
+
+#[tokio::test]
+async fn the_counts_by_cause_follow_every_move_and_keep_no_cause_that_has_gone() -> Result<()> {
+    let world = World::new().await?;
+    let acme = world.tenant("acme");
+    let mut ids = Vec::new();
+    for name in ["completes", "changes", "discarded", "dies"] {
+        ids.push(world.accept("acme", name).await?);
+    }
+    let groups = async || -> Result<Vec<String>> {
+        let mut seen = Vec::new();
+        // Unfolded, folded in part, and folded.
+        for fold in ["select 1", "select postroom.fold_counts(1)", "select postroom.fold_counts()"] {
+            world.sql(fold).await?;
+            world.assert_counts_are_exact().await?;
+            let mut lines = Vec::new();
+            for group in world.admin().failures(None).await? {
+                let report = world.admin().cause(&CauseQuery::new(Kind::Receipt, &group.cause)).await?;
+                assert_eq!(report.trend.iter().map(|step| step.count).sum::<i64>(), group.failing);
+                assert!(report.example.is_some());
+                lines.push(format!("{}: {}, {} DEAD", group.cause, group.failing, group.count));
+            }
+            seen.push(lines);
+        }
+        assert!(seen.iter().all(|lines| *lines == seen[0]), "{seen:?}");
+        Ok(seen.remove(0))
+    };
+    let retry = async |index: usize, ending: &str| -> Result<()> {
+        acme.requeue(ids[index], world.get(ids[index]).await?.version, None).await?;
+        Ok(world.sql(format!("select postroom.{ending} from postroom.claim('billing')")).await?)
+    };
+    fail_due(&world, "'no bank'").await?;
+    assert_eq!(groups().await?, ["no bank: 4, 0 DEAD"]);
+
+    retry(0, "complete(id, lease)").await?;
+    retry(1, "fail(id, lease, 'no ledger', retry_after => '1 hour')").await?;
+    acme.discard(ids[2], world.get(ids[2]).await?.version, "junk").await?;
+    retry(3, "fail(id, lease, 'no bank', permanent => true)").await?;
+    assert_eq!(groups().await?, ["no bank: 1, 1 DEAD", "no ledger: 1, 0 DEAD"]);
+
+    for index in [1, 3] {
+        acme.requeue(ids[index], world.get(ids[index]).await?.version, None).await?;
+    }
+    world.work().await?;
+    assert_eq!((groups().await?.len(), world.count("postroom.failure_total").await?), (0, 0));
+    Ok(())
+}

@@ -57,6 +57,7 @@ async fn two_tenants() -> Result<(World, Rows)> {
     )"#;
     world.sql(unrouted).await?;
     world.sql("select postroom.count_unwanted('{globex}', '{billing}', '{1}', '{t}')").await?;
+    world.sql("select postroom.count_failures(array[id], change) from postroom.failing, unnest('{-1,1}'::integer[]) change").await?;
     world.admin().accept_check("Every backlog has a worker", "no worker is wanted").await?;
     world
         .sql("select postroom.review_incidents(), postroom.register_alert_target('chat', 'slack', '{}', 'http://c')")

@@ -83,6 +83,7 @@ begin
         where w.id = seen.id;
     else
         state := 'PENDING';
+        perform postroom.count_failures(array[seen.id], -1);
         delete from postroom.outcome o where o.id = seen.id;
         perform postroom.enqueue(e, version, null);
         perform postroom.recount(e.tenant, e.kind, e.queue, seen.state, state);
@@ -96,6 +97,7 @@ end $$;
 create or replace function postroom.end_as_discarded(id uuid) returns void
 language plpgsql set search_path = pg_catalog, pg_temp as $$
 begin
+    perform postroom.count_failures(array[id], -1);
     with live as (
         delete from postroom.work w where w.id = end_as_discarded.id
         returning w.version, w.failures, w.tenant, w.kind, w.queue, w.ordering_key, w.place, w.cause, w.public_cause, w.build

@@ -11,6 +11,35 @@ create or replace view postroom.failing with (security_invoker) as
     from postroom.outcome
     where state = 'DEAD' and attempts >= 0;
 
+-- The message of a row of `failure_part` that was the last to begin failing.
+create or replace function postroom.newest_failing(tenant text, kind text, queue text, cause text, newest_since timestamptz)
+returns setof uuid
+language sql stable
+begin atomic
+    select newest.id
+    from (
+        (
+            select w.id, w.failing_since from postroom.work w
+            where (w.tenant, w.kind, w.queue, w.cause) = (newest_failing.tenant, newest_failing.kind, newest_failing.queue, newest_failing.cause)
+              and w.failing_since <= newest_since and w.size >= 0
+            order by w.failing_since desc
+            limit 1
+        )
+        union all
+        (
+            select o.id, o.failing_since from postroom.outcome o
+            where (o.tenant, o.kind, o.queue, o.cause) = (newest_failing.tenant, newest_failing.kind, newest_failing.queue, newest_failing.cause)
+              and o.failing_since <= newest_since and o.state = 'DEAD' and o.attempts >= 0
+            order by o.failing_since desc
+            limit 1
+        )
+    ) newest
+    order by newest.failing_since desc
+    limit 1;
+end;
+
+grant execute on function postroom.newest_failing to postroom_overview;
+
 -- The counts of each tenant's queues, and how they keep up. A row takes a few index probes, whatever its backlog.
 -- `oldest_due` is of the messages that a worker could take now. `waiting_since` is of all unfinished ones, from when
 -- each first became due.

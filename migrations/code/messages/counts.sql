@@ -133,6 +133,8 @@ begin
         end if;
     end loop;
 
+    perform postroom.fold_failures(2 * least(batch, 1000000));
+
     -- No chart has more than 168 steps.
     if folded > 0 then
         delete from postroom.overall_history

@@ -55,6 +55,7 @@ declare
     new postroom.line;
     shift bigint := 0;
     states text[];
+    ids uuid[];
 begin
     perform from postroom.ordering o where (o.key, o.tenant, o.kind, o.queue) = (key, tenant, 'receipt', n.old_name) for update skip locked;
     if found then
@@ -79,13 +80,15 @@ begin
     with parked as (
         update postroom.work w set queue = n.new_name, place = w.place + shift
         where (w.ordering_key, w.tenant, w.kind, w.queue) = (key, tenant, 'receipt', n.old_name) and w.place is not null
-        returning w.state
+        returning w.id, w.state
     ), live_head as (
-        update postroom.work w set queue = n.new_name where w.id = old.head returning w.state
+        update postroom.work w set queue = n.new_name where w.id = old.head returning w.id, w.state
     ), dead_head as (
-        update postroom.outcome o set queue = n.new_name where o.id = old.head returning o.state
+        update postroom.outcome o set queue = n.new_name where o.id = old.head returning o.id, o.state
     )
-    select array(select state from parked union all select state from live_head union all select state from dead_head) into states;
+    select coalesce(array_agg(m.state), '{}'), array_agg(m.id) into states, ids
+    from (select id, state from parked union all select id, state from live_head union all select id, state from dead_head) m;
+    perform postroom.count_failures(ids, -1, n.old_name), postroom.count_failures(ids, 1);
 
     update postroom.key_gap g set queue = n.new_name, place = g.place + shift
     where (g.tenant, g.key, g.kind, g.queue) = (tenant, key, 'receipt', n.old_name);
@@ -187,15 +190,16 @@ begin
     ), live as (
         update postroom.work w set queue = n.new_name
         where of_consumer and w.id = any (locked) and w.queue = n.old_name
-        returning w.tenant, w.state
+        returning w.id, w.tenant, w.state
     ), ended as (
         update postroom.outcome o set queue = n.new_name
         where of_consumer and o.id = any (locked) and o.queue = n.old_name
-        returning o.tenant, o.state
+        returning o.id, o.tenant, o.state
     )
-    select (select count(*) from renamed), array_agg(s.tenant) as tenants, array_agg(s.state) as states into moved
-    from (select tenant, state from live union all select tenant, state from ended) s;
+    select (select count(*) from renamed), array_agg(s.id) as ids, array_agg(s.tenant) as tenants, array_agg(s.state) as states into moved
+    from (select id, tenant, state from live union all select id, tenant, state from ended) s;
 
+    perform postroom.count_failures(moved.ids, -1, n.old_name), postroom.count_failures(moved.ids, 1);
     perform postroom.move_counts(n, moved.tenants, moved.states);
     n.moved := n.moved + moved.count;
     return n;

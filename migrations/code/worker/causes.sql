@@ -104,4 +104,8 @@ language plpgsql as $$
 begin
     update postroom.attempt set error = null, cause = coalesce(public_cause, postroom.unclassified()) where id = any (ids);
     update postroom.outcome set cause = coalesce(public_cause, postroom.unclassified()) where id = any (ids) and cause is not null;
+    -- Their causes stay in the counts until those are folded. If a fold is under way, the next comes within a second.
+    if found and pg_try_advisory_xact_lock(hashtextextended('postroom.fold_counts', 0)) then
+        perform postroom.fold_failures(10000);
+    end if;
 end $$;

@@ -47,7 +47,8 @@ begin
                   postroom.seconds_between(coalesce(w.first_due_at, w.due_at), now) as since_due,
                   coalesce(
                       reported[array_position(ids, w.id)], postroom.seconds_between(greatest(w.changed_at, began), now) / cardinality(ids)
-                  ) as took
+                  ) as took,
+                  case when w.failing_since is not null then w end as failed
     ), ended as (
         insert into postroom.outcome (id, version, ended_at, attempts, tenant, kind, queue, state)
         select f.id, f.version + 1, clock_timestamp(), f.failures + 1, f.tenant, f.kind, f.queue, 'COMPLETED'
@@ -58,13 +59,18 @@ begin
         from finished f
         group by f.tenant, f.kind, f.queue
     )
-    select count(*), array_agg(array[f.tenant, f.kind, f.queue, f.ordering_key]) filter (where f.ordering_key is not null) as keys
+    select count(*), array_agg(array[f.tenant, f.kind, f.queue, f.ordering_key]) filter (where f.ordering_key is not null) as keys,
+           array_agg(f.failed) filter (where (f.failed).id is not null) as failed
     into done
     from finished f;
 
     if done.count is distinct from cardinality(ids) then
         perform postroom.lease_lost();
-    elsif done.keys is not null then
+    end if;
+    if done.failed is not null then
+        perform postroom.count_recoveries(done.failed);
+    end if;
+    if done.keys is not null then
         foreach key slice 1 in array done.keys loop
             perform postroom.pass_key(key[1], key[2], key[3], key[4]);
         end loop;
@@ -85,7 +91,8 @@ declare
 begin
     delete from postroom.work w
     where w.id = handled and w.lease = complete_handled.lease
-    returning w.version, w.failures, w.tenant, w.kind, w.queue, w.ordering_key, w.first_due_at, w.due_at into done;
+    returning w.version, w.failures, w.tenant, w.kind, w.queue, w.ordering_key, w.first_due_at, w.due_at,
+              case when w.failing_since is not null then array[w] end as failed into done;
     if not found then
         perform postroom.lease_lost();
     elsif not postroom.holds_role('postroom_app') then
@@ -100,6 +107,9 @@ begin
         array[postroom.seconds_between(coalesce(done.first_due_at, done.due_at), now())::real],
         array[postroom.seconds_between(now(), clock_timestamp())::real]
     );
+    if done.failed is not null then
+        perform postroom.count_recoveries(done.failed);
+    end if;
     if done.ordering_key is not null then
         perform postroom.pass_key(done.tenant, done.kind, done.queue, done.ordering_key);
     end if;

@@ -19,6 +19,9 @@ begin
     insert into postroom.attempt (id, version, ended_at, number, crashed, tenant, cause, public_cause, error, worker, build)
     values (w.id, w.version, now, w.failures + crashed::integer, crashed, w.tenant, cause, public_cause, left(error, 8000), w.worker, build);
 
+    if w.failing_since is not null then
+        perform postroom.count_failures(array[w.id], -1);
+    end if;
     if wait is null then
         delete from postroom.work where id = w.id;
         insert into postroom.outcome (id, version, ended_at, attempts, tenant, kind, queue, state, cause, public_cause, build, failing_since)
@@ -34,7 +37,7 @@ begin
         where id = w.id;
     end if;
 
-    perform postroom.recount(w.tenant, w.kind, w.queue, 'PROCESSING', next_state, failed => true);
+    perform postroom.recount(w.tenant, w.kind, w.queue, 'PROCESSING', next_state, failed => true), postroom.count_failures(array[w.id], 1);
     return next_state;
 end $$;
 

@@ -42,6 +42,10 @@ with batch as (
         first_due_at = least(w.first_due_at, w.due_at, f.since)
     from failure f
     where w.id = any (array(select id from batch)) and w.id = f.id and w.failures + w.crashes > 0 and w.failing_since is null
+    returning w.failing_since, w.failed_at, w.tenant, w.kind, w.queue, w.cause, w.public_cause, w.build
+), counted as (
+    insert into postroom.failure_delta (since, failed_at, change, dead, tenant, kind, queue, cause, public_cause, build)
+    select failing_since, failed_at, 1, false, tenant, kind, queue, cause, public_cause, build from filled
 )
 select id::text from batch order by batch.id desc limit 1;
 
@@ -54,6 +58,10 @@ with batch as (
 ), filled as (
     update postroom.outcome o
     set failing_since = coalesce((select min(a.ended_at) from postroom.attempt a where a.id = o.id), o.ended_at)
-    where o.id = any (array(select id from batch)) and o.failing_since is null
+    where o.id = any (array(select id from batch)) and o.failing_since is null and o.state = 'DEAD'
+    returning o.failing_since, o.ended_at, o.tenant, o.kind, o.queue, o.cause, o.public_cause, o.build
+), counted as (
+    insert into postroom.failure_delta (since, failed_at, change, dead, tenant, kind, queue, cause, public_cause, build)
+    select failing_since, ended_at, 1, true, tenant, kind, queue, cause, public_cause, build from filled
 )
 select id::text from batch order by batch.id desc limit 1;

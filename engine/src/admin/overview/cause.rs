@@ -42,7 +42,7 @@ model! {
     pub struct CauseReport {
         /// Their totals.
         pub group: FailureGroup,
-        /// The latest error among those that the principal may read.
+        /// The error of the last message to begin failing, among those that the principal may read.
         pub example: Option<ExampleError>,
         /// How far back `trend` goes: the shortest window that holds the first failure, or else a week.
         pub window: Window,
@@ -116,8 +116,8 @@ impl Admin {
 
         let Breakdown { trend, builds, tenants, latest } = sqlx::query_as(
             "with own as materialized (
-                 select id, tenant, coalesce(build, '') as build, state = 'DEAD' as dead, failing_since, failed_at
-                 from postroom.failing
+                 select tenant, queue, cause, build, failing, dead, first_seen, last_seen, newest_since
+                 from postroom.failure_part
                  where kind = $1 and postroom.shown_cause(tenant, cause, public_cause) = $2
              )
              select (
@@ -127,23 +127,32 @@ impl Admin {
                      from generate_series(0, $3 - 1) n
                  ) axis
                  left join (
-                     select date_bin(make_interval(mins => $4), failing_since, 'epoch') as at, count(*) from own group by 1
+                     select date_bin(make_interval(mins => $4), at, 'epoch') as at, sum(count) as count
+                     from postroom.failure_onset
+                     where kind = $1 and postroom.shown_cause(tenant, cause, public_cause) = $2
+                     group by 1
                  ) step using (at)
              ) as trend, (
                  select coalesce(json_agg(share), '[]') from (
-                     select build as name, count(*) as failing, count(*) filter (where dead) as dead,
-                            min(failing_since) as first_seen, max(failed_at) as last_seen
+                     select build as name, sum(failing) as failing, sum(dead) as dead,
+                            min(first_seen) as first_seen, max(last_seen) as last_seen
                      from own group by build order by failing desc, name limit $5
                  ) share
              ) as builds, (
                  select coalesce(json_agg(share), '[]') from (
-                     select tenant as name, count(*) as failing, count(*) filter (where dead) as dead,
-                            min(failing_since) as first_seen, max(failed_at) as last_seen
+                     select tenant as name, sum(failing) as failing, sum(dead) as dead,
+                            min(first_seen) as first_seen, max(last_seen) as last_seen
                      from own group by tenant order by failing desc, name limit $5 offset $6
                  ) share
              ) as tenants, (
                  select json_build_array(id, tenant)
-                 from (select id, tenant from own where $7 is null or tenant = any ($7) order by failed_at desc limit 1) newest
+                 from (
+                     select tenant, queue, cause, newest_since from own
+                     where $7 is null or tenant = any ($7)
+                     order by newest_since desc
+                     limit 1
+                 ) part
+                 cross join lateral postroom.newest_failing(tenant, $1, queue, cause, newest_since) id
              ) as latest",
         )
         .bind(query.kind)

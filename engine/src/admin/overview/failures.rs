@@ -17,9 +17,9 @@ model! {
         pub failing: i64,
         /// How many of those are DEAD. The others are still retrying.
         pub count: i64,
-        /// The first failed attempt of any of them.
+        /// The first failed attempt of any of them. Once the message that failed first has gone, it is rounded down.
         pub first_seen: DateTime<Utc>,
-        /// The last.
+        /// The last failed attempt with this cause in their tenants and queues.
         pub last_seen: DateTime<Utc>,
         /// In how many tenants.
         pub tenant_count: i64,
@@ -66,17 +66,13 @@ impl Admin {
     }
 
     pub(super) async fn failure_groups(&self, tx: &mut Tx, only: Option<(Kind, &str)>) -> Result<Vec<FailureGroup>> {
-        // The planner expects nearly a group for each message, and would sort them all in place of hashing.
-        tx.run("set local enable_sort = off".into()).await?;
         let (kind, cause) = only.unzip();
         let query = sqlx::query_as(
             "with part as materialized (
-                 select kind, postroom.shown_cause(tenant, cause, public_cause) as cause, tenant, queue, build,
-                        $2 is null or tenant = any ($2) as operable, count(*) as failing,
-                        count(*) filter (where state = 'DEAD') as dead,
-                        min(failing_since) as first_seen, max(failed_at) as last_seen
-                 from postroom.failing f
-                 group by f.kind, f.cause, f.public_cause, f.tenant, f.queue, f.build
+                 select kind, postroom.shown_cause(tenant, cause, public_cause) as cause, tenant, queue, nullif(build, '') as build,
+                        $2 is null or tenant = any ($2) as operable, failing, dead, first_seen, last_seen
+                 from postroom.failure_part
+                 where $3 is null or (kind = $3 and postroom.shown_cause(tenant, cause, public_cause) = $4)
              )
              select kind, cause, sum(failing)::bigint as failing, sum(dead)::bigint as count,
                     min(first_seen) as first_seen, max(last_seen) as last_seen,
@@ -85,7 +81,6 @@ impl Admin {
                     coalesce(sum(failing) filter (where operable), 0)::bigint as operable,
                     count(distinct tenant) filter (where operable) as operable_tenants
              from part
-             where $3 is null or (kind = $3 and cause = $4)
              group by kind, cause
              order by failing desc, cause
              limit $1",

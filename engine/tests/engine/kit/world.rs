@@ -214,6 +214,24 @@ impl World {
             )
             .await?;
         assert_eq!(wrong, [""; 0]);
+
+        let wrong: Vec<String> = self
+            .column(
+                "select format('%s %s %s %s: off by %s, and by %s DEAD', tenant, queue, cause, build, sum(failing), sum(dead))
+                 from (
+                     select tenant, kind, queue, cause, build, failing, dead from postroom.failure_total
+                     union all
+                     select tenant, kind, queue, cause, build, failing, dead from postroom.unfolded_failure
+                     union all
+                     select tenant, kind, queue, cause, coalesce(build, ''), -1, 0 from postroom.work where failures + crashes > 0
+                     union all
+                     select tenant, kind, queue, cause, coalesce(build, ''), -1, -1 from postroom.outcome where state = 'DEAD'
+                 ) counted_or_real
+                 group by tenant, kind, queue, cause, build
+                 having sum(failing) <> 0 or sum(dead) <> 0",
+            )
+            .await?;
+        assert_eq!(wrong, [""; 0], "failing messages");
         Ok(())
     }
 }
