@@ -81,6 +81,38 @@ async fn a_rare_type_or_source_is_paged_whole_out_of_a_large_backlog() -> Result
 }
 
 #[tokio::test]
+async fn among_many_failing_messages_a_cause_is_paged_whole_whether_it_is_recent_or_old() -> Result<()> {
+    let world = World::new().await?;
+    flood(&world, "'t' || n % 3", 10_500).await?;
+    world
+        .sql(
+            "update postroom.work w
+             set state = 'RETRYABLE', failures = 1, failing_since = now(), failed_at = now(),
+                 cause = case when n % 1000 = 0 or n > 10490 then 'rare' else 'usual' end
+             from (select id, message_id::integer as n from postroom.envelope) e
+             where e.id = w.id;
+             select postroom.recount(tenant, kind, queue, 'PENDING', 'RETRYABLE', count(*)::integer),
+                    postroom.count_failures(array_agg(id), 1)
+             from postroom.work
+             group by tenant, kind, queue;
+             select postroom.fold_counts()",
+        )
+        .await?;
+    let expected: Vec<Id> = world.column("select id from postroom.work where cause = 'rare' order by id desc").await?;
+
+    let (mut seen, mut paging) = (Vec::new(), Paging { limit: 4, cursor: None });
+    loop {
+        let page = world.admin().list(&Filter::new(Kind::Receipt).cause(text("rare")), paging).await?;
+        seen.extend(page.items.iter().map(|row| row.id));
+        let Some(next) = page.next else { break };
+        paging.cursor = Some(next);
+    }
+
+    assert_eq!((seen.len(), seen), (20, expected));
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_filter_that_cannot_apply_names_its_field() -> Result<()> {
     let world = World::new().await?;
     let (receipts, events, now) = (Filter::new(Kind::Receipt), Filter::new(Kind::Event), Utc::now());

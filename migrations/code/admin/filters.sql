@@ -2,19 +2,20 @@
 -- and for a run `changed_since` and `changed_until`. These functions are inlined into plans that are made for one
 -- filter, where the conditions that it lacks fall away.
 
+-- The keys are ranges and not equalities, so that a list can ask for an order which only their index gives.
 create or replace function postroom.envelope_fits(
     wanted jsonb, kind text, queue text, source text, event_type text, ordering_key text, correlation_id text,
     aggregate_type text, aggregate_id text
 ) returns boolean
 language sql stable
 return kind = wanted ->> 'kind'
-    and (not wanted ? 'queue' or queue = wanted ->> 'queue')
+    and (not wanted ? 'queue' or queue collate "C" = wanted ->> 'queue')
     and (not wanted ? 'source' or (source collate "C" = wanted ->> 'source' and source collate "C" <> ''))
     and (not wanted ? 'event_type' or event_type collate "C" = wanted ->> 'event_type')
-    and (not wanted ? 'ordering_key' or ordering_key collate "C" = wanted ->> 'ordering_key')
-    and (not wanted ? 'correlation_id' or correlation_id collate "C" = wanted ->> 'correlation_id')
+    and (not wanted ? 'ordering_key' or ordering_key collate "C" between wanted ->> 'ordering_key' and wanted ->> 'ordering_key')
+    and (not wanted ? 'correlation_id' or correlation_id collate "C" between wanted ->> 'correlation_id' and wanted ->> 'correlation_id')
     and (not wanted ? 'aggregate_type' or aggregate_type = wanted ->> 'aggregate_type')
-    and (not wanted ? 'aggregate_id' or aggregate_id collate "C" = wanted ->> 'aggregate_id');
+    and (not wanted ? 'aggregate_id' or aggregate_id collate "C" between wanted ->> 'aggregate_id' and wanted ->> 'aggregate_id');
 
 -- For a row of `work` or `outcome`, apart from its state.
 create or replace function postroom.history_fits(
@@ -74,6 +75,15 @@ begin atomic
       and (not wanted ? 'queue' or c.queue = wanted ->> 'queue')
       and (not wanted ? 'state' or s.state = wanted ->> 'state')
       and (not wanted ? 'cause' or s.state not in ('PENDING', 'COMPLETED'))
+      and (not wanted ? 'cause' or s.state = 'DISCARDED' or (c.tenant, c.queue) in (
+          select f.tenant, f.queue
+          from (
+              select tenant, queue, cause, public_cause from postroom.failure_total
+              union all
+              select tenant, queue, cause, public_cause from postroom.failure_delta
+          ) f
+          where postroom.shown_cause(f.tenant, f.cause, f.public_cause) = wanted ->> 'cause'
+      ))
       and (not wanted ? 'failing' or s.state in ('PROCESSING', 'RETRYABLE', 'DEAD'));
 end;
 

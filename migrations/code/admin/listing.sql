@@ -37,6 +37,8 @@ language sql stable
 begin atomic
     select e.id from postroom.envelope e, postroom.if_status_fits(wanted, e.id)
     where e.tenant = newest_labelled.tenant and e.id > after and e.id < before and e.size >= 0
+      -- The kind, as the indexes have it.
+      and case wanted ->> 'kind' when 'event' then e.source = '' else e.source > '' end
       and postroom.envelope_fits(
           wanted, e.kind, e.queue, e.source, e.event_type, e.ordering_key, e.correlation_id, e.aggregate_type, e.aggregate_id
       )
@@ -51,9 +53,13 @@ declare
     few constant integer := 10000;
     labels constant jsonb := wanted - '{state,failing,cause,changed_since,changed_until}'::text[];
 begin
-    if not wanted ?| '{source,event_type}' or (select coalesce(sum(r.count), 0) from postroom.ranges(wanted) r) <= few then
+    if not wanted ?| '{source,event_type}' then
         return false;
-    elsif not wanted ?| '{failing,cause}' and coalesce(wanted ->> 'state', 'COMPLETED') = 'COMPLETED' then
+    elsif not wanted ?| '{failing,cause,state}' then
+        return true;
+    elsif (select coalesce(sum(r.count), 0) from postroom.ranges(wanted) r) <= few then
+        return false;
+    elsif wanted ->> 'state' = 'COMPLETED' then
         return true;
     end if;
     return not exists (
@@ -96,6 +102,32 @@ begin
     );
 end $$;
 
+-- Where a filter has to be tried on each message, the newest sixtieth or eighth of them often holds the page. These are
+-- the lower bounds to try first, judged by the largest range.
+create or replace function postroom.trial_floors(wanted jsonb, after uuid, before uuid, n integer) returns uuid[]
+language plpgsql stable as $$
+declare
+    unfiltered constant jsonb := jsonb_build_object('kind', wanted -> 'kind');
+begin
+    if n is null or not wanted ?| '{cause,source,event_type}' then
+        return '{}';
+    end if;
+    return array(
+        select newest.id
+        from (
+            select r.tenant, r.queue, r.state, r.count, sum(r.count) over () as total from postroom.ranges(wanted) r
+            order by r.count desc
+            limit 1
+        ) r
+        cross join lateral (
+            select id, row_number() over (order by id desc) as place
+            from postroom.newest_in(unfiltered, r.tenant, r.queue, r.state, after, before, (r.count / 8 + 1)::integer) id
+        ) newest
+        where r.total > 10000 and newest.place in (r.count / 60 + 1, r.count / 8 + 1) and newest.id > after
+        order by newest.id desc
+    );
+end $$;
+
 -- The originals with a sender's id, and their replays.
 create or replace function postroom.with_message_id(message_id text) returns setof uuid
 language sql stable
@@ -114,6 +146,7 @@ set enable_bitmapscan = off set enable_incremental_sort = off as $$
 declare
     dead constant boolean := coalesce(wanted ->> 'state' = 'DEAD', false);
     ids uuid[];
+    floor uuid;
 begin
     after := greatest(after, postroom.first_id(coalesce((wanted ->> 'since')::timestamptz, 'epoch')));
     before := coalesce(
@@ -130,7 +163,13 @@ begin
               and postroom.envelope_fits(
                   wanted, e.kind, e.queue, e.source, e.event_type, e.ordering_key, e.correlation_id, e.aggregate_type, e.aggregate_id
               )
-            order by e.id desc
+            -- Otherwise, for a key that many messages have, the planner walks the primary key.
+            order by case
+                when wanted ? 'message_id' then null
+                when wanted ? 'ordering_key' then e.ordering_key
+                when wanted ? 'correlation_id' then e.correlation_id
+                when wanted ? 'aggregate_id' then e.aggregate_id collate "C"
+            end desc, e.id desc
             limit n
         );
     elsif postroom.labels_are_narrower(wanted, after, before) then
@@ -154,21 +193,25 @@ begin
         return ids;
     end if;
 
-    return array(
-        select id
-        from (
-            select r.tenant, r.queue, r.state
-            from postroom.ranges(wanted) r
-            cross join lateral postroom.newest_in(wanted, r.tenant, r.queue, r.state, after, before, 1) head
-            where head > after
-            order by head desc
+    foreach floor in array postroom.trial_floors(wanted, after, before, n) || after loop
+        ids := array(
+            select id
+            from (
+                select r.tenant, r.queue, r.state
+                from postroom.ranges(wanted) r
+                cross join lateral postroom.newest_in(wanted, r.tenant, r.queue, r.state, floor, before, 1) head
+                where head > floor
+                order by head desc
+                limit n
+            ) r
+            cross join lateral postroom.newest_in(wanted, r.tenant, r.queue, r.state, floor, before, n) id
+            where id > floor
+            order by id desc
             limit n
-        ) r
-        cross join lateral postroom.newest_in(wanted, r.tenant, r.queue, r.state, after, before, n) id
-        where id > after
-        order by id desc
-        limit n
-    );
+        );
+        exit when cardinality(ids) = n;
+    end loop;
+    return ids;
 end $$;
 
 -- The earliest death among the DEAD. Whatever died before the oldest of them was also stored before that.
@@ -183,6 +226,6 @@ begin atomic
 end;
 
 grant execute on function
-    postroom.newest_in, postroom.newest_labelled, postroom.labels_are_narrower, postroom.newest_nearby,
+    postroom.newest_in, postroom.newest_labelled, postroom.labels_are_narrower, postroom.newest_nearby, postroom.trial_floors,
     postroom.with_message_id, postroom.newest, postroom.dead_since
 to postroom_console, postroom_overview;

@@ -38,5 +38,5 @@ create table postroom.failure_total (
 call postroom.isolate('postroom.failure_delta');
 call postroom.isolate('postroom.failure_total');
 
-grant select on postroom.failure_delta, postroom.failure_total to postroom_overview;
+grant select on postroom.failure_delta, postroom.failure_total to postroom_console, postroom_overview;
 grant insert on postroom.failure_delta to postroom_console;

@@ -93,21 +93,31 @@ impl Admin {
         check_name("search", text, 1024)?;
         let (spellings, id) = ([text, text.trim()], text.trim().parse::<Id>().ok());
         let mut tx = self.read().await?;
-        // `offset 0` keeps the planner from walking the primary key for the order.
+        // Ranges in place of equalities keep the planner from walking the primary key for the order.
         let mut ids: Vec<Id> = sqlx::query_scalar(
             "select distinct id
              from unnest($1::text[]) wanted
              cross join lateral (
                  (select id from postroom.with_message_id(wanted) id)
                  union all (select id from postroom.envelope where id = $2)
-                 union all (select id from postroom.envelope where correlation_id = wanted offset 0)
                  union all (
                      select id from postroom.envelope
-                     where ordering_key = wanted and ($4 is null or id < $4)
-                     order by id desc
+                     where correlation_id between wanted and wanted and ($4 is null or id < $4)
+                     order by correlation_id desc, id desc
                      limit $3
                  )
-                 union all (select id from postroom.envelope where aggregate_id collate \"C\" = wanted offset 0)
+                 union all (
+                     select id from postroom.envelope
+                     where ordering_key between wanted and wanted and ($4 is null or id < $4)
+                     order by ordering_key desc, id desc
+                     limit $3
+                 )
+                 union all (
+                     select id from postroom.envelope
+                     where aggregate_id collate \"C\" between wanted and wanted and ($4 is null or id < $4)
+                     order by aggregate_id collate \"C\" desc, id desc
+                     limit $3
+                 )
              ) found (id)
              where $4 is null or id < $4
              order by id desc
