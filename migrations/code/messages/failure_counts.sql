@@ -95,8 +95,8 @@ create or replace view postroom.failure_onset with (security_invoker) as
 grant select on postroom.unfolded_failure, postroom.failure_part, postroom.failure_onset to postroom_overview;
 grant execute on function postroom.onset, postroom.onset_time, postroom.onset_count to postroom_overview;
 
--- A part of `fold_counts`, under its lock.
-create or replace function postroom.fold_failures(batch integer) returns void
+-- A part of `fold_counts`, under its lock. Null stands for all tenants.
+create or replace function postroom.fold_failures(batch integer, tenants text[] default null) returns void
 language plpgsql as $$
 declare
     emptied tid[];
@@ -107,7 +107,7 @@ begin
 
     with taken as (
         delete from postroom.unfolded_failure
-        where place = any (array(select ctid from postroom.failure_delta limit batch))
+        where place = any (array(select ctid from postroom.failure_delta where tenants is null or tenant = any (tenants) limit batch))
         returning tenant, kind, queue, cause, public_cause, build, failing, dead, since, failed_at, onset
     ), totals as (
         insert into postroom.failure_total as t (

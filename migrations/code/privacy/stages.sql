@@ -12,7 +12,7 @@ return array['messages', 'incidents', 'alerts', 'unrouted', 'accounts']
         -- Counts move from `delta` to `history` and `total`, and in this order none can slip past.
         order by t.name collate "C"
     )
-    || array['runs', 'bookkeeping', 'audit', 'end'];
+    || array['charts', 'runs', 'bookkeeping', 'audit', 'end'];
 
 -- A handler that is running loses its lease, and so rolls back.
 create or replace function postroom.erase_messages(x postroom.erasure) returns postroom.erasure
@@ -84,6 +84,7 @@ declare
         when 'alerts'      then postroom.erase_from_old_alerts(x.tenant)
         when 'unrouted'    then postroom.erase_unrouted(x.tenant)
         when 'accounts'    then postroom.erase_accounts(x.tenant)
+        when 'charts'      then postroom.erase_from_charts()
         when 'runs'        then postroom.erase_from_run(x.tenant)
         when 'bookkeeping' then postroom.erase_from_bookkeeping(x.tenant)
         when 'audit'       then postroom.erase_audit_text(x.tenant, null, 'erase_tenant', 1000)

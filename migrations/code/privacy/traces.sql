@@ -51,7 +51,7 @@ begin
     return 1;
 end $$;
 
--- Takes the tenant's name, and the cause, out of stored alerts. One that is not sent yet still goes out.
+-- Takes the tenant's name, and the causes, out of stored alerts. One that is not sent yet still goes out.
 create or replace function postroom.erase_from_alerts(tenant text, ids uuid[]) returns bigint
 language plpgsql as $$
 declare
@@ -59,7 +59,10 @@ declare
 begin
     with rewritten as (
         update postroom.event v
-        set payload = (v.payload::jsonb - 'cause' || jsonb_build_object('tenants', (v.payload::jsonb -> 'tenants') - erase_from_alerts.tenant))::json
+        set payload = (v.payload::jsonb - 'cause' || jsonb_build_object(
+            'tenants', (v.payload::jsonb -> 'tenants') - erase_from_alerts.tenant,
+            'related', array(select other - 'cause' from jsonb_array_elements(v.payload::jsonb -> 'related') other)
+        ))::json
         where v.id = any (ids) and v.tenant = '_global' and starts_with(v.destination, postroom.alert_destination(''))
         returning v.id, octet_length(v.payload::text) as size
     )
@@ -96,7 +99,10 @@ begin
     perform pg_advisory_xact_lock(hashtextextended('postroom.review_incidents', 0));
     delete from postroom.incident_part p where (p.tenant, p.incident) = (erase_from_incident.tenant, chosen);
     perform postroom.erase_from_alerts(tenant, array(
-        select e.id from postroom.envelope e where e.aggregate_id collate "C" = chosen::text
+        select e.id from postroom.envelope e
+        where e.aggregate_id collate "C" = any (chosen::text || array(
+            select m.id::text from postroom.incident i join postroom.incident m on m.alert_group = i.alert_group where i.id = chosen
+        ))
     ));
 
     select m.public_cause into other
@@ -154,4 +160,21 @@ begin
     perform pg_advisory_xact_lock(hashtextextended('postroom.move_renamed', 0));
     update postroom.renamed n set after = null where n.after[2] = erase_from_bookkeeping.tenant;
     return turns + 1;
+end $$;
+
+-- The history of all tenants has only sums, but a queue that was this tenant's alone can have a name of its making.
+create or replace function postroom.erase_from_charts() returns bigint
+language plpgsql as $$
+declare
+    deleted bigint;
+begin
+    delete from postroom.overall_history
+    where ctid = any (array(
+        select h.ctid from postroom.overall_history h
+        where not exists (select from postroom.total t where (t.kind, t.queue) = (h.kind, h.queue))
+        limit 2000
+        for update skip locked
+    ));
+    get diagnostics deleted = row_count;
+    return deleted;
 end $$;

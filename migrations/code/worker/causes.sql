@@ -106,6 +106,6 @@ begin
     update postroom.outcome set cause = coalesce(public_cause, postroom.unclassified()) where id = any (ids) and cause is not null;
     -- Their causes stay in the counts until those are folded. If a fold is under way, the next comes within a second.
     if found and pg_try_advisory_xact_lock(hashtextextended('postroom.fold_counts', 0)) then
-        perform postroom.fold_failures(10000);
+        perform postroom.fold_failures(10000, array(select distinct tenant from postroom.outcome where id = any (ids) and cause is not null));
     end if;
 end $$;

@@ -14,6 +14,7 @@ const SHARED: &[&str] = &[
     "alert_target",
     "audit_checkpoint",
     "audit_head",
+    "broker_outage",
     "device",
     "incident",
     "incident_review",
@@ -23,6 +24,7 @@ const SHARED: &[&str] = &[
     "login_grant",
     "migration",
     "migration_step",
+    "overall_history",
     "password_attempt",
     "queue",
     "refusal",
@@ -53,15 +55,24 @@ async fn plant(world: &World, name: &str, compressed: &str) -> Result<()> {
     Ok(())
 }
 
+async fn alert(world: &World) -> Result<()> {
+    world.admin().register_alert_target("chat", "webhook", &IncidentType::ALL, "https://console.example/").await?;
+    Ok(world
+        .sql("update postroom.incident_review set due_at = '-infinity'; select postroom.review_incidents()")
+        .await?)
+}
+
 /// Two tenants with something in every table, an incident and a run that they share, and alerts about both.
 pub async fn planted() -> Result<World> {
     let world = World::new().await?;
-    world.admin().register_alert_target("chat", "webhook", &IncidentType::ALL, "https://console.example/").await?;
     plant(&world, "acme", COMPRESSED).await?;
     plant(&world, "globex", "00").await?;
+    world.sql("update postroom.incident set alert_group = id").await?;
+    alert(&world).await?;
     let cause: String = world.value("select min(cause) from postroom.attempt where cause like 'declined%'").await?;
     world.admin().preview_run(&RunRequest::new(RunAction::Requeue, Kind::Receipt).cause(cause)).await?;
     world.sql("select postroom.fold_counts()").await?;
+    world.sql("select postroom.count_failures(array[id], change) from postroom.failing, unnest('{-1,1}'::integer[]) change").await?;
     for name in ["acme", "globex"] {
         world.emit(event!("7").tenant(name).build()?).await?;
         world.sql(include_str!("plant_rest.sql").replace("TENANT", name)).await?;
@@ -133,4 +144,19 @@ async fn an_erased_tenants_marker_is_nowhere_and_the_others_rows_and_the_audit_a
     world.sql("update postroom.incident_review set due_at = '-infinity'; select postroom.review_incidents()").await?;
     assert_eq!(world.count("postroom.event where type = 'incident.resolved'").await?, 1);
     assert_only_named(&world, "acme").await
+}
+
+#[tokio::test]
+async fn an_erased_tenants_cause_leaves_the_alert_that_its_incident_shared_with_anothers() -> Result<()> {
+    let world = World::new().await?;
+    plant(&world, "globex", "00").await?;
+    plant(&world, "acme", COMPRESSED).await?;
+    alert(&world).await?;
+    let shared = "postroom.event where tenant = '_global' and payload ->> 'related' like '%acme-marker%'";
+    assert_eq!(world.count(shared).await?, 1);
+
+    erase(&world, "acme").await?;
+
+    assert_eq!(tables_holding(&world, "acme-marker").await?, [""; 0]);
+    Ok(())
 }
