@@ -121,7 +121,7 @@ async fn a_derived_cause_reaches_no_viewer_and_a_purge_removes_it() -> Result<()
     world.sql("select postroom.purge('0')").await?;
     assert_eq!(world.get(id).await?.cause.as_deref(), Some("SQLSTATE P0001"));
     let tables = "pg_tables where schemaname = 'postroom'
-                  and query_to_xml(format('table postroom.%I', tablename), true, false, '')::text like '%Ann%'";
+                  and query_to_xml(format('select t::text from postroom.%I t', tablename), true, false, '')::text like '%Ann%'";
     assert_eq!(world.count(tables).await?, 0);
     Ok(())
 }
