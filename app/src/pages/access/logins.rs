@@ -35,8 +35,8 @@ fn row(login: &Login) -> AnyView {
     view! {
         <tr>
             {clipped("main strong", name)}
-            <td class="below wraps">{abilities} {too_wide.then_some(". Its grants do not limit it.")}</td>
-            <td class="muted">{words::capitalized(login.payloads.label())}</td>
+            <td class="below wraps"><span>{abilities} {too_wide.then_some(". Its grants do not limit it.")}</span></td>
+            <td class="muted" data-label="Reads payloads:"><span>{login.payloads.label()}</span></td>
         </tr>
     }
     .into_any()

@@ -9,7 +9,12 @@ use crate::worker::leased::Leased;
 use crate::{Error, Failure, Result, Tx};
 
 /// An error's context goes on from the function into the wrapper that confines it. The first such line names one of these.
-const WRAPPER_FRAMES: [&str; 3] = ["postroom.next_message(", "postroom.run_deferred(", "postroom.check_constraints("];
+const WRAPPER_FRAMES: [&str; 4] = [
+    "postroom.next_message(",
+    "postroom.refuse_forged_statements(",
+    "postroom.run_deferred(",
+    "postroom.check_constraints(",
+];
 
 /// A function that exists, and that its consumer's role may execute.
 pub(super) struct Function {
