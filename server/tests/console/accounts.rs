@@ -33,17 +33,22 @@ async fn a_key_for_a_tenant_with_no_messages_asks_about_the_spelling() -> Result
 }
 
 #[tokio::test]
-async fn the_list_of_operators_stays_short_and_finds_the_rest_by_name() -> Result<()> {
+async fn the_lists_of_operators_and_keys_stay_short_and_find_the_rest() -> Result<()> {
     let site = Site::start().await?;
     let admin = site.signed_in("admin@site.test", Role::Admin, None).await?;
-    sqlx::query(
-        "insert into postroom.account (email, password_hash) select n || '@acme.test', '' from generate_series(1, 2000) n",
+    sqlx::raw_sql(
+        "insert into postroom.account (email, password_hash) select n || '@acme.test', '' from generate_series(1, 2000) n;
+         insert into postroom.api_key (name, hash, hint, tenant, role, sources, consumers, created_by)
+         select 'till', int4send(n), 'postroom_' || n, 'shop-' || n, 'sender', '{}', '{}', 'test'
+         from generate_series(1, 20000) n",
     )
     .execute(&site.superuser().await?)
     .await?;
 
     let page = admin.page("/access").await?;
     assert!(page.contains("And 1,951 more") && !page.contains(">999@acme.test"));
-    assert!(admin.page(&address("/access", &[("q", " 999@ACME")])).await?.contains(">999@acme.test"));
+    assert!(admin.page(&address("/access", &[("operator", " 999@ACME")])).await?.contains(">999@acme.test"));
+    assert!(page.contains("And 19,950 more") && page.len() < 400_000, "{} bytes", page.len());
+    assert!(admin.page("/access?key=shop-19999").await?.contains("postroom_19999"));
     Ok(())
 }

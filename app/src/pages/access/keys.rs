@@ -3,6 +3,7 @@ use leptos::server_fn::ServerFn;
 use postroom::access::{ApiKey, PROVIDER_KEY_LIFETIME, SignInMethod};
 use postroom::admin::Role;
 
+use super::finder::{Found, find};
 use super::{GrantFields, grant_name};
 use crate::actions::access::{AddKey, ExpireKey, RevokeKey};
 use crate::kit::{
@@ -11,11 +12,16 @@ use crate::kit::{
 use crate::request::Visit;
 
 #[component]
-pub fn Keys(keys: Vec<ApiKey>) -> impl IntoView {
-    let aside = view! { <Opener dialog="add-key" label="Add a key" class="button small primary" /> };
+pub fn Keys(mut keys: Vec<ApiKey>) -> impl IntoView {
+    let none = keys.is_empty().then_some("There are no keys yet. A key lets a program use the HTTP API.");
+    keys.sort_by_key(|key| !key.expires_soon);
+    let text = |key: &ApiKey| format!("{} {}", key.actor(), grant_name(key.role, key.tenant.as_ref()));
+    let Found { items: keys, field, remark } = find(keys, "key", "Find a key or its tenant", text);
+    let aside = view! { {field} <Opener dialog="add-key" label="Add a key" class="button small primary" /> };
     view! {
         <Panel title="API keys" aside=aside.into_any()>
-            <KeyTable keys none="There are no keys yet. A key lets a program use the HTTP API." />
+            <KeyTable keys none />
+            {remark}
         </Panel>
         <FormDialog id="add-key" title="Add an API key" to=AddKey::PATH confirm="Add">
             <p>"The key is shown once. Only its hash is stored."</p>
@@ -35,9 +41,9 @@ pub fn Keys(keys: Vec<ApiKey>) -> impl IntoView {
 }
 
 #[component]
-pub fn KeyTable(keys: Vec<ApiKey>, none: &'static str) -> impl IntoView {
+pub fn KeyTable(keys: Vec<ApiKey>, none: Option<&'static str>) -> impl IntoView {
     if keys.is_empty() {
-        return view! { <p class="remark">{none}</p> }.into_any();
+        return none.map(|none| view! { <p class="remark">{none}</p> }).into_any();
     }
     let columns = vec![
         ("Name", "name"),

@@ -1,5 +1,6 @@
 //! Operators, their grants, and API keys.
 
+mod finder;
 mod keys;
 mod logins;
 pub mod operator;
@@ -19,7 +20,7 @@ use operators::Operators;
 pub use sessions::Sessions;
 
 pub async fn page(visit: Visit) -> Result<Page, Problem> {
-    visit.url.allow_only(&["q"])?;
+    visit.url.allow_only(&["operator", "key"])?;
     let (operators, keys) = (visit.admin.operators().await?, visit.admin.keys().await?);
     let logins = logins::load(&visit).await?;
     Ok(Page::new("Access", move || {

@@ -37,7 +37,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
             <div class="sections">
                 <Panel title="Roles"><div class="remark">{roles}</div></Panel>
                 <Sessions email=name sessions />
-                <Panel title="API keys that they made"><KeyTable keys none="None." /></Panel>
+                <Panel title="API keys that they made"><KeyTable keys none=Some("None.") /></Panel>
             </div>
         }
     });

@@ -3,49 +3,33 @@ use leptos::server_fn::ServerFn;
 use postroom::access::{HeldGrant, Operator};
 use postroom::admin::Role;
 
+use super::finder::{Found, find};
 use super::{GrantFields, grant_name};
 use crate::actions::access::{AddOperator, GrantRole, RevokeRole};
-use crate::kit::{
-    Field, FormDialog, Icon, NewPassword, Opener, Panel, Shape, Table, Time, clipped, fields, typed, words,
-};
+use crate::kit::{Field, FormDialog, Icon, NewPassword, Opener, Panel, Shape, Table, Time, clipped, fields, typed};
 use crate::request::{Url, Visit};
 
-/// With single sign-on, a company's whole staff can be in the list, and one person in hundreds of groups.
-const ROWS: usize = 50;
+/// One person can be in hundreds of groups.
 const ROLES_IN_A_ROW: usize = 10;
 
 #[component]
 pub fn Operators(operators: Vec<Operator>) -> impl IntoView {
     let visit = Visit::current();
-    let sought = visit.url.text("q").map(|text| text.trim().to_lowercase());
-    let found: Vec<_> =
-        operators.iter().filter(|operator| sought.as_ref().is_none_or(|text| operator.email.contains(text))).collect();
-    let remark = match found.len() {
-        0 if sought.is_some() => Some("No operator has that in their name.".to_owned()),
-        count if count > ROWS => Some(format!("And {} more. Find them by name.", words::number((count - ROWS) as i64))),
-        _ => None,
-    };
-    let finder = (operators.len() > ROWS || sought.is_some()).then(|| {
-        view! {
-            <form action="/access">
-                <input name="q" type="search" value=sought aria-label="Find an operator" placeholder="Find an operator" />
-            </form>
-        }
-    });
-
+    let Found { items, field, remark } =
+        find(operators, "operator", "Find an operator", |operator| operator.email.clone());
     let columns = vec![("Operator", ""), ("Roles", ""), ("Last sign-in", "w-8 end wide"), ("Actions", "w-6")];
-    let rows = found.into_iter().take(ROWS).enumerate().map(|(index, operator)| row(index, operator)).collect_view();
+    let rows = items.iter().enumerate().map(|(index, operator)| row(index, operator)).collect_view();
     let openers = visit.takes_passwords().then(|| {
         view! {
             <Opener dialog="grant" label="Grant a role" class="button small" />
             <Opener dialog="add-operator" label="Add an operator" class="button small primary" />
         }
     });
-    let aside = view! { {finder} {openers} };
+    let aside = view! { {field} {openers} };
     view! {
         <Panel title="Operators" aside=aside.into_any()>
             <Table label="Operators" class="stacks" columns>{rows}</Table>
-            {remark.map(|remark| view! { <p class="remark">{remark}</p> })}
+            {remark}
         </Panel>
         <FormDialog id="add-operator" title="Add an operator" to=AddOperator::PATH confirm="Add">
             <Email />
