@@ -17,7 +17,8 @@ test("who replayed what, and why, outlasts the operator's removal", async ({ sit
 
   await signIn(page, "admin");
   await link(page, "Access").click();
-  await button(rows(page).filter({ hasText: "acme@example.test" }), "Remove").click();
+  await link(page, "Manage acme@example.test").click();
+  await button(page, "Remove").click();
   await button(page.getByRole("dialog"), "Remove").click();
   await expect(page.getByText("acme@example.test is removed.")).toBeVisible();
 
