@@ -19,15 +19,15 @@ pub async fn set_retention(
     reason: String,
 ) -> Result<Done, Problem> {
     let tenant = Visit::current().for_tenant(&tenant)?;
-    let keep = |label: &str, text: &str| match text.trim() {
+    let keep = |name: &str, text: &str| match text.trim() {
         "" => Ok(Keep::Default),
-        text => text.parse().map_err(|problem| Problem::Invalid(format!("{label}: {problem}."))),
+        text => text.parse().map_err(|problem| Problem::Field { name: name.into(), text: words::sentence(problem) }),
     };
     let mut retention = tenant.retention().await?;
     retention.version = Version(version);
-    retention.purge_after = keep("Purge payloads after", &purge_after)?;
-    retention.drop_receipts_after = keep("Drop receipts after", &drop_receipts_after)?;
-    retention.drop_events_after = keep("Drop events after", &drop_events_after)?;
+    retention.purge_after = keep("purge_after", &purge_after)?;
+    retention.drop_receipts_after = keep("drop_receipts_after", &drop_receipts_after)?;
+    retention.drop_events_after = keep("drop_events_after", &drop_events_after)?;
     tenant.set_retention(&retention, Some(&reason)).await?;
     Ok(Done::saying(format!("The retention of {} is saved.", tenant.tenant())))
 }
@@ -37,7 +37,7 @@ pub async fn erase_tenant(tenant: String, confirm: String, reason: String) -> Re
     let tenant = Visit::current().for_tenant(&tenant)?;
     tenant.erase(&confirm, &reason).await.map_err(|error| match error {
         postroom::Error::Invalid { field, .. } if field == "confirm" => {
-            Problem::Invalid("That is not the tenant's name, so nothing was erased.".into())
+            Problem::Field { name: field, text: "That is not the tenant's name, so nothing was erased.".into() }
         }
         other => other.into(),
     })?;

@@ -27,7 +27,7 @@ pub fn EraseDialog(tenant: Tenant, inventory: Inventory) -> impl IntoView {
                 "that have no other role. " {OUT_OF_REACH}
             </p>
             <Reason />
-            <Field label="Type the tenant's name">
+            <Field label="Type the tenant's name" name="confirm">
                 <input name="confirm" required autocomplete="off" autocapitalize="none" spellcheck="false" />
             </Field>
         </FormDialog>

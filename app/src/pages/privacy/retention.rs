@@ -35,7 +35,7 @@ pub fn Retention(tenant: Tenant, retention: TenantRetention) -> impl IntoView {
     let input = |(name, label, keep, hint): (&'static str, &'static str, Keep, &'static str)| {
         let stored = (keep != Keep::Default).then(|| keep.to_string());
         view! {
-            <Field label hint>
+            <Field label name hint>
                 <input name=name value=typed(name).or(stored) autocomplete="off" autofocus={name == "purge_after"} />
             </Field>
         }
