@@ -7,7 +7,7 @@ use postroom::admin::{RunAction, RunRequest};
 use serde::{Deserialize, Serialize};
 
 use super::{By, Done, optional};
-use crate::request::{Problem, Url, Visit, filter_names, parse_field, parse_time, read_filter};
+use crate::request::{Problem, Url, Visit, filter_names, parse_field, parse_local_time, read_filter};
 
 /// Which messages a run is for. A blank field does not narrow it; an unknown one is an error.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -16,7 +16,7 @@ pub struct RunFilter(BTreeMap<String, String>);
 
 impl RunFilter {
     /// The fields that a run has beside those of a list.
-    const OWN: [&str; 4] = ["kind", "tenant", "ended_since", "ended_until"];
+    const OWN: [&str; 5] = ["kind", "tenant", "ended_since", "ended_until", "zone"];
 
     fn request(&self, action: &str) -> Result<RunRequest, Problem> {
         let known = |name: &str| Self::OWN.contains(&name) || filter_names().contains(&name);
@@ -24,7 +24,8 @@ impl RunFilter {
             return Err(Problem::Invalid(format!("A run has no filter “{unknown}”.")));
         }
         let field = |name: &str| self.0.get(name).map(String::as_str).filter(|text| !text.is_empty());
-        let time = |name| field(name).map(|text| parse_time(name, text)).transpose();
+        let zone = optional("zone", field("zone").unwrap_or_default())?;
+        let time = |name| field(name).map(|text| parse_local_time(name, text, zone)).transpose();
         let filter = read_filter(parse_field("kind", field("kind").unwrap_or_default())?, field)?;
         Ok(RunRequest::matching(parse_field::<RunAction>("action", action)?, filter)
             .tenant(optional("tenant", field("tenant").unwrap_or_default())?)

@@ -61,7 +61,7 @@ fn fault(name: &str) -> Option<String> {
 /// A labelled input. A refusal that blames it stands beside it, and the style sheet then hides the page's own copy.
 #[component]
 pub fn Field(
-    label: &'static str,
+    #[prop(into)] label: String,
     /// What a refusal calls it, if not its label in snake case.
     #[prop(optional)]
     name: Option<&'static str>,

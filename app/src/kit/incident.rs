@@ -31,18 +31,18 @@ pub fn incident_extent(incident: &Incident) -> String {
     }
 }
 
-/// The open incidents that nobody has snoozed, newest first, in one line.
+/// The open incidents that nobody has snoozed, in one line that leads with the largest.
 #[component]
 pub fn IncidentBanner(incidents: Vec<Incident>) -> impl IntoView {
     let visit = Visit::current();
-    let newest = incidents.first()?;
-    let taken = newest.acknowledged_by.as_ref().map(|name| format!(" Acknowledged by {name}.")).unwrap_or_default();
-    let detail = format!(" {}, since {}.{taken}", incident_extent(newest), Clock::current().short(newest.started_at));
+    let largest = incidents.iter().max_by_key(|incident| (incident.message_count, incident.id))?;
+    let taken = largest.acknowledged_by.as_ref().map(|name| format!(" Acknowledged by {name}.")).unwrap_or_default();
+    let detail = format!(" {}, since {}.{taken}", incident_extent(largest), Clock::current().short(largest.started_at));
     let (lead, label, url) = match incidents.len() {
-        1 => ("Incident".to_owned(), "See the incident", visit.link(&format!("/incidents/{}", newest.id))),
-        _ => ("Several incidents are open. The newest".to_owned(), "See the incidents", visit.link("/incidents")),
+        1 => ("Incident".to_owned(), "See the incident", visit.link(&format!("/incidents/{}", largest.id))),
+        _ => ("Several incidents are open. The largest".to_owned(), "See the incidents", visit.link("/incidents")),
     };
-    let headline = format!("{lead}: {}.", newest.title);
+    let headline = format!("{lead}: {}.", largest.title);
     Some(view! {
         <Callout tone=Tone::Warning shape=Shape::BELL>
             <p><strong>{headline}</strong>{detail}</p>

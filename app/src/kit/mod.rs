@@ -19,6 +19,7 @@ mod shown;
 mod table;
 mod time;
 mod time_chart;
+mod time_range;
 mod tree;
 pub mod words;
 
@@ -39,4 +40,5 @@ pub use shown::Shown;
 pub use table::{OffsetPager, Pager, Table, clipped, figure, past_the_end, wait};
 pub use time::{Clock, Time, datetime_value};
 pub use time_chart::time_chart;
+pub use time_range::TimeRange;
 pub use tree::ReplayTree;

@@ -1,4 +1,4 @@
-use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
+use chrono::{DateTime, SecondsFormat, TimeDelta, TimeZone, Utc};
 use chrono_tz::Tz;
 use leptos::prelude::*;
 
@@ -51,9 +51,9 @@ pub fn Time(at: DateTime<Utc>, #[prop(optional)] full: bool) -> impl IntoView {
     }
 }
 
-/// A time as a `datetime-local` field holds it. Such fields are in UTC, like the addresses they fill.
-pub fn datetime_value(at: DateTime<Utc>) -> String {
-    at.format("%Y-%m-%dT%H:%M").to_string()
+/// A time as a `datetime-local` field holds it, in the zone that it comes in.
+pub fn datetime_value(at: DateTime<impl TimeZone>) -> String {
+    at.naive_local().format("%Y-%m-%dT%H:%M").to_string()
 }
 
 #[cfg(test)]

@@ -138,7 +138,7 @@ pub const ACTIONS: &[(&str, &str)] = &[
     ("replay", "Replayed"),
     ("discard", "Discarded"),
     ("correct", "Corrected"),
-    ("rehearse", "Rehearsed"),
+    ("rehearse", "Rehearsal requested"),
     ("purge", "Purged"),
     ("pause", "Paused"),
     ("resume", "Resumed"),

@@ -23,12 +23,12 @@ mod traffic;
 use axum::Router;
 use axum::http::StatusCode;
 use axum::http::request::Parts;
-use axum::response::Response;
+use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{MethodRouter, get, post};
 use postroom::Kind;
 
 use crate::frame::{Page, show, show_problem};
-use crate::request::{Browser, Problem, Visit};
+use crate::request::{Browser, Problem, Url, Visit};
 
 /// The console's pages, downloads and actions. Requests need a [`Console`](crate::Console), a
 /// [`Nonce`](crate::Nonce), the sources' `Routers` and a session among their extensions.
@@ -90,6 +90,13 @@ where
             Ok(visit) => visit,
             Err(problem) => return Ok(show_problem(&browser, None, problem)),
         };
+        // A form of filters goes on to its address in UTC, unless its path would lead to another site.
+        if visit.url.text("zone").is_some() && Url::local(visit.url.path()).is_some() {
+            return Ok(match visit.url.in_utc() {
+                Ok(url) => Redirect::to(&url.to_string()).into_response(),
+                Err(problem) => show_problem(&browser, Some(visit), problem),
+            });
+        }
         let loaded = async { load(visit.clone()).await?.framed(&visit).await };
         Ok::<Response, Problem>(match loaded.await {
             Ok(page) => show(&visit, page),

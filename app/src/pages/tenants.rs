@@ -15,7 +15,7 @@ const PAGE_SIZE: u32 = 50;
 
 pub async fn page(visit: Visit) -> Result<Page, Problem> {
     visit.url.allow_only(&["q", "offset"])?;
-    let contains: Option<String> = visit.url.get("q")?;
+    let contains = visit.url.text("q").map(|text| text.trim().to_owned());
     let offset = visit.url.get("offset")?.unwrap_or(0);
     let query = TenantQuery::default().contains(contains.clone()).limit(PAGE_SIZE).offset(offset);
     let tenants = visit.admin.tenants(&query).await?;

@@ -3,6 +3,7 @@
 mod browser;
 mod field_names;
 mod filter;
+mod local_time;
 mod notice;
 mod problem;
 mod sent_form;
@@ -12,6 +13,7 @@ mod visit;
 
 pub use browser::{Browser, Console};
 pub use filter::{filter_fields, filter_names, read_filter};
+pub use local_time::parse_local_time;
 pub use notice::Notice;
 pub use problem::Problem;
 pub use sent_form::SentForm;

@@ -19,12 +19,12 @@ impl Build {
     pub async fn start(self, postroom: &Postroom) -> postroom::Result<RunningWorker> {
         let policy =
             Policy { concurrency: 4, max_attempts: 3, first_backoff: Duration::from_millis(200), ..Policy::default() };
-        let orders = Consumer::new("orders").on("order.cancelled", cancel_order);
+        let orders = Consumer::new("orders").rehearsable(true).on("order.cancelled", cancel_order);
         let orders = match self {
             Self::Misconfigured => orders.on("order.placed", refuse_order),
             _ => orders.on("order.placed", place_order),
         };
-        let payments = Consumer::new("payments");
+        let payments = Consumer::new("payments").rehearsable(true);
         let payments = match self {
             Self::Broken => {
                 payments.on("payment_intent.succeeded", record_net_payment).policy(Policy { max_attempts: 1, ..policy })

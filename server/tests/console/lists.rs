@@ -4,7 +4,7 @@ use anyhow::Result;
 use postroom::Payload;
 use postroom::admin::Role;
 
-use crate::browser::row_of;
+use crate::browser::{fields, row_of};
 use crate::site::Site;
 
 #[tokio::test]
@@ -89,5 +89,34 @@ async fn a_backward_time_range_is_refused_beside_the_filters_that_were_typed() -
 
     assert!(html.contains("The time range must start before it ends.") && !html.contains("No match"));
     assert!(html.contains(r#"value="paid""#) && html.contains(r#"value="2025-06-02T00:00""#));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_time_is_typed_in_the_zone_of_the_rows_and_kept_in_utc() -> Result<()> {
+    let site = Site::start().await?;
+    let done = site.completed("acme", "pay-1", Payload::raw_json("{}")).await?;
+    let browser = site.signed_in("admin@site.test", Role::Admin, None).await?;
+    browser.cookies.lock().unwrap().insert("postroom-zone".into(), "Asia/Tokyo".into());
+
+    for page in ["/inbox", "/search/payloads"] {
+        let answer = browser.get(&format!("{page}?zone=Asia/Tokyo&since=2025-06-01T09:00")).await?;
+        assert_eq!(answer.header("location"), format!("{page}?since=2025-06-01T00%3A00%3A00Z"));
+        let html = browser.page(answer.header("location")).await?;
+        assert!(html.contains("rom (Asia/Tokyo)") && html.contains(r#"value="2025-06-01T09:00""#), "{page}");
+    }
+
+    assert!(browser.page("/inbox?state=completed").await?.contains("Completed from (Asia/Tokyo)"));
+    // An hour before it completed, on a clock in Tokyo.
+    let since = (done.changed_at + chrono::TimeDelta::hours(8)).format("%Y-%m-%dT%H:%M").to_string();
+    for (zone, status) in [("Asia/Tokyo", 200), ("UTC", 409)] {
+        let form = [
+            ("action", "replay"),
+            ("filter[kind]", "receipt"),
+            ("filter[ended_since]", &since),
+            ("filter[zone]", zone),
+        ];
+        assert_eq!(browser.act("preview-run", &fields(&form)).await?.status, status, "{zone}");
+    }
     Ok(())
 }

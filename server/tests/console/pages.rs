@@ -74,7 +74,7 @@ async fn a_tenants_exact_name_is_found_first_and_a_grant_on_an_unknown_one_is_do
     site.dead("acme-eu", "pay-1").await?;
     let browser = site.signed_in("admin@site.test", Role::Admin, None).await?;
 
-    let html = browser.page("/?q=acme").await?;
+    let html = browser.page("/?q=acme+").await?;
     assert!(html.split("data-key=").nth(1).is_some_and(|first| first.starts_with(r#""acme""#)));
     assert!(browser.page("/?offset=100").await?.contains("There are only 2 tenants"));
     for (tenant, doubted) in [("acme", false), ("acme ", true), ("Acme", true)] {

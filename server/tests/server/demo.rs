@@ -43,6 +43,8 @@ async fn the_demo_tells_its_story_on_a_private_database_and_takes_it_away_again(
     let original =
         found.iter().find(|message| message["consumer"] == "orders" && message["replay_of"].is_null()).unwrap();
     let id = original["id"].as_str().unwrap();
+    let version = original["version"].to_string();
+    assert!(ask(&["rehearse", id, "--tenant", "acme", "--version", &version]).await["outcome"].is_string());
     assert!(ask(&["timeline", id, "--tenant", "acme"]).await.to_string().contains("conflict"));
     assert!(
         items(&["lineage", id, "--tenant", "acme"])

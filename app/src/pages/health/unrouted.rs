@@ -39,7 +39,7 @@ pub fn UnroutedDeliveries(unrouted: Page<Unrouted>, groups: Vec<UnroutedGroup>) 
     };
     let routable = |delivery: &Unrouted| delivery.reason == ingress::Reason::NoTenant && delivery.origin.is_none();
     let route = (may_act && unrouted.items.iter().any(routable)).then(route_again);
-    let discard = (!groups.is_empty()).then(|| discard_many(&groups));
+    let discard = groups.iter().any(|group| group.count > 1).then(|| discard_many(&groups));
     let aside = view! { {route} {discard} }.into_any();
     let content = if unrouted.items.is_empty() {
         past_the_end().unwrap_or_else(|| {

@@ -8,7 +8,7 @@ use postroom::admin::{Filter, Role, RunAction, Summary};
 
 use crate::actions::runs::{PreviewPicked, PreviewRun};
 use crate::islands::SelectionBar;
-use crate::kit::{Field, Fields, Form, FormDialog, Opener, Select, fields, typed, words};
+use crate::kit::{Clock, Field, Fields, Form, FormDialog, Opener, Select, fields, typed, words};
 use crate::request::{Visit, filter_fields};
 
 fn scope_fields(visit: &Visit, filter: &Filter) -> Fields {
@@ -59,7 +59,7 @@ pub fn BulkActions(
 
 #[component]
 fn ReplayRange(place: String, hidden: Fields, noun: &'static str, targets: Vec<String>) -> impl IntoView {
-    let title = format!("Replay a time range in {place}");
+    let (title, zone) = (format!("Replay a time range in {place}"), Clock::current().zone);
     let mut options = vec![(String::new(), "The one that each had".to_owned())];
     options.extend(targets.into_iter().map(|name| (name.clone(), name)));
     view! {
@@ -69,10 +69,11 @@ fn ReplayRange(place: String, hidden: Fields, noun: &'static str, targets: Vec<S
                 "Each original is replayed once, and earlier replays are left out. "
                 "The next page says how many messages that is. Nothing is replayed until you confirm it there."
             </p>
-            <Field label="Completed from (UTC)" name="since">
+            <input type="hidden" name="filter[zone]" value=zone.name() />
+            <Field label=format!("Completed from ({zone})") name="since">
                 <input name="filter[ended_since]" type="datetime-local" value=typed("filter[ended_since]") required />
             </Field>
-            <Field label="Until (UTC)" hint="Blank means up to now.">
+            <Field label=format!("Until ({zone})") hint="Blank means up to now.">
                 <input name="filter[ended_until]" type="datetime-local" value=typed("filter[ended_until]") />
             </Field>
             <Field label=noun name="to"><Select name="to" options /></Field>

@@ -5,7 +5,7 @@ use leptos::prelude::*;
 use postroom::Kind;
 use postroom::admin::{Filter, Summary};
 
-use crate::kit::{Field, Icon, Select, Shape, datetime_value, words};
+use crate::kit::{Icon, Select, Shape, TimeRange, words};
 use crate::request::{Problem, Url, Visit, filter_names, read_filter};
 
 /// The values of `last`, with their words and their minutes.
@@ -60,7 +60,7 @@ pub fn form(url: &Url, filter: &Filter, queues: Vec<String>, rows: &[Summary]) -
     let presets =
         [("", "Any time")].into_iter().chain(presets).map(|(value, words)| (value.to_owned(), words.to_owned()));
     let presets: Vec<_> = presets.collect();
-    let [since, until] = ["since", "until"].map(|name| url.time(name).ok().flatten().map(datetime_value));
+    let [since, until] = ["since", "until"].map(|name| url.time(name).ok().flatten());
     let exact = since.is_some() || until.is_some();
     let (queue, last) = (filter.queue.clone().unwrap_or_default(), url.text("last").unwrap_or_default().to_owned());
     view! {
@@ -71,10 +71,7 @@ pub fn form(url: &Url, filter: &Filter, queues: Vec<String>, rows: &[Summary]) -
             <Select name="last" label="Stored" options=presets chosen=last />
             <details open=exact>
                 <summary>"Exact times"</summary>
-                <div class="filters">
-                    <Field label="Stored from (UTC)"><input name="since" type="datetime-local" value=since /></Field>
-                    <Field label="Stored until (UTC)"><input name="until" type="datetime-local" value=until /></Field>
-                </div>
+                <div class="filters"><TimeRange since until labels=["Stored from", "Stored until"] /></div>
             </details>
             <button class="button">"Filter"</button>
         </form>

@@ -74,7 +74,7 @@ fn totals(run: &Run, chosen: Option<ItemStatus>) -> AnyView {
         ),
         (Some(ItemStatus::Retrying), "retrying", "Under way", totals.retrying),
         (Some(ItemStatus::DeadAgain), "dead", "Dead again", totals.dead_again),
-        (Some(ItemStatus::Changed), "changed", "Changed by someone else", totals.changed),
+        (Some(ItemStatus::Changed), "changed", "Changed by others", totals.changed),
         (Some(ItemStatus::NotStarted), "waiting", "Not started", totals.not_started),
     ]
     .map(|(status, class, label, count)| {

@@ -5,7 +5,7 @@ use postroom::admin::{Found, PayloadSearch, Role};
 
 use crate::frame::Page;
 use crate::kit::{
-    Announcement, Callout, Field, Heading, MessageTable, Select, Shape, TenantField, Time, Tone, datetime_value, words,
+    Announcement, Callout, Field, Heading, MessageTable, Select, Shape, TenantField, Time, TimeRange, Tone, words,
 };
 use crate::request::{Notice, Problem, Url, Visit};
 
@@ -42,12 +42,7 @@ pub async fn in_payloads(visit: Visit) -> Result<Page, Problem> {
                 <Field label="Text"><input name="text" value=text required /></Field>
                 <TenantField role=Role::Operator chosen=tenant />
                 <Field label="In"><Select name="kind" options chosen=kind.to_string() /></Field>
-                <Field label="From (UTC)">
-                    <input name="since" type="datetime-local" value=datetime_value(since) required />
-                </Field>
-                <Field label="Until (UTC)">
-                    <input name="until" type="datetime-local" value=datetime_value(until) required />
-                </Field>
+                <TimeRange since=Some(since) until=Some(until) required=true />
                 <button class="button primary">"Search"</button>
             </form>
             {outcome.map(|outcome| match outcome {
