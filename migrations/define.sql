@@ -4,7 +4,7 @@
 declare
     statements constant text[] := regexp_split_to_array(code, '\n(?=create or replace |grant )');
     grantees constant text :=
-        'public, postroom_app, postroom_worker, postroom_console, postroom_overview, postroom_auth, postroom_cdc';
+        'public, postroom_app, postroom_worker, postroom_console, postroom_overview, postroom_auth, postroom_portal, postroom_cdc';
     home constant oid := 'postroom'::regnamespace;
     patience constant interval := current_setting('lock_timeout');
     -- Replacing a view locks it. These views are locked first, in the order in which the application takes them.

@@ -3,7 +3,7 @@
 
 declare
     runtime constant text[] := array[
-        'postroom_app', 'postroom_worker', 'postroom_console', 'postroom_overview', 'postroom_auth'
+        'postroom_app', 'postroom_worker', 'postroom_console', 'postroom_overview', 'postroom_auth', 'postroom_portal'
     ];
     every constant text[] := runtime || array['postroom_cdc', 'postroom_owner'];
     -- Since PostgreSQL 16, a member of a role may still be unable to become it.
@@ -83,6 +83,17 @@ begin
             execute format('grant %I to %I %s', role, login, options);
         end if;
     end loop;
+
+    -- Version 1 had no portal. Its role can do less than the console's, so whoever holds that one gets it, this once.
+    if not fresh and not exists (select from pg_tables where (schemaname, tablename) = ('postroom', 'portal_session')) then
+        for role in
+            select distinct pg_get_userbyid(m.member) from pg_auth_members m
+            where m.roleid = 'postroom_console'::regrole
+              and pg_has_role(m.member, m.roleid, can_become) and not pg_has_role(m.member, 'postroom_portal', can_become)
+        loop
+            execute format('grant postroom_portal to %I %s', role, options);
+        end loop;
+    end if;
 
     if fresh then
         create schema postroom authorization postroom_owner;

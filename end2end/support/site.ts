@@ -1,6 +1,6 @@
 // A database of its own, the real binary serving it, and a partner that receives its events.
 
-import { spawn, type ChildProcess } from "node:child_process";
+import { execFileSync, spawn, type ChildProcess } from "node:child_process";
 import { createHmac, randomBytes, randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
@@ -33,12 +33,14 @@ export class Site {
   url = "";
   /** What the partner answers to an event. */
   partnerStatus = 200;
+  partnerAnswer = "";
+  partnerUrl = "";
   readonly alerts: Alert[] = [];
 
   private readonly secret = randomBytes(24).toString("hex");
   private readonly pool = new pg.Pool({ connectionString: databaseUrl(this.database, "postgres") });
   private readonly partner = createServer((request, response) => {
-    if (request.url !== "/alerts") response.writeHead(this.partnerStatus).end();
+    if (request.url !== "/alerts") response.writeHead(this.partnerStatus).end(this.partnerAnswer);
     else void json(request).then((alert) => response.end(String(this.alerts.push(alert as Alert))));
   });
   private server?: ChildProcess;
@@ -48,6 +50,7 @@ export class Site {
     this.pool.on("error", () => undefined);
     await asSuperuser(`create database ${this.database} template ${TEMPLATE} owner shop`);
     await once(this.partner.listen(0, "127.0.0.1"), "listening");
+    this.partnerUrl = `http://127.0.0.1:${(this.partner.address() as AddressInfo).port}`;
     const config = path.join(import.meta.dirname, configFile);
     const server = spawn(postroom(), ["serve", "--config", config, "--listen", "127.0.0.1:0"], {
       env: {
@@ -55,7 +58,7 @@ export class Site {
         DATABASE_URL: databaseUrl(this.database),
         HOOK_SECRET: this.secret,
         POSTROOM_SECRET_KEY: randomBytes(32).toString("hex"),
-        PARTNER_URL: `http://127.0.0.1:${(this.partner.address() as AddressInfo).port}`,
+        PARTNER_URL: this.partnerUrl,
         STATEMENT_TIMEOUT: statementTimeout,
       },
     });
@@ -77,6 +80,12 @@ export class Site {
 
   async sql<Row extends pg.QueryResultRow>(statement: string, values: unknown[] = []): Promise<Row[]> {
     return (await this.pool.query<Row>(statement, values)).rows;
+  }
+
+  portalLink(tenant: string): string {
+    const env = { ...process.env, DATABASE_URL: databaseUrl(this.database) };
+    const command = ["portal", "link", "--tenant", tenant, "--public-url", this.url];
+    return execFileSync(postroom(), command, { env, encoding: "utf8" }).trim();
   }
 
   /** Runs `work` while another transaction keeps every reader out of a table. */

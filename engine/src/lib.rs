@@ -67,6 +67,7 @@ pub use id::{Id, RunId, Version};
 pub use inbox::{Accepted, Consumer, Envelope, Handler, Message, NewReceipt, NewReceiptBuilder, Outcome, accept};
 pub use metadata::Metadata;
 pub use names::{ConsumerName, DestinationName, EventType, MessageId, OrderingKey, Source, Tenant};
+pub use outbox::{Answer, EndpointRules, EndpointRulesBuilder, Networks, NoAnswer, Recipient};
 pub use outbox::{Destination, Event, EventBuilder, NewEvent, NewEventBuilder, Relay, emit, emit_batch};
 pub use payload::Payload;
 pub use schema::{Migration, MigrationProgress};
@@ -80,4 +81,5 @@ pub use {
     db::Address,
     error_code::ErrorCode,
     keyed_semaphore::{KeyedPermit, KeyedSemaphore},
+    outbox::is_reserved_header,
 };

@@ -5,6 +5,7 @@
 
 pub mod access;
 pub mod checks;
+pub mod endpoints;
 pub mod incidents;
 pub mod limits;
 pub mod messages;

@@ -19,7 +19,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::Done;
-use crate::request::{Browser, Notice, Problem, SentForm, Url, Visit};
+use crate::request::{Browser, Keeper, Notice, Problem, SentForm, Url, Visit};
 
 const MAX_BYTES: usize = 64 * 1024;
 
@@ -30,6 +30,13 @@ pub trait Authority: Send + Sync + Sized + 'static {
 
 /// A signed-in operator.
 impl Authority for Visit {
+    async fn admit(browser: Browser) -> Result<Self, Problem> {
+        Self::of(browser).await
+    }
+}
+
+/// An operator, or under the portal's address a customer.
+impl Authority for Keeper {
     async fn admit(browser: Browser) -> Result<Self, Problem> {
         Self::of(browser).await
     }

@@ -15,6 +15,7 @@ pub fn render(browser: &Browser, title: &str, body: impl FnOnce() -> AnyView) ->
     let owner = Owner::new_root(Some(Arc::new(SsrSharedContext::new_islands())));
     let html = owner.with(|| {
         provide_context(browser.nonce.clone());
+        provide_context(browser.url.clone());
         provide_context(Clock { now: Utc::now(), zone: browser.zone() });
         view! {
             <!DOCTYPE html>

@@ -40,7 +40,7 @@ pub fn Form(
     // Browsers rewrite the line breaks in a field, and a name is compared exactly. A value that has
     // one goes into the address, from where the action's protocol takes it back.
     let (fragile, hidden): (Fields, Fields) = hidden.into_iter().partition(|(_, value)| value.contains(['\r', '\n']));
-    let action = fragile.iter().fold(Url::new(to), |url, (name, value)| url.with(name, value));
+    let action = fragile.iter().fold(expect_context::<Url>().action(to), |url, (name, value)| url.with(name, value));
     let field = |(name, value)| view! { <input type="hidden" name=name value=value /> };
     view! {
         <form method="post" action=action class=class id=id>

@@ -23,9 +23,12 @@ pub fn incident_extent(incident: &Incident) -> String {
         IncidentType::Unrouted | IncidentType::Refused => {
             format!("{} deliveries", words::number(incident.message_count))
         }
-        _ => format!(
+        other => format!(
             "{} in {}",
-            words::counted(incident.message_count, "message"),
+            words::counted(
+                incident.message_count,
+                if other == IncidentType::EndpointDisabled { "endpoint" } else { "message" }
+            ),
             words::tenants(incident.tenant_count, &incident.tenants)
         ),
     }

@@ -8,14 +8,15 @@ use crate::request::Url;
 
 /// The start of a payload, whatever it holds, and the way to all of it.
 #[component]
-pub fn Payload(body: Body, download: Url) -> impl IntoView {
+pub fn Payload(body: Body, #[prop(optional)] download: Option<Url>) -> impl IntoView {
     let preview = Preview::of(&body);
     let size = words::size(body.size.into());
     let cut = preview.shown < body.size as usize;
     let remark = match (preview.binary, cut) {
         (_, true) => Some(format!(
-            "These are the first {} of {size}. The download has all of it.",
-            words::size(preview.shown as i64)
+            "These are the first {} of {size}.{}",
+            words::size(preview.shown as i64),
+            if download.is_some() { " The download has all of it." } else { "" }
         )),
         (true, false) => Some("This payload is not text, so it is shown as bytes.".to_owned()),
         (false, false) => None,
@@ -23,7 +24,7 @@ pub fn Payload(body: Body, download: Url) -> impl IntoView {
     let aside = view! {
         <span class="muted wide">{format!("{} · {size}", body.content_type)}</span>
         {(!cut && !preview.binary).then(|| view! { <CopyButton of="payload".into() what="payload".into() /> })}
-        <a class="button small" href=download download>"Download"</a>
+        {download.map(|url| view! { <a class="button small" href=url download>"Download"</a> })}
     };
     let piece = |(ink, text): (Ink, String)| match ink {
         Ink::Plain => text.into_any(),

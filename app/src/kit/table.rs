@@ -84,7 +84,7 @@ pub fn OffsetPager(offset: u32, size: u32, shown: usize, total: i64) -> impl Int
 /// Links to the next page of a list that is newest first, and back to its start.
 #[component]
 pub fn Pager(next: Option<Id>) -> impl IntoView {
-    let here = Visit::current().url.clone();
+    let here: Url = expect_context();
     let newest = here.text("cursor").map(|_| here.without("cursor"));
     let older = next.map(|next| here.with("cursor", next));
     (newest.is_some() || older.is_some()).then(|| {

@@ -5,11 +5,13 @@ mod access;
 mod account;
 mod audit;
 mod downloads;
+mod endpoints;
 mod failures;
 mod health;
 mod incidents;
 mod list;
 mod message;
+mod portal;
 mod privacy;
 mod run;
 mod runs;
@@ -42,6 +44,8 @@ pub fn routes() -> Router {
         .route("/messages/{id}/correct", page(message::editor::page).post(message::editor::submit))
         .route("/messages/{id}/copies", page(privacy::message::page))
         .route("/privacy", page(privacy::page))
+        .route("/endpoints", page(endpoints::page))
+        .route("/endpoints/{id}", page(endpoints::one_page))
         .route("/failures", page(failures::page))
         .route("/failures/cause", page(failures::cause::page))
         .route("/runs", page(runs::page))
@@ -61,6 +65,7 @@ pub fn routes() -> Router {
         .route("/search/payloads", page(search::in_payloads))
         .route("/sign-in", get(sign_in::page))
         .merge(downloads::routes())
+        .merge(portal::routes())
         .fallback_service(page(|_| async { Err(Problem::NotFound) }).fallback(nothing_here));
     for (path, _) in leptos::server_fn::axum::server_fn_paths() {
         router = router.route(path, post(leptos_axum::handle_server_fns));

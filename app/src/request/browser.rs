@@ -1,3 +1,4 @@
+use axum::extract::OriginalUri;
 use axum::http::request::Parts;
 use chrono_tz::Tz;
 use leptos::nonce::Nonce;
@@ -42,7 +43,7 @@ impl Browser {
             session: extension(request)?,
             nonce: extension(request)?,
             cookies: extension(request)?,
-            url: Url::from(&request.uri),
+            url: Url::from(&extension::<OriginalUri>(request)?.0),
             polling: request.headers.contains_key(POLL_HEADER),
         })
     }
@@ -82,11 +83,15 @@ impl Browser {
     fn private_cookie(&self, name: &str, value: String) -> Cookie<'static> {
         let secure = self.console.secure_cookies;
         let prefix = if secure { "__Host-" } else { "" };
-        Cookie::build((format!("{prefix}postroom-{name}"), value))
+        // The portal's cookies are apart from the console's. They also have to work in another site's frame, which
+        // browsers allow only over HTTPS.
+        let (part, framed) = if self.url.in_portal() { ("portal-", secure) } else { ("", false) };
+        Cookie::build((format!("{prefix}postroom-{part}{name}"), value))
             .path("/")
             .http_only(true)
             .secure(secure)
-            .same_site(SameSite::Lax)
+            .same_site(if framed { SameSite::None } else { SameSite::Lax })
+            .partitioned(framed)
             .build()
     }
 }

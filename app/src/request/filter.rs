@@ -20,12 +20,13 @@ pub fn read_filter<'a>(kind: Kind, field: impl Fn(&str) -> Option<&'a str>) -> R
         .source(text("source"))
         .correlation_id(text("correlation_id"))
         .aggregate_id(text("aggregate_id"))
+        .endpoint(field("endpoint").map(|text| parse_field("endpoint", text)).transpose()?)
         .since(time("since")?)
         .until(time("until")?))
 }
 
 /// Each field that [`read_filter`] reads: its name in an address, its name in a form, and its text in this filter.
-pub fn filter_fields(filter: &Filter) -> [(&'static str, &'static str, Option<String>); 12] {
+pub fn filter_fields(filter: &Filter) -> [(&'static str, &'static str, Option<String>); 13] {
     [
         ("state", "filter[state]", filter.state.map(|state| state.to_string())),
         ("failing", "filter[failing]", filter.failing.then(|| "true".to_owned())),
@@ -37,12 +38,13 @@ pub fn filter_fields(filter: &Filter) -> [(&'static str, &'static str, Option<St
         ("source", "filter[source]", filter.source.clone()),
         ("correlation_id", "filter[correlation_id]", filter.correlation_id.clone()),
         ("aggregate_id", "filter[aggregate_id]", filter.aggregate_id.clone()),
+        ("endpoint", "filter[endpoint]", filter.endpoint.map(|id| id.to_string())),
         ("since", "filter[since]", filter.since.map(|at| at.to_rfc3339())),
         ("until", "filter[until]", filter.until.map(|at| at.to_rfc3339())),
     ]
 }
 
 /// The names of those fields in an address.
-pub fn filter_names() -> [&'static str; 12] {
+pub fn filter_names() -> [&'static str; 13] {
     filter_fields(&Filter::new(Kind::Receipt)).map(|(name, ..)| name)
 }

@@ -67,6 +67,15 @@ impl Url {
         &self.path
     }
 
+    pub fn in_portal(&self) -> bool {
+        self.path.split('/').nth(1) == Some("portal")
+    }
+
+    /// Where a form on this page posts to an action. The portal has its own addresses for those that it shares.
+    pub fn action(&self, path: &str) -> Self {
+        Self::new(if self.in_portal() { format!("/portal{path}") } else { path.to_owned() })
+    }
+
     /// The same parameters at another path.
     pub fn at(&self, path: &str) -> Self {
         Self { path: path.to_owned(), query: self.query.clone() }

@@ -1,6 +1,6 @@
 use postroom::{Destination, Event, Failure};
 use reqwest::StatusCode;
-use reqwest::header::CONTENT_TYPE;
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use secrecy::SecretString;
 use serde_json::Value;
 
@@ -27,6 +27,6 @@ impl Destination for Service {
         let body = (self.format)(&Notice::of(event)?).to_string();
         let request = self.receiver.post().header(CONTENT_TYPE, "application/json").body(body);
         // Both services ask that a request which they call invalid is not sent again.
-        Receiver::send(request, &[StatusCode::BAD_REQUEST, StatusCode::GONE]).await
+        Receiver::send(request, event, &[StatusCode::BAD_REQUEST, StatusCode::GONE], &HeaderMap::new()).await
     }
 }

@@ -1,4 +1,4 @@
-use postroom::{DestinationName, Relay};
+use postroom::{DestinationName, Policy, Relay};
 use serde::Deserialize;
 
 use super::table::{Table, unavailable};
@@ -15,6 +15,7 @@ pub struct DestinationConfig {
 #[derive(Clone, Debug)]
 enum Target {
     Webhook(crate::webhook::WebhookDestination),
+    Endpoints(crate::webhook::EndpointsDestination),
     #[cfg(feature = "rabbitmq")]
     RabbitMq(crate::rabbitmq::RabbitMqDestination),
     #[cfg(feature = "kafka")]
@@ -28,11 +29,17 @@ impl DestinationConfig {
         &self.name
     }
 
+    /// The defaults for its kind.
+    pub fn default_policy(&self) -> Policy {
+        if matches!(self.target, Target::Endpoints(_)) { Policy::for_endpoints() } else { Policy::default() }
+    }
+
     /// Checks the settings and makes the relay. The other side need not be up yet.
     pub async fn relay(&self) -> Result<Relay, Error> {
         let name = self.name.as_str();
         let relay = match &self.target {
             Target::Webhook(to) => to.publisher().map(|to| Relay::new(name, to)),
+            Target::Endpoints(to) => to.relay(name),
             #[cfg(feature = "rabbitmq")]
             Target::RabbitMq(to) => to.publisher().map(|to| Relay::new(name, to)),
             #[cfg(feature = "kafka")]
@@ -57,13 +64,14 @@ impl TryFrom<Table> for DestinationConfig {
         let Heading { name, kind } = table.take(&["name", "kind"]).parse()?;
         let target = match kind.as_str() {
             "webhook" => Target::Webhook(table.parse()?),
+            "endpoints" => Target::Endpoints(table.parse()?),
             #[cfg(feature = "rabbitmq")]
             "rabbitmq" => Target::RabbitMq(table.parse()?),
             #[cfg(feature = "kafka")]
             "kafka" => Target::Kafka(table.parse()?),
             #[cfg(feature = "sqs")]
             "sqs" => Target::Sqs(table.parse()?),
-            kind => return Err(unavailable(kind, &["webhook"])),
+            kind => return Err(unavailable(kind, &["webhook", "endpoints"])),
         };
         Ok(Self { name, target })
     }

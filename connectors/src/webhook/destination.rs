@@ -2,29 +2,15 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use chrono::Utc;
-use postroom::{Destination, Event, Failure};
-use reqwest::StatusCode;
+use postroom::{Destination, Event, Failure, is_reserved_header};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::{RequestBuilder, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
 use super::signature::{BASE64, Keys, trimmed};
 use super::{BodyFormat, Receiver};
 use crate::{Error, Tls};
-
-/// Headers that frame a request, sign it or describe its event. So do those that start with `postroom-`.
-const RESERVED_HEADERS: &[&str] = &[
-    "connection",
-    "content-encoding",
-    "content-length",
-    "replay-of",
-    "traceparent",
-    "tracestate",
-    "transfer-encoding",
-    "webhook-id",
-    "webhook-signature",
-    "webhook-timestamp",
-];
 
 /// An HTTP endpoint that receives events signed by the Standard Webhooks specification.
 #[derive(Clone, Debug, Deserialize, bon::Builder)]
@@ -59,30 +45,30 @@ impl WebhookDestination {
             receiver: Receiver::new(&self.url, &self.tls)?,
             keys: Keys::encoded(&self.secrets)?,
             format: self.body,
-            headers: self.fixed_headers()?,
+            headers: fixed_headers(&self.headers)?,
         })
     }
+}
 
-    fn fixed_headers(&self) -> Result<HeaderMap, Error> {
-        let mut headers = HeaderMap::new();
-        for (name, value) in &self.headers {
-            // The name is not quoted here: it may be a whole line, with its secret.
-            let name = HeaderName::try_from(name)
-                .map_err(|_| Error::setting("headers", "has a name that HTTP does not allow"))?;
-            let refuse = |problem| Err(Error::setting(format!("headers.{name}"), problem));
-            if RESERVED_HEADERS.contains(&name.as_str()) || name.as_str().starts_with("postroom-") {
-                return refuse("is set by Postroom");
-            }
-            let Ok(mut value) = HeaderValue::try_from(trimmed(value.expose_secret())) else {
-                return refuse("must be one line of text");
-            };
-            value.set_sensitive(true);
-            if headers.insert(&name, value).is_some() {
-                return refuse("is given twice");
-            }
+pub(super) fn fixed_headers(given: &BTreeMap<String, SecretString>) -> Result<HeaderMap, Error> {
+    let mut headers = HeaderMap::new();
+    for (name, value) in given {
+        // The name is not quoted here: it may be a whole line, with its secret.
+        let name =
+            HeaderName::try_from(name).map_err(|_| Error::setting("headers", "has a name that HTTP does not allow"))?;
+        let refuse = |problem| Err(Error::setting(format!("headers.{name}"), problem));
+        if is_reserved_header(name.as_str()) {
+            return refuse("is set by Postroom");
         }
-        Ok(headers)
+        let Ok(mut value) = HeaderValue::try_from(trimmed(value.expose_secret())) else {
+            return refuse("must be one line of text");
+        };
+        value.set_sensitive(true);
+        if headers.insert(&name, value).is_some() {
+            return refuse("is given twice");
+        }
     }
+    Ok(headers)
 }
 
 /// Posts events to a [`WebhookDestination`]. The relay's deadline is its time-out.
@@ -95,22 +81,32 @@ pub struct WebhookPublisher {
 
 impl Destination for WebhookPublisher {
     async fn publish(&self, event: &Event) -> Result<(), Failure> {
-        let body = self.format.body(event);
-        let id = event.id.to_string();
-        let timestamp = Utc::now().timestamp().to_string();
-        let signatures: Vec<_> = self
-            .keys
-            .sign(&[id.as_bytes(), b".", timestamp.as_bytes(), b".", &body])
-            .map(|signature| format!("v1,{}", BASE64.encode(signature)))
-            .collect();
-
-        let request = (self.receiver.post())
-            .headers(self.format.headers(event))
-            .headers(self.headers.clone())
-            .header("webhook-id", id)
-            .header("webhook-timestamp", timestamp)
-            .header("webhook-signature", signatures.join(" "))
-            .body(body);
-        Receiver::send(request, &[StatusCode::GONE]).await
+        let request = signed(self.receiver.post(), event, self.format, &self.keys, &self.headers);
+        Receiver::send(request, event, &[StatusCode::GONE], &self.headers).await
     }
+}
+
+/// Gives a request the event's body and headers, the fixed headers, and a signature under each key.
+pub(super) fn signed(
+    request: RequestBuilder,
+    event: &Event,
+    format: BodyFormat,
+    keys: &Keys,
+    headers: &HeaderMap,
+) -> RequestBuilder {
+    let body = format.body(event);
+    let id = event.id.to_string();
+    let timestamp = Utc::now().timestamp().to_string();
+    let signatures: Vec<_> = keys
+        .sign(&[id.as_bytes(), b".", timestamp.as_bytes(), b".", &body])
+        .map(|signature| format!("v1,{}", BASE64.encode(signature)))
+        .collect();
+
+    request
+        .headers(format.headers(event))
+        .headers(headers.clone())
+        .header("webhook-id", id)
+        .header("webhook-timestamp", timestamp)
+        .header("webhook-signature", signatures.join(" "))
+        .body(body)
 }

@@ -1,7 +1,9 @@
 //! Signed webhooks: receiving them from any sender, and sending events as Standard Webhooks.
 
 mod destination;
+mod endpoints;
 mod envelope;
+mod guard;
 pub(crate) mod json;
 mod receive;
 mod receiver;
@@ -11,6 +13,7 @@ mod signature;
 mod source;
 
 pub use destination::{WebhookDestination, WebhookPublisher};
+pub use endpoints::EndpointsDestination;
 pub use envelope::BodyFormat;
 pub(crate) use receive::Hooks;
 pub use receive::{Arrival, IngressLimits};

@@ -1,12 +1,16 @@
 //! The other side of an outgoing request, and what its answer means.
 
+use std::error::Error as StdError;
+use std::io;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use postroom::Failure;
-use reqwest::{Certificate, Client, Identity, RequestBuilder, Response, StatusCode, Url};
+use postroom::{Answer, Event, Failure, NoAnswer};
+use reqwest::header::HeaderMap;
+use reqwest::{Certificate, Client, ClientBuilder, Identity, RequestBuilder, Response, StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
 
+use super::guard::PrivateAddress;
 use crate::error::with_causes;
 use crate::{Error, Tls, tls};
 
@@ -24,6 +28,9 @@ pub(crate) struct Receiver {
 }
 
 impl Receiver {
+    /// The cause of a request that the guard stopped.
+    pub const PRIVATE: &str = "the endpoint's address is private";
+
     pub fn new(url: &SecretString, tls: &Tls) -> Result<Self, Error> {
         let url = Url::parse(url.expose_secret())
             .ok()
@@ -36,31 +43,53 @@ impl Receiver {
         self.client.post(self.url.clone())
     }
 
-    /// Every answer but a success is retried, unless its status is one of the `permanent`.
-    pub async fn send(request: RequestBuilder, permanent: &[StatusCode]) -> Result<(), Failure> {
-        let response = request
-            .send()
-            .await
-            .map_err(|error| Failure::retry(with_causes(&error.without_url())).cause("the endpoint did not answer"))?;
-        let verdict = judge(&response, permanent);
-        let _ = tokio::time::timeout(DRAIN_TIME, drain(response)).await;
+    /// Sends a request, and records its answer on the event. Every answer but a success is retried, unless its status
+    /// is one of the `permanent`. `secret` has the headers whose values must not get into the log.
+    pub async fn send(
+        request: RequestBuilder,
+        event: &Event,
+        permanent: &[StatusCode],
+        secret: &HeaderMap,
+    ) -> Result<(), Failure> {
+        // Each of these stands if the attempt is dropped at its deadline.
+        event.record(Answer::missing(NoAnswer::Timeout));
+        let response = request.send().await.map_err(|error| {
+            let why = why_unanswered(&error);
+            event.record(Answer::missing(why));
+            let cause = if why == NoAnswer::PrivateAddress { Self::PRIVATE } else { "the endpoint did not answer" };
+            Failure::retry(with_causes(&error.without_url())).cause(cause)
+        })?;
+        let (status, verdict) = (response.status().as_u16(), judge(&response, permanent));
+        event.record(Answer::new(status, ""));
+
+        let mut body = Vec::new();
+        let _ = tokio::time::timeout(DRAIN_TIME, drain(response, &mut body)).await;
+        event.record(Answer::new(status, &without_secrets(&body, secret)));
         verdict
     }
 }
 
 /// A client for `url` that follows no redirect.
 pub fn client(url: &Url, files: &Tls) -> Result<Client, Error> {
-    tls::ensure_provider();
-    let unusable = |error| Error::setting("tls", format!("is unusable: {}", with_causes(&error)));
-    let mut client = Client::builder()
-        .user_agent(concat!("Postroom/", env!("CARGO_PKG_VERSION")))
-        .redirect(reqwest::redirect::Policy::none())
-        .connect_timeout(Duration::from_secs(10));
+    let mut client = client_builder();
     if url.scheme() == "http" {
         files.refuse_files("https")?;
         // Otherwise the client would load the system's roots, and fail where there are none.
         client = client.tls_certs_only([]);
     }
+    build_client(client, files)
+}
+
+pub(super) fn client_builder() -> ClientBuilder {
+    tls::ensure_provider();
+    Client::builder()
+        .user_agent(concat!("Postroom/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(Duration::from_secs(10))
+}
+
+pub(super) fn build_client(mut client: ClientBuilder, files: &Tls) -> Result<Client, Error> {
+    let unusable = |error| Error::setting("tls", format!("is unusable: {}", with_causes(&error)));
     if let Some(pem) = files.authorities()? {
         let roots = Certificate::from_pem_bundle(pem.as_bytes()).map_err(unusable)?;
         client = client.tls_certs_merge(roots);
@@ -106,11 +135,40 @@ fn retry_after(response: &Response) -> Option<Duration> {
     (!wait.is_zero()).then(|| wait.min(LONGEST_RETRY_AFTER))
 }
 
-async fn drain(mut response: Response) {
-    let mut read = 0;
-    while read < DRAIN_BYTES
+async fn drain(mut response: Response, body: &mut Vec<u8>) {
+    while body.len() < DRAIN_BYTES
         && let Ok(Some(chunk)) = response.chunk().await
     {
-        read += chunk.len();
+        body.extend_from_slice(&chunk);
     }
+}
+
+/// Some receivers echo the request, or quote the token that they refuse.
+fn without_secrets(body: &[u8], secret: &HeaderMap) -> String {
+    let values = secret.values().filter_map(|value| str::from_utf8(value.as_bytes()).ok());
+    // A shorter word, such as "Bearer", is no secret, and may be part of any sentence.
+    let words = values.flat_map(str::split_whitespace).filter(|word| word.len() >= 8);
+    words.fold(String::from_utf8_lossy(body).into_owned(), |text, word| text.replace(word, "[hidden]"))
+}
+
+fn why_unanswered(error: &reqwest::Error) -> NoAnswer {
+    if is_caused_by::<PrivateAddress>(error) {
+        NoAnswer::PrivateAddress
+    } else if error.is_dns() {
+        NoAnswer::Lookup
+    } else if error.is_timeout() {
+        NoAnswer::Timeout
+    } else if is_caused_by::<rustls::Error>(error) {
+        NoAnswer::Tls
+    } else {
+        NoAnswer::Connection
+    }
+}
+
+fn is_caused_by<T: StdError + 'static>(error: &(dyn StdError + 'static)) -> bool {
+    // The `source` of an I/O error skips the error that it wraps.
+    let wrapped = error.downcast_ref::<io::Error>().and_then(io::Error::get_ref);
+    error.is::<T>()
+        || wrapped.is_some_and(|inner| is_caused_by::<T>(inner))
+        || error.source().is_some_and(is_caused_by::<T>)
 }

@@ -3,6 +3,7 @@
 #[cfg(any(feature = "rabbitmq", feature = "kafka", feature = "sqs"))]
 mod broker;
 mod config;
+mod endpoints;
 mod manual;
 mod outbox;
 mod server;

@@ -23,6 +23,7 @@
 
 mod audit;
 mod authority;
+mod endpoints;
 mod health;
 mod incidents;
 mod limits;
@@ -39,6 +40,7 @@ mod tenant_sources;
 
 pub use audit::*;
 pub use authority::*;
+pub use endpoints::*;
 pub use health::*;
 pub use incidents::*;
 pub use limits::*;

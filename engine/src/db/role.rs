@@ -5,6 +5,7 @@ pub(crate) enum DbRole {
     Console,
     Overview,
     Auth,
+    Portal,
 }
 
 impl DbRole {
@@ -14,6 +15,7 @@ impl DbRole {
             Self::Console => "console",
             Self::Overview => "overview",
             Self::Auth => "auth",
+            Self::Portal => "portal",
         };
         format!("{prefix}_{suffix}")
     }

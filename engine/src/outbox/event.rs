@@ -5,6 +5,7 @@ use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use uuid::Uuid;
 
+use super::{Answer, AnswerCell, Recipient};
 use crate::{DestinationName, EventType, Id, Metadata, Payload, Tenant};
 
 /// An event as a [`Destination`](crate::Destination) gets it. It dereferences to its [`Metadata`].
@@ -59,6 +60,19 @@ pub struct Event {
     /// When it was emitted.
     #[builder(default = Utc::now())]
     pub created_at: DateTime<Utc>,
+    /// The endpoint that it goes to, if the relay is [for endpoints](crate::Relay::for_endpoints).
+    #[builder(skip)]
+    pub recipient: Option<Recipient>,
+    #[builder(skip)]
+    pub(crate) answer: AnswerCell,
+}
+
+impl Event {
+    /// Puts the receiver's answer in the log of attempts. The last call of an attempt counts, also if the attempt is
+    /// then dropped at its deadline. So record a time-out before the request is sent.
+    pub fn record(&self, answer: Answer) {
+        *self.answer.lock() = Some(answer);
+    }
 }
 
 impl Deref for Event {

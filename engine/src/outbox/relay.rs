@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
-use super::Event;
+use super::{EndpointRules, Event};
 use crate::{Failure, Policy};
 
 /// Somewhere to send events.
@@ -35,6 +35,7 @@ pub trait Destination: Send + Sync + 'static {
 pub struct Relay {
     pub(crate) name: String,
     pub(crate) policy: Policy,
+    pub(crate) endpoints: Option<EndpointRules>,
     pub(crate) publish: Arc<dyn Fn(Event) -> BoxFuture<'static, Result<(), Failure>> + Send + Sync>,
 }
 
@@ -45,6 +46,7 @@ impl Relay {
         Self {
             name: name.into(),
             policy: Policy::default(),
+            endpoints: None,
             publish: Arc::new(move |event| {
                 let destination = destination.clone();
                 Box::pin(async move { destination.publish(&event).await })
@@ -56,6 +58,15 @@ impl Relay {
     pub fn policy(mut self, policy: Policy) -> Self {
         self.policy = policy;
         self
+    }
+
+    /// Gives the destination endpoints. Each event is then published once for each of its tenant's endpoints that
+    /// subscribes to it, which [`Event::recipient`] names. The answers that the destination [records](Event::record)
+    /// decide whether an endpoint is probed or disabled. The worker's handle needs a [`SecretKey`](crate::SecretKey).
+    ///
+    /// It also sets the policy to [`Policy::for_endpoints`]. `postroom_connectors` has such a relay ready.
+    pub fn for_endpoints(self, rules: EndpointRules) -> Self {
+        Self { endpoints: Some(rules), policy: Policy::for_endpoints(), ..self }
     }
 }
 

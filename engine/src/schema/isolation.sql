@@ -2,7 +2,7 @@
 -- prefix. Each check lists its offenders, and passes if there are none.
 with restricted as (
     select r.*, suffix
-    from unnest(array['console', 'overview', 'auth', 'app', 'worker', 'cdc']) suffix
+    from unnest(array['console', 'overview', 'auth', 'portal', 'app', 'worker', 'cdc']) suffix
     join pg_roles r on r.rolname = $1 || '_' || suffix
 ), relation as (
     select c.*, c.oid::regclass::text as name from pg_class c where c.relnamespace = 'postroom'::regnamespace
@@ -26,13 +26,13 @@ from (values
         )
     ), (
         'No role inherits another''s policies',
-        'The console, overview and sign-in roles are members of no other role.',
+        'The console, overview, sign-in and portal roles are members of no other role.',
         'These memberships widen what a restricted role can see',
         'REVOKE each of them.',
         array(
             select format('%s in %s', r.rolname, m.roleid::regrole)
             from restricted r join pg_auth_members m on m.member = r.oid
-            where r.suffix in ('console', 'overview', 'auth')
+            where r.suffix in ('console', 'overview', 'auth', 'portal')
         )
     ), (
         'Every table has row-level security',
@@ -57,10 +57,10 @@ from (values
         'These policies admit the console''s role whatever the tenant',
         'DROP POLICY each of them.',
         array(
-            select format('%I on %s', p.polname, c.name)
+            select distinct format('%I on %s', p.polname, c.name)
             from pg_policy p
             join relation c on c.oid = p.polrelid
-            join restricted r on r.suffix = 'console' and p.polroles && array[0::oid, r.oid]
+            join restricted r on r.suffix in ('console', 'portal') and p.polroles && array[0::oid, r.oid]
             where p.polpermissive and not exists (
                 select from pg_depend d
                 where d.classid = 'pg_policy'::regclass and d.objid = p.oid

@@ -4,7 +4,7 @@ use super::files::INSTALL;
 use super::step::Step;
 
 pub(super) const DEFAULT_PREFIX: &str = "postroom";
-const ROLES: [&str; 7] = ["app", "worker", "console", "overview", "auth", "cdc", "owner"];
+const ROLES: [&str; 8] = ["app", "worker", "console", "overview", "auth", "portal", "cdc", "owner"];
 
 /// Held by every transaction that changes the schema.
 const LOCK: &str = "pg_advisory_xact_lock(hashtextextended('postroom.migrate', 0))";

@@ -7,6 +7,7 @@ use futures_util::FutureExt;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::answers::Answered;
 use super::leased::{Held, Job};
 use super::policy::Timing;
 use crate::{Failure, Tenant};
@@ -24,6 +25,8 @@ pub(super) struct Attempt {
     /// After this, the lease would not outlast the deadline.
     pub start_by: Instant,
     pub lease_ends: Instant,
+    /// What its destination recorded.
+    pub answered: Option<Answered>,
     deadline: Duration,
     started: Option<Instant>,
 }
@@ -53,6 +56,7 @@ impl Attempt {
             lease_ends: leased_at + timing.lease(),
             deadline: if jobs.len() > 1 { SHARED_DEADLINE.min(timing.deadline) } else { timing.deadline },
             started: None,
+            answered: None,
         }
     }
 

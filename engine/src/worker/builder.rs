@@ -17,7 +17,7 @@ use super::service::{Service, Shared, Work};
 use super::upkeep::{Chore, Upkeep};
 use crate::admin::{Named, Starting};
 use crate::db::{CALL_LIMIT, Coalescer};
-use crate::{Consumer, Error, Kind, Policy, Postroom, Queue, Relay, Result, Retention, RunningWorker};
+use crate::{Consumer, DbRole, Error, Kind, Policy, Postroom, Queue, Relay, Result, Retention, RunningWorker};
 
 /// A few of its other consumers are enough to know a worker again.
 const MAX_RELATED: usize = 16;
@@ -189,7 +189,10 @@ impl Worker {
         }
         for relay in self.relays {
             let (queue, policy) = (checked(Kind::Event, &relay.name, &relay.policy)?, relay.policy);
-            let (limits, work) = (Limits::new(&policy, 1, None), Work::Publish(relay));
+            declare(&shared.postroom, &relay).await.map_err(|error| about(&queue, error))?;
+            let limits =
+                if relay.endpoints.is_some() { Limits::for_endpoints(&policy) } else { Limits::new(&policy, 1, None) };
+            let work = Work::Publish(relay);
             services.push(Arc::new(Service::new(shared.clone(), queue, policy, limits, work)));
         }
         let mut seen = HashSet::new();
@@ -202,6 +205,21 @@ impl Worker {
         upkeep.step(Chore::Heartbeat).await?;
         Ok(Prepared { upkeep: Arc::new(upkeep), poll_interval: self.poll_interval, drain_limit: self.drain_limit })
     }
+}
+
+/// Tells `emit` whether the relay's destination has endpoints.
+async fn declare(postroom: &Postroom, relay: &Relay) -> Result<()> {
+    if relay.endpoints.is_some() {
+        postroom.secret_key()?;
+    }
+    let networks = relay.endpoints.as_ref().map(|rules| rules.allow_networks.listed());
+    let mut tx = postroom.begin_as(DbRole::Worker).await?;
+    sqlx::query("select postroom.declare_destination($1, $2)")
+        .bind(&relay.name)
+        .bind(networks)
+        .execute(&mut *tx)
+        .await?;
+    Ok(tx.commit().await?)
 }
 
 fn checked(kind: Kind, name: &str, policy: &Policy) -> Result<Queue> {
@@ -218,7 +236,9 @@ fn checked(kind: Kind, name: &str, policy: &Policy) -> Result<Queue> {
 fn about(queue: &Queue, error: Error) -> Error {
     let noun = if queue.kind() == Kind::Receipt { "consumer" } else { "destination" };
     match error {
-        Error::Setup(_) | Error::Invalid { .. } => Error::Setup(format!("{noun} \"{queue}\": {error}")),
+        Error::Setup(_) | Error::Refused(_) | Error::Invalid { .. } => {
+            Error::Setup(format!("{noun} \"{queue}\": {error}"))
+        }
         other => other,
     }
 }

@@ -51,6 +51,10 @@ pub(super) struct Load {
 }
 
 impl Load {
+    pub fn of_slow(count: usize) -> Self {
+        Self { used: count, slow: count, ..Self::default() }
+    }
+
     pub fn add(&mut self, grant: Grant, now: Instant) {
         self.used += 1;
         match grant.speed {

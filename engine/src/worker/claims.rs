@@ -1,17 +1,20 @@
 //! What a dispatcher asks the database, in one transaction.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 use sqlx::AssertSqlSafe;
 
+use super::address::Address;
 use super::held_back::LimitWait;
 use super::leased::{Job, Leased};
+use super::party::Party;
 use super::policy::interval;
 use super::scheduler::Batch;
 use super::service::Service;
 use crate::db::Mode;
-use crate::{DbRole, Result, Tenant, Tx};
+use crate::{DbRole, Id, Result, Tenant, Tx};
 
 pub(super) struct Claim<'a> {
     service: &'a Service,
@@ -31,42 +34,54 @@ impl<'a> Claim<'a> {
 
     /// The tenants with something due, each with its oldest due time, oldest first. With `within`, only what became
     /// due that recently counts.
-    pub async fn due_tenants(&mut self, within: Option<Duration>) -> Result<Vec<(Tenant, DateTime<Utc>)>> {
-        Ok(sqlx::query_as("select tenant, due_at from postroom.due_tenants($1, $2, $3) order by due_at")
-            .bind(self.service.queue.kind())
-            .bind(self.service.queue.name())
-            .bind(within.map(interval))
-            .fetch_all(&mut *self.tx)
-            .await?)
+    pub async fn due_tenants(&mut self, within: Option<Duration>) -> Result<Vec<(Party, DateTime<Utc>)>> {
+        let scan = match self.service.endpoints() {
+            Some(_) => {
+                sqlx::query_as("select tenant, endpoint, due_at from postroom.due_endpoints($1, $2) order by due_at")
+            }
+            None => sqlx::query_as(
+                "select tenant, null::uuid, due_at from postroom.due_tenants($1, $2, $3) order by due_at",
+            )
+            .bind(self.service.queue.kind()),
+        };
+        let due: Vec<(Tenant, Option<Id>, DateTime<Utc>)> =
+            scan.bind(self.service.queue.name()).bind(within.map(interval)).fetch_all(&mut *self.tx).await?;
+        Ok(due.into_iter().map(|(tenant, endpoint, due_at)| (Party { tenant, endpoint }, due_at)).collect())
     }
 
-    pub async fn suspected_tenants(&mut self) -> Result<Vec<Tenant>> {
-        Ok(sqlx::query_scalar("select tenant from postroom.due_suspects($1, $2, $3) group by 1 order by min(due_at)")
-            .bind(self.service.queue.kind())
-            .bind(self.service.queue.name())
-            .bind(&self.service.shared.name)
-            .fetch_all(&mut *self.tx)
-            .await?)
+    pub async fn suspected_tenants(&mut self) -> Result<Vec<Party>> {
+        Ok(sqlx::query_as(
+            "select tenant, endpoint from postroom.due_suspects($1, $2, $3) group by 1, 2 order by min(due_at)",
+        )
+        .bind(self.service.queue.kind())
+        .bind(self.service.queue.name())
+        .bind(&self.service.shared.name)
+        .fetch_all(&mut *self.tx)
+        .await?)
     }
 
     /// Leases the batches, and commits.
     pub async fn lease(mut self, batches: &[Batch], max_bytes: usize) -> Result<Vec<Job>> {
         let leased_at = Instant::now();
         let (suspects, due): (Vec<_>, Vec<_>) = batches.iter().partition(|batch| batch.cursor.is_none());
-        let mut jobs = Vec::new();
+        let mut messages = Vec::new();
         for batch in suspects {
-            jobs.extend(self.lease_suspect(&batch.tenant).await?.map(|message| Job::new(message, leased_at, true)));
+            messages.extend(self.lease_suspect(&batch.party).await?);
         }
-        if !due.is_empty() {
-            let messages = self.lease_batches(&due, max_bytes).await?;
-            jobs.extend(messages.into_iter().map(|message| Job::new(message, leased_at, false)));
+        let suspect_count = messages.len();
+        if self.service.endpoints().is_some() {
+            messages.extend(self.lease_deliveries(&due, max_bytes).await?);
+            self.address(&mut messages).await?;
+        } else if !due.is_empty() {
+            messages.extend(self.lease_batches(&due, max_bytes).await?);
         }
-        let may_have_met_limit = jobs.first().map_or(!due.is_empty(), |job| job.message.met_limit);
+        let may_have_met_limit = messages.first().map_or(!due.is_empty(), |message| message.met_limit);
         let waits = if may_have_met_limit { self.limit_waits().await? } else { Vec::new() };
         let service = self.service;
         self.commit().await?;
         service.held_back().note(&due, &waits, Instant::now());
-        Ok(jobs)
+        let jobs = messages.into_iter().enumerate();
+        Ok(jobs.map(|(place, message)| Job::new(message, leased_at, place < suspect_count)).collect())
     }
 
     async fn limit_waits(&mut self) -> Result<Vec<LimitWait>> {
@@ -74,14 +89,15 @@ impl<'a> Claim<'a> {
         Ok(sqlx::query_as(waits).fetch_all(&mut *self.tx).await?)
     }
 
-    async fn lease_suspect(&mut self, tenant: &Tenant) -> Result<Option<Leased>> {
-        let lease = format!("select {} from postroom.lease_suspect($1, $2, $3, $4, $5)", Leased::COLUMNS);
+    async fn lease_suspect(&mut self, party: &Party) -> Result<Option<Leased>> {
+        let lease = format!("select {} from postroom.lease_suspect($1, $2, $3, $4, $5, $6)", Leased::COLUMNS);
         Ok(sqlx::query_as(AssertSqlSafe(lease))
             .bind(self.service.queue.kind())
             .bind(self.service.queue.name())
-            .bind(tenant)
+            .bind(&party.tenant)
             .bind(&self.service.shared.name)
             .bind(interval(self.service.timing.lease()))
+            .bind(party.endpoint)
             .fetch_optional(&mut *self.tx)
             .await?)
     }
@@ -93,7 +109,7 @@ impl<'a> Claim<'a> {
         Ok(sqlx::query_as(AssertSqlSafe(lease))
             .bind(self.service.queue.kind())
             .bind(self.service.queue.name())
-            .bind(batches.iter().map(|batch| batch.tenant.as_str()).collect::<Vec<_>>())
+            .bind(batches.iter().map(|batch| batch.party.tenant.as_str()).collect::<Vec<_>>())
             .bind(batches.iter().map(|batch| batch.cursor).collect::<Vec<_>>())
             .bind(&counts)
             .bind(counts.iter().sum::<i32>())
@@ -102,5 +118,36 @@ impl<'a> Claim<'a> {
             .bind(max_bytes as i64)
             .fetch_all(&mut *self.tx)
             .await?)
+    }
+
+    async fn lease_deliveries(&mut self, batches: &[&Batch], max_bytes: usize) -> Result<Vec<Leased>> {
+        if batches.is_empty() {
+            return Ok(Vec::new());
+        }
+        let lease =
+            format!("select {} from postroom.lease_deliveries($1, $2, $3, $4, $5, $6, $7, $8)", Leased::COLUMNS);
+        Ok(sqlx::query_as(AssertSqlSafe(lease))
+            .bind(self.service.queue.name())
+            .bind(batches.iter().map(|batch| batch.party.tenant.as_str()).collect::<Vec<_>>())
+            .bind(batches.iter().map(|batch| batch.party.endpoint).collect::<Vec<_>>())
+            .bind(batches.iter().map(|batch| batch.cursor).collect::<Vec<_>>())
+            .bind(batches.iter().map(|batch| batch.count as i32).collect::<Vec<_>>())
+            .bind(&self.service.shared.name)
+            .bind(interval(self.service.timing.lease()))
+            .bind(max_bytes as i64)
+            .fetch_all(&mut *self.tx)
+            .await?)
+    }
+
+    async fn address(&mut self, messages: &mut [Leased]) -> Result<()> {
+        if messages.is_empty() {
+            return Ok(());
+        }
+        let (ids, leases): (Vec<_>, Vec<_>) = messages.iter().map(|message| (message.id, message.lease)).unzip();
+        let found: Vec<Address> =
+            sqlx::query_as(Address::SELECT).bind(ids).bind(leases).fetch_all(&mut *self.tx).await?;
+        let mut found: HashMap<_, _> = found.into_iter().map(|address| (address.id, Box::new(address))).collect();
+        messages.iter_mut().for_each(|message| message.address = found.remove(&message.id));
+        Ok(())
     }
 }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 
+use super::party::Party;
 use super::scheduler::{Batch, Scheduler};
 use crate::Tenant;
 
@@ -25,7 +26,7 @@ pub(super) struct LimitWait {
 
 #[derive(Default)]
 pub(super) struct HeldBack {
-    tenants: HashMap<Tenant, Hold>,
+    tenants: HashMap<Party, Hold>,
     next_offer: Option<Instant>,
 }
 
@@ -42,19 +43,19 @@ impl HeldBack {
     pub fn note(&mut self, batches: &[&Batch], waits: &[LimitWait], now: Instant) {
         let waits: HashMap<_, _> = waits.iter().map(|held| (&held.tenant, held.wait)).collect();
         for batch in batches {
-            let (Some(wait), Some(cursor)) = (waits.get(&batch.tenant), batch.cursor) else {
-                self.tenants.remove(&batch.tenant);
+            let (Some(wait), Some(cursor)) = (waits.get(&batch.party.tenant), batch.cursor) else {
+                self.tenants.remove(&batch.party);
                 continue;
             };
             let until = now + wait.map_or(CONCURRENCY_WAIT, Duration::from_secs_f64).clamp(MIN_WAIT, MAX_WAIT);
             let hold = Hold { cursor, until: Some(until), awaits_an_ending: wait.is_none() };
-            self.tenants.insert(batch.tenant.clone(), hold);
+            self.tenants.insert(batch.party.clone(), hold);
             self.next_offer = Some(self.next_offer.map_or(until, |next| next.min(until)));
         }
     }
 
     /// Where the tenant's messages start, if they wait for one of its attempts to end.
-    pub fn awaits_an_ending(&self, tenant: &Tenant) -> Option<DateTime<Utc>> {
+    pub fn awaits_an_ending(&self, tenant: &Party) -> Option<DateTime<Utc>> {
         self.tenants.get(tenant).filter(|hold| hold.awaits_an_ending).map(|hold| hold.cursor)
     }
 

@@ -5,6 +5,8 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use uuid::Uuid;
 
+use super::address::Address;
+use super::party::Party;
 use crate::{Envelope, Event, EventType, Id, MessageId, Metadata, OrderingKey, Source, Tenant};
 
 /// A `postroom.message`. As JSON it has all attributes but the body.
@@ -35,11 +37,16 @@ pub(super) struct Leased {
     /// Whether a limit held back any message in the same claim.
     #[serde(skip)]
     pub met_limit: bool,
+    /// Set where the destination has endpoints.
+    #[serde(skip)]
+    #[sqlx(skip)]
+    pub address: Option<Box<Address>>,
 }
 
 /// A leased message on its way to a slot.
 pub(super) struct Job {
     pub message: Leased,
+    pub party: Party,
     /// From before the claim was sent, so the lease lasts at least its length from here. The worker's
     /// wall clock is never compared with the database's.
     pub leased_at: Instant,
@@ -60,7 +67,7 @@ pub(super) struct Held {
 
 impl Job {
     pub fn new(message: Leased, leased_at: Instant, suspect: bool) -> Self {
-        Self { message, leased_at, ready_at: leased_at, suspect, alone: suspect }
+        Self { party: message.party(), message, leased_at, ready_at: leased_at, suspect, alone: suspect }
     }
 }
 
@@ -69,6 +76,10 @@ impl Leased {
                                content_type, aggregate_type, aggregate_id, ordering_key, correlation_id, causation_id, \
                                traceparent, tracestate, headers, replay_of, created_at, due_at, lease, \
                                postroom.setting('held_back') is not null as met_limit";
+
+    pub fn party(&self) -> Party {
+        Party { tenant: self.tenant.clone(), endpoint: self.address.as_ref().and_then(|address| address.endpoint) }
+    }
 
     pub fn held(&self) -> Held {
         Held { id: self.id, lease: self.lease }
@@ -115,6 +126,8 @@ impl Leased {
             metadata: self.metadata,
             replay_of: self.replay_of,
             created_at: self.created_at,
+            recipient: None,
+            answer: Default::default(),
         }
     }
 }

@@ -3,6 +3,8 @@
 //! Each queue has a `service`. Its `dispatcher` claims what its `scheduler` asks for, and each `slot` takes one attempt
 //! after another from start to end. The `connections` for handlers, and the `upkeep`, are shared by all queues.
 
+mod address;
+mod answers;
 mod attempt;
 mod builder;
 mod capacity;
@@ -13,6 +15,7 @@ mod failure;
 mod handlers;
 mod held_back;
 mod leased;
+mod party;
 mod policy;
 mod recent;
 mod rehearsal;

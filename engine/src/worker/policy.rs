@@ -43,6 +43,14 @@ impl Policy {
     /// for those. It grows to at most 128, and one tenant never has more than 8.
     pub const AUTO: usize = usize::MAX;
 
+    /// The default for a destination that has endpoints. Its 160 attempts outlast the five days after which a failing
+    /// endpoint is disabled, so an outage makes no delivery DEAD.
+    ///
+    /// There, each endpoint counts as a tenant, and [`AUTO`](Self::AUTO) gives 128 slots that grow to 4,096.
+    pub fn for_endpoints() -> Self {
+        Self { max_attempts: 160, ..Self::default() }
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         let problem = if !(1..=10_000).contains(&self.usual_slots()) {
             "`concurrency` must be between 1 and 10000"

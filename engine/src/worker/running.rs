@@ -78,6 +78,7 @@ impl Prepared {
                 break;
             }
         }
+        while self.upkeep.step(Chore::SweepRemoved).await? {}
         while self.upkeep.step(Chore::Retention).await? {}
         while self.upkeep.step(Chore::FoldCounts).await? {}
         while self.upkeep.step(Chore::SealAudit).await? {}

@@ -16,7 +16,7 @@ use super::report::Observer;
 use super::scheduler::{Assignment, Limits, Scheduler};
 use super::settle::Published;
 use crate::db::{Coalescer, Mode};
-use crate::{DbRole, Failure, Id, Policy, Postroom, Queue, Relay, Result, Tx};
+use crate::{DbRole, EndpointRules, Failure, Id, Policy, Postroom, Queue, Relay, Result, Tx};
 
 /// A message that loses this many races in a row has failed an attempt, so one that always loses comes to light.
 const MAX_CONFLICTS: u8 = 10;
@@ -120,6 +120,14 @@ impl Service {
             queue,
             policy,
             work,
+        }
+    }
+
+    /// Set for a destination that has endpoints.
+    pub fn endpoints(&self) -> Option<&EndpointRules> {
+        match &self.work {
+            Work::Publish(relay) => relay.endpoints.as_ref(),
+            Work::Handle(_) => None,
         }
     }
 

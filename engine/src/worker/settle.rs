@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use tokio::time::{sleep, timeout};
 
+use super::answers::Answered;
 use super::attempt::{Attempt, Ending};
 use super::failure::Next;
 use super::leased::{Held, Job};
@@ -26,7 +27,7 @@ pub(super) async fn record(service: &Service, attempt: &Attempt, ending: &Ending
         let write = async {
             match ending {
                 Ending::Completed => Ok(()),
-                Ending::Published => complete(service, Published { held, took }).await,
+                Ending::Published => complete(service, Published { held, took, answered: attempt.answered.clone() }).await,
                 Ending::Failed(Failure { next: Next::Snooze(wait), .. }) => snooze(postroom, held, *wait).await,
                 Ending::Failed(failure) => fail(service, attempt, failure).await,
                 Ending::Declined => call(postroom, DECLINE, &[held]).await,
@@ -54,7 +55,7 @@ pub(super) async fn release_all(service: &Service, jobs: Vec<Job>) {
         tracing::warn!(queue = %service.queue, %error, "could not give back unstarted messages; their leases will expire");
     }
     let (mut scheduler, now) = (service.scheduler(), Instant::now());
-    jobs.iter().for_each(|job| scheduler.offer_again(&job.message.tenant, job.message.due_at, now));
+    jobs.iter().for_each(|job| scheduler.offer_again(&job.party, job.message.due_at, now));
 }
 
 async fn call(postroom: &Postroom, statement: &'static str, held: &[Held]) -> Result<()> {
@@ -65,10 +66,11 @@ async fn call(postroom: &Postroom, statement: &'static str, held: &[Held]) -> Re
 }
 
 /// An event that its destination has taken.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Published {
     held: Held,
     took: Duration,
+    answered: Option<Answered>,
 }
 
 impl Batched for Published {
@@ -79,16 +81,17 @@ impl Batched for Published {
         let seconds: Vec<_> = events.iter().map(|event| event.took.as_secs_f32().to_string()).collect();
         let took = format!("{{{}}}", seconds.join(","));
         let mut tx = postroom.begin_with(DbRole::Worker, Mode::Write, &[("postroom.took", &took)]).await?;
+        let answered: Vec<_> = events.iter().filter_map(|event| event.answered.as_ref()).collect();
+        Answered::record_successes(&mut tx, answered).await?;
         sqlx::query("select postroom.complete_all($1, $2)").bind(ids).bind(leases).execute(&mut *tx).await?;
-        tx.note_written();
-        tx.commit().await?;
+        tx.commit_written().await?;
         Ok(vec![(); events.len()])
     }
 }
 
 async fn complete(service: &Service, event: Published) -> Result<()> {
     let postroom = &service.shared.postroom;
-    if service.shared.published.submit(postroom, event)?.await.is_ok() {
+    if service.shared.published.submit(postroom, event.clone())?.await.is_ok() {
         return Ok(());
     }
     match Published::write(postroom, &[event]).await.map(drop) {
@@ -108,6 +111,9 @@ async fn snooze(postroom: &Postroom, Held { id, lease }: Held, wait: Duration) -
 async fn fail(service: &Service, attempt: &Attempt, failure: &Failure) -> Result<()> {
     let class = [("postroom.error_class", failure.class.as_deref().unwrap_or_default())];
     let mut tx = service.shared.postroom.begin_with(DbRole::Worker, Mode::Write, &class).await?;
+    if let Some(answered) = &attempt.answered {
+        answered.record_failure(&mut tx, service).await?;
+    }
     let fail = "select postroom.fail(
                     $1, $2, $3, $4, greatest($5, case when $6 then postroom.backoff($7, $8, $9) end), $10, $11
                 )";

@@ -25,6 +25,7 @@ use tokio::time::{timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+use super::answers::Answered;
 use super::attempt::{Attempt, Ending};
 use super::capacity::{STALLED, Speed};
 use super::connections::Request;
@@ -69,7 +70,7 @@ impl Slot {
 
     async fn attempt(&mut self, service: &Arc<Service>, Assignment { ticket, speed, mut jobs, .. }: Assignment) {
         let mut attempt = Attempt::new(&jobs, service.timing);
-        let (due_at, suspect) = (jobs[0].message.due_at, jobs[0].suspect);
+        let (due_at, suspect, party) = (jobs[0].message.due_at, jobs[0].suspect, jobs[0].party.clone());
         let keyed = jobs.iter().any(|job| job.message.ordering_key.is_some());
 
         // Those that share a transaction are kept, in case they have to run again alone.
@@ -94,14 +95,14 @@ impl Slot {
             settle::record(service, &attempt, &ending).await;
         }
 
-        let held_back_from = service.held_back().awaits_an_ending(&attempt.tenant);
+        let held_back_from = service.held_back().awaits_an_ending(&party);
         let (mut scheduler, now) = (service.scheduler(), Instant::now());
         if let Some(cursor) = held_back_from {
-            scheduler.offer_again(&attempt.tenant, cursor, now);
+            scheduler.offer_again(&party, cursor, now);
         }
         // It is due again, or a successor may just have become due.
         if keyed || matches!(ending, Ending::Returned) {
-            scheduler.offer_again(&attempt.tenant, due_at, now);
+            scheduler.offer_again(&party, due_at, now);
         }
         if self.next.is_none() {
             scheduler.finish(ticket, took, now);
@@ -113,10 +114,19 @@ impl Slot {
         }
     }
 
-    async fn publish(&self, relay: &Relay, attempt: &mut Attempt, message: Leased) -> Result<Ending, Ending> {
+    async fn publish(&self, relay: &Relay, attempt: &mut Attempt, mut message: Leased) -> Result<Ending, Ending> {
         attempt.start()?;
-        let published = attempt.guard(&self.abandon, (relay.publish)(message.into_event())).await?;
-        Ok(published.map_or_else(Ending::Failed, |()| Ending::Published))
+        let event = match message.address.take() {
+            Some(address) => {
+                address.put_on(message.into_event(), &self.service.shared.postroom).map_err(Ending::Failed)?
+            }
+            None => message.into_event(),
+        };
+        let answer = event.answer.clone();
+        let published = attempt.guard(&self.abandon, (relay.publish)(event)).await;
+        let (held, took) = (attempt.held, attempt.took_each().unwrap_or_default());
+        attempt.answered = answer.lock().take().map(|answer| Answered { held, took, answer });
+        Ok(published?.map_or_else(Ending::Failed, |()| Ending::Published))
     }
 
     /// On an error the session is gone, which leaves its connection free for settling.

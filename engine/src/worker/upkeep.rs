@@ -21,6 +21,7 @@ pub(super) enum Chore {
     ReviewIncidents,
     MoveRenamed,
     ResolveResent,
+    SweepRemoved,
     Rehearse,
     SealAudit,
     Erase,
@@ -34,7 +35,7 @@ pub(super) struct Upkeep {
 }
 
 impl Chore {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Heartbeat,
         Self::ExpireLeases,
         Self::FillVacancies,
@@ -43,6 +44,7 @@ impl Chore {
         Self::ReviewIncidents,
         Self::MoveRenamed,
         Self::ResolveResent,
+        Self::SweepRemoved,
         Self::Rehearse,
         Self::SealAudit,
         Self::Erase,
@@ -58,6 +60,7 @@ impl Chore {
             Self::ReviewIncidents | Self::MoveRenamed | Self::SealAudit => (2000, 100),
             Self::ResolveResent => (5000, 100),
             Self::Erase => (2000, 50),
+            Self::SweepRemoved => (3000, 50),
             Self::Retention => (10_000, 20),
         };
         (Duration::from_millis(idle), Duration::from_millis(busy))
@@ -69,6 +72,7 @@ impl Chore {
             Self::Heartbeat | Self::ExpireLeases | Self::FillVacancies | Self::FoldCounts | Self::Rehearse => {
                 CALL_LIMIT
             }
+            Self::SweepRemoved => CALL_LIMIT,
             Self::AdvanceRuns
             | Self::ReviewIncidents
             | Self::MoveRenamed
@@ -108,6 +112,7 @@ impl Upkeep {
                 Chore::ReviewIncidents => Ok(self.count("select postroom.review_incidents()::integer").await? > 0),
                 Chore::MoveRenamed => Ok(self.count("select postroom.move_renamed()::integer").await? > 0),
                 Chore::ResolveResent => Ok(self.count("select postroom.resolve_resent()").await? > 0),
+                Chore::SweepRemoved => Ok(self.count("select postroom.sweep_removed()").await? > 0),
                 Chore::Rehearse => rehearsal::start_next(&self.shared, &self.services).await,
                 Chore::SealAudit => seal_audit(&self.shared.postroom).await,
                 Chore::Erase => Ok(self.count("select postroom.advance_erasure()::integer").await? > 0),

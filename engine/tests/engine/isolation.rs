@@ -15,6 +15,7 @@ struct Rows {
 
 /// Gives the tenant a row in every table that the console can read.
 async fn fill(world: &World, name: &str) -> Result<Rows> {
+    crate::portal::furnish(world, name).await?;
     let done = world.completed(name, "done").await?;
     let dead = world.postroom.accept(receipt!(name, "dead").ordering_key("k").build()?).await?.id;
     world.kill_all().await?;
@@ -63,7 +64,8 @@ async fn two_tenants() -> Result<(World, Rows)> {
         .sql("select postroom.review_incidents(), postroom.register_alert_target('chat', 'slack', '{}', 'http://c')")
         .await?;
     world.sql("select postroom.seal_audit()").await?;
-    let signed = "insert into postroom.audit_checkpoint values (true, 1, '', now(), now(), '', '')";
+    let signed =
+        "insert into postroom.audit_checkpoint values (true, 1, '', now(), now(), '', '') on conflict do nothing";
     world.sql(signed).await?;
     world.tenant("globex").set_backlog_cap(Some(200)).await?;
     world
@@ -77,7 +79,7 @@ async fn two_tenants() -> Result<(World, Rows)> {
 
 /// Each table and view that the role can read: its name, an expression that joins the readable columns into one
 /// text, and whether `tenant` is among them.
-async fn readable_by(world: &World, role: &str) -> Result<Vec<(String, String, bool)>> {
+pub async fn readable_by(world: &World, role: &str) -> Result<Vec<(String, String, bool)>> {
     let relations = sqlx::query_as(
         "select c.oid::regclass::text, format('concat_ws($$ $$, %s)', string_agg(quote_ident(a.attname), ', ')), bool_or(a.attname = 'tenant')
          from pg_class c
@@ -150,7 +152,7 @@ async fn the_overview_sees_the_metadata_of_the_listed_tenants_and_writes_nothing
 }
 
 /// Everything stored about globex, as one text.
-async fn everything_of_globex(connection: &mut sqlx::PgConnection) -> Result<String> {
+pub async fn everything_of_globex(connection: &mut sqlx::PgConnection) -> Result<String> {
     let query = sqlx::query_scalar(
         "select string_agg(query_to_xml(
              format('select t::text from %s t where t::text like ''%%globex%%'' order by 1', oid::regclass), true, false, ''

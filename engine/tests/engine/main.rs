@@ -30,6 +30,7 @@ mod network;
 mod ordering;
 mod outbox;
 mod overview;
+mod portal;
 mod privacy;
 mod probe;
 mod property;

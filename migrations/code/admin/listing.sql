@@ -155,11 +155,12 @@ begin
     );
     wanted := wanted - '{since,until}'::text[];
 
-    if wanted ?| '{message_id,ordering_key,correlation_id,aggregate_id}' then
+    if wanted ?| '{message_id,ordering_key,correlation_id,aggregate_id,endpoint}' then
         return array(
             select e.id from postroom.envelope e, postroom.if_status_fits(wanted, e.id)
             where e.id > after and e.id < before
               and (not wanted ? 'message_id' or e.id = any (array(select postroom.with_message_id(wanted ->> 'message_id'))))
+              and (not wanted ? 'endpoint' or e.endpoint = (wanted ->> 'endpoint')::uuid)
               and postroom.envelope_fits(
                   wanted, e.kind, e.queue, e.source, e.event_type, e.ordering_key, e.correlation_id, e.aggregate_type, e.aggregate_id
               )

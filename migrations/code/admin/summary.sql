@@ -19,6 +19,10 @@ create or replace view postroom.summary with (security_invoker) as
                    limit 1
                ),
                (
+                   select '{"why": "endpoint_disabled"}'::jsonb from postroom.endpoint p
+                   where (p.tenant, p.id) = (e.tenant, e.endpoint) and p.disabled_at is not null
+               ),
+               (
                    select jsonb_build_object(
                        'why', 'behind', 'id', h.id, 'message_id', h.message_id,
                        'state', (select hs.state from postroom.status hs where hs.id = h.id)
@@ -29,6 +33,9 @@ create or replace view postroom.summary with (security_invoker) as
                case
                    when not exists (select from postroom.live_worker w where (w.kind, w.queue) = (e.kind, e.queue))
                        then '{"why": "no_worker"}'::jsonb
+                   when s.due_at <= now() and exists (
+                       select from postroom.endpoint p where (p.tenant, p.id) = (e.tenant, e.endpoint) and p.probe_at is not null
+                   ) then '{"why": "endpoint_down"}'
                    when s.due_at <= now() then coalesce(postroom.waits_for_limit(e.tenant, e.kind, e.queue), '{"why": "turn"}')
                    when s.state = 'RETRYABLE' then jsonb_build_object('why', 'backoff', 'until', s.due_at)
                    else jsonb_build_object('why', 'delayed', 'until', s.due_at)
@@ -40,7 +47,8 @@ create or replace view postroom.summary with (security_invoker) as
            ) as actions,
            exists (select from postroom.allowed_actions() a where (a.action, a.state) = ('correct', s.state)) as correctable,
            copy.id as corrected_as,
-           e.replay_of is not null and postroom.corrected_as(e.replay_of) is not null as correction
+           e.replay_of is not null and postroom.corrected_as(e.replay_of) is not null as correction,
+           e.endpoint, e.delivery_of
     from postroom.envelope e
     cross join lateral (
         select s.state, s.version, s.changed_at, s.due_at, s.attempts, s.parked, s.purged from postroom.status s where s.id = e.id limit 1

@@ -13,7 +13,11 @@ begin
     select case when q.served then 'late' else 'no_worker' end,
            case when q.registered then b.kind end collate "default", case when q.registered then b.queue end collate "default",
            null::text, null::uuid, b.tenant collate "default", least(b.oldest_due, parked.since), b.pending + b.retryable,
-           not q.served or not failures.recent and (
+           not q.served or not failures.recent and not exists (
+               -- An endpoint that is disabled or down holds its deliveries back, which more workers would not change.
+               select from postroom.endpoint p
+               where (p.tenant, 'event', p.destination) = (b.tenant, b.kind, b.queue) and num_nonnulls(p.disabled_at, p.probe_at) > 0
+           ) and (
                b.oldest_due < now() - interval '5 minutes' and failures.remaining * 2 < b.pending + b.retryable
                or parked.since < now() - interval '5 minutes' and failures.remaining = 0
            )
@@ -49,6 +53,13 @@ begin
     return query
     select 'broker_lost', null::text, null::text, s.source collate "default", null::uuid, null::text, s.since, 0::bigint, true
     from postroom.lost_source s;
+
+    return query
+    select 'endpoint_disabled', 'event', p.destination collate "default", null::text, null::uuid, p.tenant collate "default",
+           min(p.disabled_at), count(*), true
+    from postroom.endpoint p
+    where p.disabled_at is not null and p.disabled_why in ('gone', 'failing')
+    group by p.destination, p.tenant;
 
     return query
     select 'unrouted', null::text, null::text, u.source collate "default", null::uuid, null::text, min(u.received_at), count(*), true

@@ -10,6 +10,7 @@ return format(
                                       else 'No worker serves the %1$s' end
         when 'backlog_full' then 'A full backlog turns receipts away'
         when 'broker_lost'  then 'The source %2$s cannot reach its broker'
+        when 'endpoint_disabled' then 'Endpoints of the %1$s were disabled'
         when 'unrouted'     then 'Deliveries from %2$s are unrouted'
         when 'refused'      then 'Deliveries from %2$s are refused'
         when 'run_stopped'  then 'A recovery run stopped itself'

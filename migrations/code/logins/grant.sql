@@ -11,6 +11,7 @@ return '{
     require_queues, start_names, narrow_author_of, register, report_problem, deregister,
     claim, due_tenants, due_suspects, lease_suspect, lease_batches,
     start, complete, complete_all, complete_handled, fail, backoff, release, decline,
+    declare_destination, due_endpoints, lease_deliveries, addresses, record_successes, record_failure,
     take_rehearsal, answer_rehearsal, stored_so_far
 }'::name[];
 

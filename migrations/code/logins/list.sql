@@ -6,7 +6,8 @@ begin atomic
     select r.oid, substring(r.rolname from '[^_]+$')
     from pg_roles r
     where r.rolname in (
-        'postroom_owner', 'postroom_app', 'postroom_worker', 'postroom_console', 'postroom_overview', 'postroom_auth', 'postroom_cdc'
+        'postroom_owner', 'postroom_app', 'postroom_worker', 'postroom_console', 'postroom_overview', 'postroom_auth', 'postroom_cdc',
+        'postroom_portal'
     );
 end;
 
@@ -73,7 +74,7 @@ begin
            case
                when l.powers && '{superuser, owner, worker, console, auth, read_all_data, server_files, replication, createrole}'
                    or l.powers @> '{bypassrls, table_grant}' then 'all'
-               when l.powers && '{cdc, table_grant}' or l.consumes || l.relays <> '{}' then 'some'
+               when l.powers && '{cdc, portal, table_grant}' or l.consumes || l.relays <> '{}' then 'some'
                else 'none'
            end
     from reach l

@@ -39,8 +39,8 @@ begin
         returning nullif(o.last_place, 0) into place;
     end if;
 
-    insert into postroom.work (id, version, changed_at, due_at, size, tenant, kind, queue, state, ordering_key, place)
-    values (e.id, version, now, greatest(now, not_before), e.size, e.tenant, e.kind, e.queue, 'PENDING', e.ordering_key, place);
+    insert into postroom.work (id, version, changed_at, due_at, size, tenant, kind, queue, state, ordering_key, place, endpoint)
+    values (e.id, version, now, greatest(now, not_before), e.size, e.tenant, e.kind, e.queue, 'PENDING', e.ordering_key, place, e.endpoint);
 end $$;
 
 -- Forgets a key whose head has ended, if nothing is behind it and no writer holds it. Returns whether it did.

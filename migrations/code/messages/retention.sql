@@ -111,6 +111,7 @@ begin
     group by o.tenant, o.kind, o.queue, o.state;
 
     delete from postroom.outcome where id = any (ids);
+    delete from postroom.answer a using postroom.envelope e where e.id = any (ids) and (a.tenant, a.id) = (e.tenant, e.id);
     delete from postroom.envelope where id = any (ids);
     delete from postroom.event where id = any (ids);
     delete from postroom.attempt where id = any (ids);

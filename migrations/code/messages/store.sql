@@ -28,9 +28,22 @@ end $$;
 
 -- Returns the new message's id, or null if its identity is taken. An event's `payload` is its body as
 -- JSON, or null if the body is not JSON.
-create or replace function postroom.store(e postroom.envelope, not_before timestamptz, payload json default null) returns uuid
+-- Where the destination has endpoints, this stores a delivery for each subscriber, and returns the id of the first.
+create or replace function postroom.store(
+    e postroom.envelope, not_before timestamptz, payload json default null, delivery_of uuid default null
+) returns uuid
 language plpgsql as $$
+declare
+    subscribers uuid[];
+    body bytea;
 begin
+    if e.kind = 'event' then
+        if e.endpoint is null and exists (select from postroom.endpoint_destination d where d.name = e.queue) then
+            subscribers := postroom.subscribers(e.tenant, e.queue, e.event_type);
+            e.endpoint := subscribers[1];
+        end if;
+        e.ordering_key := concat_ws('/', e.endpoint, e.aggregate_type, e.aggregate_id);
+    end if;
     e.created_at := clock_timestamp();
     e.id := postroom.new_id(e.created_at);
     if payload is not null then
@@ -40,12 +53,13 @@ begin
     insert into postroom.envelope (
         id, created_at, tenant, kind, queue, source, message_id, event_type, schema_version, content_type, body, size,
         fingerprint, aggregate_type, aggregate_id, ordering_key, correlation_id, causation_id, traceparent, tracestate,
-        headers, replay_of, replay_root
+        headers, replay_of, replay_root, endpoint, delivery_of
     )
     select
         e.id, e.created_at, e.tenant, e.kind, e.queue, e.source, e.message_id, e.event_type, e.schema_version,
         e.content_type, e.body, e.size, e.fingerprint, e.aggregate_type, e.aggregate_id, e.ordering_key,
-        e.correlation_id, e.causation_id, e.traceparent, e.tracestate, e.headers, e.replay_of, e.replay_root
+        e.correlation_id, e.causation_id, e.traceparent, e.tracestate, e.headers, e.replay_of, e.replay_root,
+        e.endpoint, delivery_of
     where not exists (select from postroom.erasure x where x.tenant = e.tenant)
     on conflict (message_id, tenant, source, queue) where message_id is not null and replay_of is null do nothing;
     if not found then
@@ -65,8 +79,8 @@ begin
             e.id, e.created_at, e.schema_version, e.tenant, e.queue, e.aggregate_type, e.aggregate_id, e.event_type,
             e.correlation_id, e.causation_id, e.traceparent, e.tracestate, e.replay_of, payload
         );
-        -- The commit hands it to change data capture, so nothing is left for a relay to do.
-        if e.queue = 'cdc' then
+        -- The commit hands it to change data capture, or no endpoint wants it, so nothing is left for a relay to do.
+        if e.queue = 'cdc' or subscribers = '{}' then
             insert into postroom.outcome (id, version, ended_at, attempts, tenant, kind, queue, state)
             values (e.id, 1, e.created_at, 0, e.tenant, e.kind, e.queue, 'COMPLETED');
             perform postroom.recount(e.tenant, e.kind, e.queue, null, 'COMPLETED');
@@ -74,9 +88,19 @@ begin
         end if;
     end if;
 
+    body := e.body;
     e.body := null;
     perform postroom.enqueue(e, 1, not_before);
     insert into postroom.delta (tenant, kind, queue, pending, accepted) values (e.tenant, e.kind, e.queue, 1, 1);
+
+    if subscribers[2] is not null then
+        -- The first delivery holds the idempotency key for all.
+        e.message_id := null;
+        e.body := body;
+        foreach e.endpoint in array subscribers[2:] loop
+            perform postroom.store(e, not_before, payload, e.id);
+        end loop;
+    end if;
     return e.id;
 end $$;
 

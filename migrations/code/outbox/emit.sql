@@ -20,7 +20,6 @@ begin
     e.size := octet_length(n.body);
     e.aggregate_type := n.aggregate_type;
     e.aggregate_id := n.aggregate_id;
-    e.ordering_key := n.aggregate_type || '/' || n.aggregate_id;
     e.correlation_id := n.correlation_id;
     e.causation_id := n.causation_id;
     e.traceparent := n.traceparent;

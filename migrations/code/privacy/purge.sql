@@ -1,7 +1,7 @@
 -- Purging one message's content on request, whatever its state and age.
 
 -- The messages that hold a message's content: its tree of replays and corrections, and the trees of the receipts that
--- the same delivery made for other consumers.
+-- the same delivery made for other consumers, or of the deliveries that the same event made for other endpoints.
 create or replace function postroom.copies_of(id uuid) returns uuid[]
 language sql stable
 return array(
@@ -14,6 +14,11 @@ return array(
         select twin.id from postroom.envelope twin
         where root.kind = 'receipt' and (twin.message_id, twin.tenant) = (root.message_id, root.tenant) and twin.replay_of is null
           and (twin.source, twin.event_type, twin.size) = (root.source, root.event_type, root.size)
+        union all
+        select root.delivery_of where root.delivery_of is not null
+        union all
+        select twin.id from postroom.envelope twin
+        where root.endpoint is not null and twin.delivery_of = coalesce(root.delivery_of, root.id) and twin.replay_of is null
     ) original (id)
     cross join postroom.tree(original.id) member
     where e.id = copies_of.id and e.tenant = postroom.current_tenant()

@@ -98,7 +98,7 @@ end;
 
 grant execute on function postroom.unclassified, postroom.shown_cause, postroom.last_cause to postroom_console, postroom_overview;
 
--- A purge's share of the work: removes error texts, and the causes that were derived from them.
+-- A purge's share of the work: removes error texts, the causes that were derived from them, and receivers' answers.
 create or replace function postroom.forget_errors(ids uuid[]) returns void
 language plpgsql as $$
 begin
@@ -108,4 +108,7 @@ begin
     if found and pg_try_advisory_xact_lock(hashtextextended('postroom.fold_counts', 0)) then
         perform postroom.fold_failures(10000, array(select distinct tenant from postroom.outcome where id = any (ids) and cause is not null));
     end if;
+    update postroom.answer a set body = null
+    from postroom.envelope e
+    where e.id = any (ids) and e.kind = 'event' and (a.tenant, a.id) = (e.tenant, e.id) and a.body is not null;
 end $$;

@@ -63,6 +63,7 @@ begin
     perform postroom.check_input(coalesce(
         case when kind is null or kind not in ('receipt', 'event') then 'kind must be receipt or event' end,
         postroom.name_problem('queue', queue),
+        case when kind = 'event' and postroom.has_endpoints(queue) then 'queue has customers'' endpoints, which only its own relay can serve' end,
         case when (max_count between 1 and 1000) is not true then 'max_count must be between 1 and 1000' end,
         case when (lease between '1 millisecond' and '7 days') is not true then 'lease must be between 1 millisecond and 7 days' end,
         case when (max_bytes > 0) is not true then 'max_bytes must be 1 or more' end

@@ -6,7 +6,7 @@
 
 -- The suspects that this worker may lease now.
 create or replace function postroom.due_suspects(kind text, queue text, worker text)
-returns table (id uuid, tenant text, due_at timestamptz, crashes integer)
+returns table (id uuid, tenant text, due_at timestamptz, crashes integer, endpoint uuid)
 language plpgsql stable security definer
 set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set jit = off
 set enable_seqscan = off set enable_bitmapscan = off as $$
@@ -14,23 +14,27 @@ begin
     perform postroom.require_queue(kind, queue);
     return query
     with held as materialized (
-        select w.tenant, w.kind, w.queue, w.crashes
+        select w.tenant, w.kind, w.queue, w.endpoint, w.crashes
         from postroom.work w
         where w.leased_until is not null and w.crashes > 0 and w.worker = due_suspects.worker
     )
-    select w.id, w.tenant, w.due_at, w.crashes
+    select w.id, w.tenant, w.due_at, w.crashes, w.endpoint
     from postroom.work w
     where (w.queue, w.kind) = (due_suspects.queue, due_suspects.kind) and w.state <> 'PROCESSING' and w.crashes > 0
       and not exists (
           select from held
-          where (held.tenant, held.kind, held.queue) = (w.tenant, w.kind, w.queue) or least(held.crashes, w.crashes) > 1
+          where (held.tenant, held.kind, held.queue, held.endpoint) is not distinct from (w.tenant, w.kind, w.queue, w.endpoint)
+             or least(held.crashes, w.crashes) > 1
       )
+      and not exists (select from postroom.endpoint p where (p.tenant, p.id) = (w.tenant, w.endpoint) and p.disabled_at is not null)
       and postroom.may_claim(w.kind, w.queue, w.tenant, w.due_at);
 end $$;
 
--- Leases the oldest of those: of one tenant, or of any if `tenant` is null. `due_suspects` checks the caller's right.
-create or replace function postroom.lease_suspect(kind text, queue text, tenant text, worker text, duration interval)
-returns setof postroom.message
+-- Leases the oldest of those: of one tenant or one of its endpoints, or of any if `tenant` is null.
+-- `due_suspects` checks the caller's right.
+create or replace function postroom.lease_suspect(
+    kind text, queue text, tenant text, worker text, duration interval, endpoint uuid default null
+) returns setof postroom.message
 language plpgsql security definer
 set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan set jit = off
 set enable_seqscan = off set enable_bitmapscan = off as $$
@@ -40,7 +44,7 @@ declare
 begin
     for suspect in
         select s.id, s.crashes from postroom.due_suspects(kind, queue, worker) s
-        where s.tenant = coalesce(lease_suspect.tenant, s.tenant)
+        where s.tenant = coalesce(lease_suspect.tenant, s.tenant) and (lease_suspect.endpoint is null or s.endpoint = lease_suspect.endpoint)
         order by s.due_at, s.id
     loop
         -- Another claim of this worker may be leasing such a message too, or may just have done so.

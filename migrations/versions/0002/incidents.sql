@@ -5,8 +5,8 @@ create table postroom.incident (
     id              uuid primary key default postroom.new_id(),
     type            text collate "C" not null
                     constraint incident_type check (type in (
-                        'broker_lost',
-                        'failing', 'late', 'no_worker', 'backlog_full', 'unrouted', 'refused', 'run_stopped'
+                        'failing', 'late', 'no_worker', 'backlog_full', 'broker_lost', 'endpoint_disabled',
+                        'unrouted', 'refused', 'run_stopped'
                     )),
     kind            text collate "C" constraint incident_kind check (kind in ('receipt', 'event')),
     queue           text collate "C",

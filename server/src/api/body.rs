@@ -79,6 +79,19 @@ impl<T: DeserializeOwned> FromRequest<Api> for Input<T> {
     }
 }
 
+/// The same, for a request whose members are all optional, and which may then have no body.
+pub struct OptionalInput<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest<Api> for OptionalInput<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, api: &Api) -> Result<Self, Problem> {
+        let (head, body) = request.into_parts();
+        let body = api.bodies.small(&head.headers, body).await?;
+        parse(if body.is_empty() { b"{}" } else { &body[..] }, content_type(&head.headers).as_deref()).map(Self)
+    }
+}
+
 /// Middleware that puts the limits of a small body on the console's forms.
 #[cfg(feature = "console")]
 pub async fn read_form(

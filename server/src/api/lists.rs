@@ -42,6 +42,8 @@ struct ListQuery {
     aggregate_id: Option<String>,
     /// Needs `aggregate_id`.
     aggregate_type: Option<String>,
+    /// For events: the endpoint that they go to.
+    endpoint: Option<Id>,
     /// Those stored from this time.
     #[serde(default, deserialize_with = "optional_time")]
     since: Option<DateTime<Utc>>,
@@ -68,6 +70,7 @@ impl ListQuery {
             .correlation_id(self.correlation_id)
             .aggregate_id(self.aggregate_id)
             .aggregate_type(self.aggregate_type)
+            .endpoint(self.endpoint)
             .since(self.since)
             .until(self.until);
         Ok((filter, paging(self.limit, self.cursor)))

@@ -7,6 +7,7 @@ mod audit;
 mod audit_seal;
 mod body;
 mod caller;
+mod endpoints;
 mod incidents;
 mod key_checks;
 mod keys;
@@ -49,6 +50,7 @@ use admission::{Admission, Admitted};
 use body::BodyLimits;
 #[cfg(feature = "console")]
 pub use body::read_form;
+pub use endpoints::{EndpointWithSecret, PublicUrl};
 use key_checks::KeyChecks;
 pub use postroom_connectors::http::Problem;
 use scrapers::Scrapers;
@@ -108,7 +110,8 @@ pub fn router(api: Api) -> Router {
                 .merge(posting::routes())
                 .merge(of_kind(Kind::Receipt, actions::of_receipts())),
         )
-        .nest("/events", of_kind(Kind::Event, of_a_message()))
+        .nest("/events", of_kind(Kind::Event, of_a_message().merge(endpoints::of_events())))
+        .merge(endpoints::in_tenant())
         .merge(tenant::routes())
         .merge(tenant_sources::in_tenant())
         .merge(privacy::in_tenant())
@@ -127,6 +130,7 @@ pub fn router(api: Api) -> Router {
         .merge(limits::across_tenants())
         .merge(audit::across_tenants())
         .merge(audit_seal::across_tenants())
+        .merge(endpoints::across_tenants())
         .merge(runs::routes())
         .merge(incidents::routes())
         .merge(unrouted::routes())

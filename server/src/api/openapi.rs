@@ -62,7 +62,7 @@ pub fn name_for_kind(routes: &mut OpenApi, kind: Kind) {
 }
 
 fn operations(item: &mut PathItem) -> impl Iterator<Item = &mut Operation> {
-    [&mut item.get, &mut item.post, &mut item.put, &mut item.delete].into_iter().flatten()
+    [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete].into_iter().flatten()
 }
 
 fn path_parameter(name: &str) -> ParameterBuilder {

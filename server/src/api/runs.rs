@@ -53,6 +53,8 @@ struct PreviewRequest {
     correlation_id: Option<String>,
     /// For events.
     aggregate_id: Option<String>,
+    /// The endpoint that events go to.
+    endpoint: Option<Id>,
     /// Needs `aggregate_id`.
     aggregate_type: Option<String>,
     message_id: Option<String>,
@@ -103,6 +105,7 @@ async fn preview_run(
         .source(request.source)
         .correlation_id(request.correlation_id)
         .aggregate_id(request.aggregate_id)
+        .endpoint(request.endpoint)
         .aggregate_type(request.aggregate_type)
         .message_id(request.message_id)
         .ordering_key(request.ordering_key)

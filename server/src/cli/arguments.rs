@@ -110,15 +110,19 @@ pub struct FilterArgs {
     aggregate_id: Option<String>,
     #[arg(long, requires = "aggregate_id")]
     aggregate_type: Option<String>,
+    /// The endpoint that events go to
+    #[arg(long)]
+    endpoint: Option<Id>,
 }
 
 impl FilterArgs {
     pub fn is_inbox_by_default(&self) -> bool {
-        !self.events && self.queue.queue().is_none()
+        !self.events && self.endpoint.is_none() && self.queue.queue().is_none()
     }
 
     pub fn filter(self) -> anyhow::Result<Filter> {
-        Ok(Filter::new(self.queue.kind(self.events)?)
+        Ok(Filter::new(self.queue.kind(self.events || self.endpoint.is_some())?)
+            .endpoint(self.endpoint)
             .state(self.state)
             .queue(self.queue.name())
             .message_id(self.message_id)

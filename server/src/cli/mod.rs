@@ -8,6 +8,7 @@ mod audit;
 mod audit_report;
 mod audit_seal;
 mod doctor;
+mod endpoints;
 mod incidents;
 mod keys;
 mod limits;
@@ -113,6 +114,8 @@ enum Operate {
     Privacy(privacy::Command),
     #[command(flatten)]
     Limits(limits::Command),
+    #[command(flatten)]
+    Endpoints(endpoints::Command),
     /// Requeue, replay or discard many messages, a sample first
     #[command(subcommand)]
     Run(runs::Command),
@@ -204,6 +207,7 @@ impl Operate {
             Self::Limits(command) => command.run(admin, output).await,
             Self::Pauses(command) => command.run(admin, output).await,
             Self::Privacy(command) => command.run(admin, output).await,
+            Self::Endpoints(command) => command.run(admin, output).await,
             Self::Run(command) => command.run(admin, output).await,
             Self::Incident(command) => command.run(admin, output).await,
             Self::Alert(command) => command.run(admin, output).await,

@@ -12,6 +12,7 @@ pub fn show(message: &Summary, output: Output) -> anyhow::Result<()> {
             row!["id", message.id],
             row!["tenant", message.tenant],
             row!["queue", queue(&message.queue)],
+            row!["endpoint", blank(message.endpoint)],
             row!["state", message.state],
             row!["version", message.version],
             row![

@@ -32,7 +32,8 @@ impl ConsumerConfig {
             &table,
             &[&["name", "function", "role", "cross_tenant", "rehearsable"], POLICY_KEYS].concat(),
         )?;
-        Ok(Self { policy: take_policy(document, &mut table)?, function: document.read(table)? })
+        let keys: PolicyKeys = document.read(table.split_off(POLICY_KEYS))?;
+        Ok(Self { policy: keys.over(Policy::default()), function: document.read(table)? })
     }
 
     pub fn name(&self) -> &ConsumerName {
@@ -58,7 +59,9 @@ pub struct RelayConfig {
 
 impl RelayConfig {
     pub(super) fn read<'a>(document: &Document<'a>, mut table: Table<'a>) -> Result<Self, Mistake> {
-        Ok(Self { policy: take_policy(document, &mut table)?, destination: document.read(table)? })
+        let keys: PolicyKeys = document.read(table.split_off(POLICY_KEYS))?;
+        let destination: DestinationConfig = document.read(table)?;
+        Ok(Self { policy: keys.over(destination.default_policy()), destination })
     }
 
     pub fn name(&self) -> &DestinationName {
@@ -83,16 +86,16 @@ struct PolicyKeys {
     max_backoff: Option<Span>,
 }
 
-fn take_policy<'a>(document: &Document<'a>, table: &mut Table<'a>) -> Result<Policy, Mistake> {
-    let keys: PolicyKeys = document.read(table.split_off(POLICY_KEYS))?;
-    let defaults = Policy::default();
-    let slots = |count: NonZeroU16| usize::from(count.get());
-    Ok(Policy {
-        concurrency: keys.concurrency.map_or(defaults.concurrency, slots),
-        tenant_concurrency: keys.tenant_concurrency.map(slots),
-        deadline: keys.deadline.map(Span::get),
-        max_attempts: keys.max_attempts.map_or(defaults.max_attempts, NonZeroU32::get),
-        first_backoff: keys.first_backoff.map_or(defaults.first_backoff, Span::get),
-        max_backoff: keys.max_backoff.map_or(defaults.max_backoff, Span::get),
-    })
+impl PolicyKeys {
+    fn over(self, defaults: Policy) -> Policy {
+        let slots = |count: NonZeroU16| usize::from(count.get());
+        Policy {
+            concurrency: self.concurrency.map_or(defaults.concurrency, slots),
+            tenant_concurrency: self.tenant_concurrency.map(slots),
+            deadline: self.deadline.map(Span::get),
+            max_attempts: self.max_attempts.map_or(defaults.max_attempts, NonZeroU32::get),
+            first_backoff: self.first_backoff.map_or(defaults.first_backoff, Span::get),
+            max_backoff: self.max_backoff.map_or(defaults.max_backoff, Span::get),
+        }
+    }
 }

@@ -4,7 +4,7 @@ use std::num::NonZeroU16;
 use ipnet::IpNet;
 use serde::Deserialize;
 
-use super::values::{Age, Span, listen, networks, optional_listen, origin, size};
+use super::values::{Age, Span, listen, networks, optional_listen, origin, origins, size};
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -15,6 +15,9 @@ pub struct Http {
     pub metrics_listen: Option<SocketAddr>,
     #[serde(deserialize_with = "origin")]
     pub public_url: Option<String>,
+    #[serde(deserialize_with = "origins")]
+    #[cfg_attr(not(feature = "console"), expect(dead_code))]
+    pub portal_origins: Vec<String>,
     pub secure_cookies: Option<bool>,
     #[serde(deserialize_with = "networks")]
     pub trusted_proxies: Vec<IpNet>,
@@ -34,6 +37,7 @@ impl Default for Http {
             listen: (Ipv4Addr::LOCALHOST, 8080).into(),
             metrics_listen: None,
             public_url: None,
+            portal_origins: Vec::new(),
             secure_cookies: None,
             trusted_proxies: Vec::new(),
             max_connections: const { NonZeroU16::new(4096).unwrap() },

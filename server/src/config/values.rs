@@ -76,11 +76,19 @@ pub fn optional_listen<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Opt
 }
 
 pub fn origin<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    Url::parse(&String::deserialize(deserializer)?)
+    parse_origin(&String::deserialize(deserializer)?).map(Some)
+}
+
+pub fn origins<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    Vec::<String>::deserialize(deserializer)?.iter().map(|text| parse_origin(text)).collect()
+}
+
+fn parse_origin<E: Error>(text: &str) -> Result<String, E> {
+    Url::parse(text)
         .ok()
         .filter(|url| matches!(url.scheme(), "http" | "https") && url.path() == "/")
-        .map(|url| Some(url.origin().ascii_serialization()))
-        .ok_or_else(|| D::Error::custom(r#"must be like "https://postroom.example.com", with no path"#))
+        .map(|url| url.origin().ascii_serialization())
+        .ok_or_else(|| E::custom(r#"must be like "https://postroom.example.com", with no path"#))
 }
 
 pub fn networks<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<IpNet>, D::Error> {

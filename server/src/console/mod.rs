@@ -23,11 +23,13 @@ pub struct Options {
     pub public_origin: Option<String>,
     /// The identity provider, if people sign in through one.
     pub oidc: Option<Oidc>,
+    /// The origins whose pages may show the portal in a frame.
+    pub portal_origins: Vec<String>,
 }
 
 /// Every route of the console, and the fallback.
 pub fn router(postroom: Postroom, options: Options) -> anyhow::Result<Router> {
-    let Options { secure_cookies, public_origin, oidc } = options;
+    let Options { secure_cookies, public_origin, oidc, portal_origins } = options;
     let sessions = sessions::layer(&postroom, secure_cookies);
     let sign_on = oidc.as_ref().map(|oidc| SignOn {
         name: oidc.name.clone(),
@@ -50,5 +52,5 @@ pub fn router(postroom: Postroom, options: Options) -> anyhow::Result<Router> {
     Ok(routes
         .merge(assets::routes())
         .route_layer(middleware::from_fn_with_state(public_origin, protection::refuse_cross_site))
-        .layer(middleware::from_fn(protection::set_headers)))
+        .layer(middleware::from_fn_with_state(portal_origins.join(" "), protection::set_headers)))
 }

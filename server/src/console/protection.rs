@@ -38,14 +38,17 @@ fn is_same_origin(request: &Request, public_origin: Option<&str>) -> bool {
 }
 
 /// Gives the page a script nonce, and the response its protective headers where it has none.
-pub async fn set_headers(mut request: Request, next: Next) -> Response {
+/// Only the portal can be framed, and only by `portal_origins`.
+pub async fn set_headers(State(portal_origins): State<String>, mut request: Request, next: Next) -> Response {
+    let framed = !portal_origins.is_empty() && request.uri().path().split('/').nth(1) == Some("portal");
+    let ancestors = if framed { &portal_origins } else { "'none'" };
     let nonce = Nonce::new();
     let policy = format!(
         "default-src 'none'; script-src 'self' 'nonce-{nonce}' 'wasm-unsafe-eval'; \
          style-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; \
-         base-uri 'none'; frame-ancestors 'none'"
+         base-uri 'none'; frame-ancestors {ancestors}"
     );
-    let policy = HeaderValue::try_from(policy).expect("a nonce is base64");
+    let policy = HeaderValue::try_from(policy).expect("a nonce and an origin are ASCII");
     request.extensions_mut().insert(nonce);
 
     let mut response = next.run(request).await;
@@ -61,6 +64,9 @@ pub async fn set_headers(mut request: Request, next: Next) -> Response {
         (HeaderName::from_static("cross-origin-resource-policy"), "same-origin"),
     ] {
         headers.entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    if framed {
+        headers.remove(X_FRAME_OPTIONS);
     }
     response
 }

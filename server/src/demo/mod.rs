@@ -3,6 +3,7 @@
 //! Every message is accepted, handled and delivered by the real engine. Only the counts behind the
 //! charts are moved in time and given times of their own, so that the shops have a past.
 
+mod customers;
 mod history;
 mod partners;
 mod sales;
@@ -59,6 +60,7 @@ pub async fn run(
         let admin = postroom.admin(Principal::trusted("demo", Channel::Library));
         let welcome = Welcome::issue(&admin, server.address(), site.private_url.clone()).await?;
         let senders = Senders::new(&welcome, signing_secret)?;
+        customers::add_endpoints(&admin, &partners.url).await?;
         tell(Stage::Listening, &welcome)?;
 
         if !site.has_history {
@@ -76,7 +78,7 @@ pub async fn run(
             story.paused_tenant().await?;
         }
         deploy(&mut worker, &postroom, Build::Mended).await?;
-        partners.break_warehouse();
+        partners.break_down();
         tell(Stage::Played, &welcome)?;
         senders.keep_selling().await;
         Ok(())

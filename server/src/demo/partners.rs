@@ -29,6 +29,8 @@ impl Partners {
         let router = Router::new()
             .route("/mailer", post(async |_: Bytes| StatusCode::NO_CONTENT))
             .route("/chat", post(async |_: Bytes| "ok"))
+            .route("/shops/{shop}/orders", post(async |_: Bytes| r#"{"received":true}"#))
+            .route("/shops/{shop}/erp", post(bookkeeping))
             .route("/warehouse", post(warehouse))
             .with_state(broke_at.clone());
         Ok(Self {
@@ -38,7 +40,8 @@ impl Partners {
         })
     }
 
-    pub fn break_warehouse(&self) {
+    /// The warehouse fails for a while, and one shop's bookkeeping for good.
+    pub fn break_down(&self) {
         self.broke_at.get_or_init(Instant::now);
     }
 }
@@ -47,5 +50,12 @@ async fn warehouse(State(broke_at): State<BrokeAt>, _: Bytes) -> StatusCode {
     match broke_at.get() {
         Some(at) if at.elapsed() < OUTAGE => StatusCode::SERVICE_UNAVAILABLE,
         _ => StatusCode::NO_CONTENT,
+    }
+}
+
+async fn bookkeeping(State(broke_at): State<BrokeAt>, _: Bytes) -> (StatusCode, &'static str) {
+    match broke_at.get() {
+        Some(_) => (StatusCode::SERVICE_UNAVAILABLE, r#"{"error":"the ledger is closed for the year-end audit"}"#),
+        None => (StatusCode::OK, r#"{"booked":true}"#),
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use postroom::{Consumer, Failure, Message, NewEvent, Payload, Policy, Postroom, RunningWorker, Tx};
 use serde::{Deserialize, Serialize};
 
+use super::customers;
 use super::sales::TENANTS;
 
 #[derive(Clone, Copy)]
@@ -60,14 +61,17 @@ async fn place_order(tx: &mut Tx, message: Message<Order>) -> Result<(), Failure
     record_order(tx, &message, "placed").await?;
     // The three largest shops keep their goods in a warehouse; the others only send a mail.
     let destination = if TENANTS[..3].contains(&message.tenant.as_str()) { "warehouse" } else { "default" };
-    let event = NewEvent::builder()
-        .aggregate_type("order")
-        .aggregate_id(&message.payload.number)
-        .event_type("order.confirmed")
-        .destination(destination)
-        .payload(Payload::json(&message.payload)?)
-        .build()?;
-    postroom::emit(tx, event).await?;
+    let to_endpoints = customers::shops().contains(&message.tenant.as_str()).then_some("customers");
+    for destination in [Some(destination), to_endpoints].into_iter().flatten() {
+        let event = NewEvent::builder()
+            .aggregate_type("order")
+            .aggregate_id(&message.payload.number)
+            .event_type("order.confirmed")
+            .destination(destination)
+            .payload(Payload::json(&message.payload)?)
+            .build()?;
+        postroom::emit(tx, event).await?;
+    }
     Ok(())
 }
 

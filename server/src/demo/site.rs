@@ -8,7 +8,7 @@ use super::sales::TENANTS;
 use super::secret;
 use crate::database::Database;
 
-const QUEUES: [&str; 6] = ["orders", "payments", "stock", "default", "warehouse", "alert:slack"];
+const QUEUES: [&str; 7] = ["orders", "payments", "stock", "default", "warehouse", "customers", "alert:slack"];
 
 /// The demo's database, migrated and holding the shops' tables.
 pub struct Site {

@@ -13,6 +13,7 @@ pub const SIGNPOSTS: &str = "
 A bad deploy has left thousands of payments DEAD, and the fix is out: start at Failures.
 Incidents has it too, and under Resolved the record of an earlier one.
 Search for order-1001 (a conflict and replays) and order-1002 (a poison message).
+One of acme's endpoints is down: see Outbox, then Endpoints. Its portal opens from there too.
 Ctrl-C stops everything.
 ";
 

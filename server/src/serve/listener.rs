@@ -57,9 +57,10 @@ impl From<&Http> for Settings {
 
 /// Serves until `stop`, and then until the requests under way are answered.
 pub async fn serve(mut socket: TcpListener, router: Router, settings: Settings, stop: CancellationToken) {
-    // Leave descriptors for the pools and the relays, however many clients connect.
+    // Leave descriptors for the pools and the relays, however many clients connect. Customers' endpoints take one each
+    // while they are in use, so it asks for all that it may have.
     let descriptors = u64::from(settings.max_connections) + 1024;
-    if rlimit::increase_nofile_limit(descriptors).is_ok_and(|limit| limit < descriptors) {
+    if rlimit::increase_nofile_limit(u64::MAX).is_ok_and(|limit| limit < descriptors) {
         tracing::warn!("the limit on open files is below {descriptors}; raise it, or lower http.max_connections");
     }
     let places = Budget::new(settings.max_connections.into());

@@ -71,6 +71,8 @@ impl Server {
             ingress.spawn(listener::serve(socket, metrics.router(), (&config.http).into(), stop.clone()));
         }
         let router = router.layer(Extension(sources.routers()));
+        let public_url = config.http.public_url.clone().unwrap_or_else(|| format!("http://{address}"));
+        let router = router.layer(Extension(crate::api::PublicUrl(public_url)));
         ingress.spawn(listener::serve(socket, router, (&config.http).into(), stop.clone()));
         ingress.spawn(sources.run(stop.clone()));
         if let Some(destination) = config.audit.send_checkpoints_to.clone() {

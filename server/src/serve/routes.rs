@@ -23,6 +23,7 @@ fn console(pools: &Pools, config: &Config, api: Api) -> anyhow::Result<Router> {
         secure_cookies: config.http.secure_cookies(),
         public_origin: config.http.public_url.clone(),
         oidc: config.oidc.clone(),
+        portal_origins: config.http.portal_origins.clone(),
     };
     if options.secure_cookies && options.public_origin.is_none() {
         tracing::info!("signing in needs HTTPS; to allow plain HTTP, set http.secure_cookies = false");

@@ -16,6 +16,7 @@ const OWN: [&str; 4] = ["sign-in", "sign-in-by-link", "sign-out", "change-passwo
 
 /// A well-formed call of each action on the tenant acme, in an order in which all succeed.
 async fn calls(site: &Site) -> Result<Vec<(&'static str, Fields)>> {
+    let on_endpoints = crate::portal::calls("acme", &site.failed_delivery("acme").await?);
     let completed = site.completed("acme", "done", Payload::raw_json("{}")).await?;
     let (first, second, third) =
         (site.dead("acme", "a").await?, site.dead("acme", "b").await?, site.dead("acme", "c").await?);
@@ -36,7 +37,7 @@ async fn calls(site: &Site) -> Result<Vec<(&'static str, Fields)>> {
     let on_acme = |more: &[(&str, &str)]| fields(&[&[("scope", "one"), ("tenant", "acme")], more].concat());
     let requeue = [("action", "requeue"), ("filter[kind]", "receipt"), ("filter[tenant]", "acme")];
     let ages = [("purge_after", "30 days"), ("drop_receipts_after", ""), ("drop_events_after", "never")];
-    Ok(vec![
+    let calls = vec![
         ("requeue", about(&first, &[])),
         ("rehearse", about(&third, &[])),
         ("discard", about(&second, &[("reason", "why")])),
@@ -47,6 +48,7 @@ async fn calls(site: &Site) -> Result<Vec<(&'static str, Fields)>> {
         ("resume", fields(&[("tenant", ""), ("queue", "receipt:billing")])),
         ("cap-backlog", fields(&[("tenant", "acme"), ("cap", "1000")])),
         ("set-limit", fields(&[("tenant", "acme"), ("queue", "receipt:billing"), ("version", "0"), ("rate", "10/s")])),
+        ("open-portal", fields(&[("tenant", "acme")])),
         ("preview-run", fields(&requeue)),
         ("preview-picked", fields(&[&requeue[..], &[("picked[]", &picked)]].concat())),
         ("start-run", fields(&[("run", &run), ("reason", "why")])),
@@ -80,7 +82,8 @@ async fn calls(site: &Site) -> Result<Vec<(&'static str, Fields)>> {
         ("purge", about(&completed, &[("reason", "why")])),
         ("erase-tenant", fields(&[("tenant", "acme"), ("confirm", "acme"), ("reason", "why")])),
         ("restore-tenant", fields(&[("tenant", "acme"), ("reason", "why")])),
-    ])
+    ];
+    Ok([calls, on_endpoints].concat())
 }
 
 /// Every action commits with an audit row, and a preview makes a run. So if these stand still, nothing happened.

@@ -13,6 +13,7 @@ mod lists;
 mod messages;
 mod pages;
 mod payloads;
+mod portal;
 #[path = "../server/harness/proxy.rs"]
 mod proxy;
 mod runs;

@@ -10,6 +10,7 @@ use tokio::process::{Child, Command};
 use crate::browser::Browser;
 
 pub const PASSWORD: &str = "a password for the tests";
+const SECRET_KEY: &str = "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef";
 
 /// One `postroom serve`, with no consumers: messages move only when a test says so.
 pub struct Replica {
@@ -31,7 +32,7 @@ impl Site {
 
     pub async fn configured(config: &str) -> Result<Self> {
         let database = TestDatabase::create().await?;
-        let postroom = database.postroom().await?;
+        let postroom = database.postroom().await?.with_secret_key(Some(SECRET_KEY.parse()?));
         let admin = postroom.admin(Principal::trusted("test", Channel::Library));
         Ok(Self { replica: serve(config, database.url()).await?, postroom, admin, database })
     }
@@ -113,6 +114,7 @@ async fn serve(config: &str, database_url: &str) -> Result<Replica> {
         .args(["serve", "--listen", "127.0.0.1:0", "--config"])
         .arg(file.path())
         .env("DATABASE_URL", database_url)
+        .env("POSTROOM_SECRET_KEY", SECRET_KEY)
         .env("RUST_LOG", "error")
         .stdout(Stdio::piped())
         .kill_on_drop(true)

@@ -2,6 +2,7 @@
 
 mod database;
 mod disk;
+mod endpoints;
 #[allow(dead_code, unused_imports, reason = "the server's tests use the rest")]
 #[path = "../server/harness/mod.rs"]
 mod harness;

@@ -72,6 +72,8 @@ async fn the_demo_tells_its_story_on_a_private_database_and_takes_it_away_again(
     assert_eq!(longest_due.unwrap().1, "gadget-barn");
     let failing = ["list", "--destination", "warehouse", "--state", "retryable"];
     eventually("the warehouse fails", async || items(&failing).await.pop()).await;
+    let down = async || items(&["endpoint", "list", "--state", "failing"]).await.pop();
+    assert_eq!(eventually("an endpoint is down", down).await["description"], "Bookkeeping");
 
     for (state, queue) in [("open", "payments"), ("resolved", "orders")] {
         let found = async || {

@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::harness::{Client, Replica, Reply, Site, eventually, receipt};
+use crate::harness::{CONFIG, CUSTOMERS, Client, Replica, Reply, Site, eventually, receipt};
 
 /// Whatever belongs to acme has this in it.
 const MARK: &str = "acme";
@@ -21,6 +21,7 @@ struct Targets {
     source: &'static str,
     unrouted: String,
     incident: String,
+    endpoint: String,
     email: String,
     version: Value,
 }
@@ -54,6 +55,10 @@ impl Targets {
                 api.items("incidents").await.into_iter().find(|incident| incident["type"] == "failing")
             })
             .await),
+            endpoint: id(&api
+                .post("tenants/acme/endpoints", json!({ "url": "http://127.0.0.1:1/confidential" }))
+                .await
+                .is(201)),
             email: "ops@acme.example".into(),
             version: dead["version"].clone(),
         }
@@ -71,6 +76,7 @@ impl Targets {
             source: NO_ID,
             unrouted,
             incident,
+            endpoint: NO_ID.into(),
             email,
             version: self.version.clone(),
         }
@@ -93,6 +99,7 @@ impl Targets {
             "q" => json!(self.receipt),
             "since" => json!("2020-01-01T00:00:00Z"),
             "cause" => json!("the+card+%23+was+declined"),
+            "url" => json!("http://127.0.0.1:1/"),
             "format" => json!("csv"),
             "name" | "reason" | "request_id" | "source" | "message_id" | "event_type" | "text" => json!("x"),
             _ => return None,
@@ -142,10 +149,11 @@ impl Route {
             .replace("sources/{id}", &format!("sources/{}", targets.source))
             .replace("unrouted/{id}", &format!("unrouted/{}", targets.unrouted))
             .replace("incidents/{id}", &format!("incidents/{}", targets.incident))
+            .replace("endpoints/{id}", &format!("endpoints/{}", targets.endpoint))
             .replace("{run}", &targets.run)
             .replace("{email}", &targets.email)
             .replace("{number}", "1");
-        let pair = |name: &String| format!("{name}={}", targets.value_for(name).unwrap().as_str().unwrap());
+        let pair = |name: &String| format!("{name}={}", targets.value_for(name).unwrap().to_string().trim_matches('"'));
         let query = self.required_query.iter().map(pair).collect::<Vec<_>>().join("&");
         let members = self.members.iter().filter(|name| !(path.contains("/events/") && *name == "consumer"));
         let mut body: Value = members.filter_map(|name| Some((name.clone(), targets.value_for(name)?))).collect();
@@ -172,7 +180,8 @@ const CHANGES: &str = "select (select count(*) from postroom.audit where action 
 
 #[tokio::test]
 async fn no_route_gives_more_than_the_callers_grant() {
-    let (site, replica) = Site::serving().await;
+    let site = Site::with_secret_key().await;
+    let replica = site.serve(&format!("{CONFIG}{CUSTOMERS}")).await;
     let acme = Targets::of_acme(&replica).await;
     let source = "insert into postroom.tenant_source (tenant, id, template, name, source)
                   values ('acme', $1::uuid, 'shop', 'acme-eu', 'shop/acme-eu')";
@@ -229,7 +238,7 @@ async fn no_route_gives_more_than_the_callers_grant() {
 
 #[tokio::test]
 async fn policies_bind_even_when_the_server_logs_in_as_a_superuser() {
-    let site = Site::new().await;
+    let site = Site::with_secret_key().await;
     let replica = site.serve_with("", &[("DATABASE_URL", site.database.superuser_url())]).await;
     let theirs = replica.post("acme", receipt("m", "t")).await;
     let outsider = site.client(&replica, "admin", "globex").await;

@@ -11,6 +11,7 @@ mod database_tls;
 mod demo;
 mod doctor;
 mod encodings;
+mod endpoints;
 mod failing;
 mod floods;
 mod harness;

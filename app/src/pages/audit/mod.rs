@@ -96,6 +96,9 @@ fn subject(entry: &AuditEntry) -> AnyView {
     let context: Vec<&String> = entry.queue.iter().chain(&entry.detail).collect();
     let context = words::joined(&context);
     let link = match (entry.subject, &entry.tenant, entry.run) {
+        (Some(id), Some(tenant), _) if entry.action.ends_with("_endpoint") => {
+            (crate::request::Place::console(tenant).endpoint(id), "Endpoint".to_owned(), "")
+        }
         (Some(id), Some(tenant), _) => {
             let unnamed = if entry.kind == Some(Kind::Event) { "Event" } else { "Message" };
             let name = entry.event.as_deref().or(entry.message_id.as_deref());

@@ -59,6 +59,10 @@ pub fn advice(visit: &Visit, incident: &Incident) -> Option<AnyView> {
         IncidentType::BrokerLost => {
             ("Check the broker and the way to it. The source reconnects by itself.", health("Show the error"))
         }
+        IncidentType::EndpointDisabled => (
+            "Tell their owners. Then enable each endpoint, remove it, or keep it disabled.",
+            Some(("Show the endpoints", visit.link("/endpoints").with("state", "disabled"))),
+        ),
         IncidentType::Unrouted => ("Give each delivery a tenant, or discard it.", health("Show the deliveries")),
         IncidentType::Refused => {
             ("Check the source's secrets and limits against the sender's.", health("Show the reasons"))

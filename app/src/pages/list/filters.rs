@@ -36,7 +36,7 @@ pub fn trimmed(mut filter: Filter) -> Filter {
 }
 
 pub fn form(url: &Url, filter: &Filter, queues: Vec<String>, rows: &[Summary]) -> AnyView {
-    let kept = ["tenant", "state", "failing", "cause"]
+    let kept = ["tenant", "state", "failing", "cause", "endpoint"]
         .map(|name| url.text(name).map(|value| view! { <input type="hidden" name=name value=value.to_owned() /> }));
     let noun = words::queue(filter.kind);
     let mut options = vec![(String::new(), format!("Every {}", noun.to_lowercase()))];
@@ -90,17 +90,20 @@ fn input(name: &'static str, label: &'static str, value: &Option<String>, known:
     .into_any()
 }
 
-/// The filter that has no field, since it is reached from Failures.
+/// The filters that have no field, since they are reached from Failures and from an endpoint.
 #[component]
 pub fn FilterChips(filter: Filter) -> impl IntoView {
-    let wider = Visit::current().url.without("cause").without("cursor");
-    filter.cause.map(|cause| {
-        view! {
-            <p class="chip">
-                <span class="muted">"Cause"</span>
-                <span class="lead">{cause}</span>
-                <a href=wider aria-label="Show every cause"><Icon shape=Shape::CROSS /></a>
-            </p>
-        }
-    })
+    let chip = |(name, value): (&'static str, Option<String>)| {
+        let wider = Visit::current().url.without(name).without("cursor");
+        value.map(|value| {
+            view! {
+                <p class="chip">
+                    <span class="muted">{words::capitalized(name)}</span>
+                    <span class="lead">{value}</span>
+                    <a href=wider aria-label=format!("Show every {name}")><Icon shape=Shape::CROSS /></a>
+                </p>
+            }
+        })
+    };
+    [("cause", filter.cause), ("endpoint", filter.endpoint.map(|id| id.to_string()))].map(chip)
 }

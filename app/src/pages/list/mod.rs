@@ -79,6 +79,7 @@ struct Listing {
     matching: Option<i64>,
     /// The queues that a replay may go to, besides each message's own.
     targets: Vec<String>,
+    endpoints: Option<Url>,
 }
 
 impl Listing {
@@ -119,7 +120,8 @@ impl Listing {
             let of_kind = registered.iter().filter(|queue| queue.kind() == filter.kind);
             targets.extend(of_kind.map(|queue| queue.name().to_owned()));
         }
-        Ok(Self { queues, rows, shown, newer, changed, bulk_actions, matching, targets })
+        let endpoints = super::endpoints::link(visit, filter.kind).await?;
+        Ok(Self { queues, rows, shown, newer, changed, bulk_actions, matching, targets, endpoints })
     }
 
     fn view(self, visit: &Visit, filter: &Filter) -> AnyView {
@@ -135,6 +137,7 @@ impl Listing {
         let names: Vec<String> = self.queues.iter().map(|counts| counts.queue.name().to_owned()).collect();
         let form = filters::form(&visit.url, filter, names, &self.rows.items);
         let pause = pause(visit, filter);
+        let endpoints = self.endpoints.map(|url| view! { <a class="button" href=url>"Endpoints"</a> });
         let selection = Selection::of(visit, filter, &self.rows.items);
         let content = if !self.rows.items.is_empty() {
             view! {
@@ -156,7 +159,7 @@ impl Listing {
             past_the_end().unwrap_or_else(|| no_match(visit.link(visit.url.path())))
         };
         view! {
-            <Heading title=words::list(filter.kind)>{pause}</Heading>
+            <Heading title=words::list(filter.kind)>{pause}{endpoints}</Heading>
             {form}
             <div class="tab-row" data-live="counts">
                 <Tabs label="State" tabs=tabs(&self.queues, filter, &here) />

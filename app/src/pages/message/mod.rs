@@ -15,7 +15,8 @@ use super::privacy::message::CopiesLink;
 use crate::frame::Page;
 use crate::kit::preview::{self, Preview};
 use crate::kit::{Callout, Diff, Panel, Payload, ReplayTree, Shape, StateBadge, Time, Tone, message_name, words};
-use crate::request::{Problem, Url, Visit};
+use crate::pages::endpoints::Sending;
+use crate::request::{Place, Problem, Url, Visit};
 use controls::Controls;
 use details::{Details, Headers, Situation};
 use timeline::{Diffs, Timeline};
@@ -55,6 +56,7 @@ struct Story {
     queues: Vec<Queue>,
     body: Option<Body>,
     diffs: Diffs,
+    sending: Sending,
     /// For a correction or a corrected message: the payload before and after.
     corrected: Option<(String, String)>,
 }
@@ -92,11 +94,12 @@ impl Story {
         let lineage = tenant.lineage(message.id).await?;
         let redirectable = message.actions.contains(&RunAction::Replay) && visit.may(Role::Operator, None);
         let queues = if redirectable { tenant.queues().await? } else { Vec::new() };
-        Ok(Self { message, moments, lineage, queues, body, diffs, corrected })
+        let sending = Sending::load(tenant, &message).await?;
+        Ok(Self { message, moments, lineage, queues, body, diffs, sending, corrected })
     }
 
     fn view(self, visit: &Visit) -> AnyView {
-        let Self { message, moments, lineage, queues, body, diffs, corrected } = self;
+        let Self { message, moments, lineage, queues, body, diffs, sending, corrected } = self;
         let (tenant, id, kind) = (message.tenant.clone(), message.id, message.queue.kind());
         let back = visit.url.text("back").and_then(Url::local);
         let back = back.unwrap_or(Url::list(kind).with("tenant", &tenant));
@@ -117,6 +120,7 @@ impl Story {
                 </Panel>
             }
         });
+        let (attempts, endpoints) = sending.view(&Place::console(&tenant), id);
         let headers = body.as_ref().map(|body| view! { <Headers headers=body.headers.clone() /> });
         let payload = match body {
             Some(body) => view! { <Payload body download=Url::payload(&tenant, id) /> }.into_any(),
@@ -133,10 +137,12 @@ impl Story {
             <div data-live="situation"><Situation message=message.clone() /></div>
             <div class="split">
                 <div class="sections">
+                    <div data-live="attempts">{attempts}</div>
                     <Panel title="Timeline" live="timeline">{timeline}</Panel>
                     {payload}
                 </div>
                 <div class="sections">
+                    <div data-live="endpoints">{endpoints}</div>
                     <div data-live="lineage">{tree}</div>
                     {correction}
                     <Details message />

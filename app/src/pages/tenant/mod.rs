@@ -10,6 +10,7 @@ use super::privacy::Erased;
 use super::traffic::{self, TrafficSection};
 use crate::frame::{Attention, Page};
 use crate::kit::FirstMessage;
+use crate::pages::endpoints::OfTenant;
 use crate::request::{Problem, Visit};
 use limits::Limits;
 use queues::Queues;
@@ -23,6 +24,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
     let limits = admin.limits().await?;
     let traffic = TrafficSection::load(&visit).await?;
     let cap = admin.backlog_cap().await?;
+    let endpoints = OfTenant::load(&visit).await?;
 
     let (title, attention, banners) = (tenant.to_string(), Attention::of(&counts), pauses.clone());
     let view = move || {
@@ -42,6 +44,7 @@ pub async fn page(visit: Visit) -> Result<Page, Problem> {
                     }
                     .into_any()
                 }}
+                {endpoints.map(OfTenant::view)}
             </div>
         }
     };

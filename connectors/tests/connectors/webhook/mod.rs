@@ -4,7 +4,7 @@ mod destination;
 mod encodings;
 mod event_types;
 mod in_house;
-mod libraries;
+pub mod libraries;
 mod limits;
 mod official;
 mod presets;

@@ -110,8 +110,7 @@ impl TenantAdmin {
     }
 
     /// Records that receivers' answers to one event were shown, or with `None` those in a list.
-    #[doc(hidden)]
-    pub async fn note_answers(&self, event: Option<Id>) -> Result<()> {
+    pub(crate) async fn note_answers(&self, event: Option<Id>) -> Result<()> {
         self.require(Role::Operator)?;
         self.admin().note_reading("view_answer", Some(vec![self.tenant()]), event).await
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::admin::{Principal, Role};
+use crate::admin::{Channel, Principal, Role};
 use crate::db::Mode;
 use crate::{DbRole, Error, Postroom, Result, Tenant, Tx};
 
@@ -144,12 +144,16 @@ impl TenantAdmin {
     }
 
     pub(in crate::admin) async fn read(&self) -> Result<Tx> {
-        self.admin.begin(DbRole::Console, Mode::Read, ("postroom.tenant", self.tenant.as_str())).await
+        self.admin.begin(self.db_role(), Mode::Read, ("postroom.tenant", self.tenant.as_str())).await
     }
 
     pub(in crate::admin) async fn operate(&self) -> Result<Tx> {
         self.require(Role::Operator)?;
-        self.admin.begin(DbRole::Console, Mode::Write, ("postroom.tenant", self.tenant.as_str())).await
+        self.admin.begin(self.db_role(), Mode::Write, ("postroom.tenant", self.tenant.as_str())).await
+    }
+
+    fn db_role(&self) -> DbRole {
+        if self.admin.principal.channel == Channel::Portal { DbRole::Portal } else { DbRole::Console }
     }
 }
 

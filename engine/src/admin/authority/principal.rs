@@ -30,6 +30,8 @@ words! {
         Cli = "cli",
         /// A program's own call.
         Library = "library",
+        /// The customers' portal.
+        Portal = "portal",
     }
 }
 

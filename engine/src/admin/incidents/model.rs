@@ -18,6 +18,8 @@ words! {
         BacklogFull = "backlog_full",
         /// No replica can reach a source's broker. For a destination, its events are [`Failing`](Self::Failing).
         BrokerLost = "broker_lost",
+        /// Endpoints were disabled, since they answered 410 or failed for too long. Its counts are of endpoints.
+        EndpointDisabled = "endpoint_disabled",
         /// Deliveries from one source could not become receipts, and wait for an admin.
         Unrouted = "unrouted",
         /// Requests to one source keep being refused.

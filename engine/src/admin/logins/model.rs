@@ -19,6 +19,8 @@ words! {
         Overview = "overview",
         /// It holds `postroom_auth`.
         Auth = "auth",
+        /// It holds `postroom_portal`.
+        Portal = "portal",
         /// It holds `postroom_cdc`.
         Cdc = "cdc",
         /// It holds `pg_read_all_data`.
@@ -123,6 +125,7 @@ impl Power {
             Self::Console => "read and operate on any tenant",
             Self::Overview => "read every tenant's metadata",
             Self::Auth => "manage accounts, keys and logins",
+            Self::Portal => "manage any tenant's endpoints",
             Self::Cdc => "read the events for cdc",
             Self::ReadAllData => "read all data, through pg_read_all_data",
             Self::BypassRls => "bypass row-level security",

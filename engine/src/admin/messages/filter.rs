@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 
 use crate::admin::setters;
 use crate::names::{check_optional, check_time};
-use crate::{Error, Kind, Result, State};
+use crate::{Error, Id, Kind, Result, State};
 
 /// Which messages to list, or to act on in a run. Every field that is set must match exactly.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,6 +32,8 @@ pub struct Filter {
     pub aggregate_id: Option<String>,
     /// Its kind, where ids of several kinds can be equal. It needs `aggregate_id`.
     pub aggregate_type: Option<String>,
+    /// The endpoint that events go to.
+    pub endpoint: Option<Id>,
     /// Those stored from this time.
     pub since: Option<DateTime<Utc>>,
     /// Those stored before this time.
@@ -60,6 +62,7 @@ impl Filter {
             correlation_id: None,
             aggregate_id: None,
             aggregate_type: None,
+            endpoint: None,
             since: None,
             until: None,
             more: MoreFields,
@@ -68,7 +71,7 @@ impl Filter {
 
     setters!(state: State, queue: String, message_id: String, ordering_key: String, cause: String);
     setters!(event_type: String, source: String, correlation_id: String, aggregate_id: String, aggregate_type: String);
-    setters!(since: DateTime<Utc>, until: DateTime<Utc>);
+    setters!(endpoint: Id, since: DateTime<Utc>, until: DateTime<Utc>);
 
     /// Sets [`failing`](Self#structfield.failing).
     #[must_use]
@@ -84,6 +87,9 @@ impl Filter {
             Kind::Receipt if self.aggregate_id.is_some() => {
                 return Err(Error::invalid("aggregate_id", "applies only to events"));
             }
+            Kind::Receipt if self.endpoint.is_some() => {
+                return Err(Error::invalid("endpoint", "applies only to events"));
+            }
             _ if self.aggregate_type.is_some() && self.aggregate_id.is_none() => {
                 return Err(Error::invalid("aggregate_type", "needs aggregate_id"));
             }
@@ -94,7 +100,7 @@ impl Filter {
             "message_id": self.message_id, "ordering_key": self.ordering_key, "cause": self.cause,
             "event_type": self.event_type, "source": self.source, "correlation_id": self.correlation_id,
             "aggregate_id": self.aggregate_id, "aggregate_type": self.aggregate_type,
-            "since": self.since, "until": self.until,
+            "endpoint": self.endpoint, "since": self.since, "until": self.until,
         });
         let set = fields.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
         set.map(|(name, value)| check_optional(name, value.as_str()).map(|()| (name.clone(), value.clone()))).collect()

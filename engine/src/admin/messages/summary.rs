@@ -76,6 +76,10 @@ model! {
         pub corrected_as: Option<Id>,
         /// Whether it is such a copy, of `replay_of`.
         pub correction: bool,
+        /// The customer's endpoint that an event goes to.
+        pub endpoint: Option<Id>,
+        /// Where an event went to several endpoints: its id, which is that of its first delivery.
+        pub delivery_of: Option<Id>,
     }
 
     /// Why a message is waiting. It displays as one sentence.
@@ -91,6 +95,10 @@ model! {
             /// When the pause expires.
             until: Option<DateTime<Utc>>,
         },
+        /// Its endpoint is disabled.
+        EndpointDisabled,
+        /// Its endpoint is down, and gets one delivery at a time until it answers.
+        EndpointDown,
         /// An earlier message holds its ordering key.
         Behind {
             /// The key's head.
@@ -136,6 +144,10 @@ impl fmt::Display for Waiting {
             Self::Paused { by, reason, until: Some(until) } => {
                 write!(f, "Paused by {by} until {}: {reason}", utc(until))
             }
+            Self::EndpointDisabled => f.write_str("Its endpoint is disabled."),
+            Self::EndpointDown => {
+                f.write_str("Its endpoint is down, and gets one delivery at a time until it answers.")
+            }
             Self::Behind { id, message_id, state } => {
                 let head = message_id.clone().unwrap_or_else(|| id.to_string());
                 write!(f, "Behind {head}, which has the same ordering key and is {state}.")
@@ -161,7 +173,7 @@ async fn load(tx: &mut Tx, ids: &[Id]) -> Result<Vec<Summary>> {
         "select id, tenant, kind, queue, state, version, source, message_id, event_type, schema_version, aggregate_type,
                 aggregate_id, ordering_key, correlation_id, causation_id, traceparent, replay_of, size, content_type,
                 purged, created_at, changed_at, due_at, attempts, cause, held_behind, waiting, actions,
-                correctable, corrected_as, correction
+                correctable, corrected_as, correction, endpoint, delivery_of
          from postroom.summary
          where id = any ($1)
          order by id desc",

@@ -9,6 +9,9 @@ use crate::worker::capacity::{Capacity, Grant, Load, STALLED, Speed};
 
 /// Under [`Policy::AUTO`], the most slots that a queue grows to.
 const MAX_AUTO_SLOTS: usize = 128;
+/// The same two figures for a destination with endpoints. There a slot costs only a socket, and a thousand may hang.
+const ENDPOINT_SLOTS: usize = 128;
+const MAX_ENDPOINT_SLOTS: usize = 4096;
 /// Slow and unknown tenants get no added slot while the running messages are this large.
 const MAX_RUNNING_BYTES: usize = 256 << 20;
 
@@ -20,6 +23,8 @@ pub(in crate::worker) struct Limits {
     pub(super) ceiling: Capacity,
     pub(super) per_tenant: usize,
     pub(super) per_transaction: usize,
+    /// Whether these are the automatic limits of a destination with endpoints.
+    pub(super) for_endpoints: bool,
 }
 
 impl Limits {
@@ -32,7 +37,17 @@ impl Limits {
             Capacity::new(slots.min(connections.unwrap_or(usize::MAX))).reserving_at_most(left)
         };
         let per_tenant = policy.tenant_concurrency.unwrap_or(policy.usual_slots());
-        Self { usual: capacity(policy.usual_slots()), ceiling: capacity(most), per_tenant, per_transaction }
+        let (usual, ceiling) = (capacity(policy.usual_slots()), capacity(most));
+        Self { usual, ceiling, per_tenant, per_transaction, for_endpoints: false }
+    }
+
+    pub fn for_endpoints(policy: &Policy) -> Self {
+        let limits = Self::new(policy, 1, None);
+        if policy.concurrency != Policy::AUTO {
+            return limits;
+        }
+        let (usual, ceiling) = (Capacity::new(ENDPOINT_SLOTS), Capacity::new(MAX_ENDPOINT_SLOTS));
+        Self { usual, ceiling, for_endpoints: true, ..limits }
     }
 }
 
@@ -50,7 +65,6 @@ impl SlotGrant {
 }
 
 /// The slots in use.
-#[derive(Default)]
 pub(super) struct Loads {
     all: Load,
     not_stalled: Load,
@@ -58,15 +72,6 @@ pub(super) struct Loads {
 }
 
 impl Loads {
-    pub fn of<'a>(running: impl Iterator<Item = &'a Running>, now: Instant) -> Self {
-        let mut loads = Self::default();
-        for running in running {
-            loads.add(running.grant, now);
-            loads.bytes += running.bytes;
-        }
-        loads
-    }
-
     pub fn add(&mut self, grant: SlotGrant, now: Instant) {
         self.all.add(grant.ceiling, now);
         if !grant.is_stalled(now) {
@@ -76,6 +81,22 @@ impl Loads {
 }
 
 impl Scheduler {
+    /// The slots of these attempts, and of the lasting ones.
+    pub(super) fn loads<'a>(&self, running: impl Iterator<Item = &'a Running>, now: Instant) -> Loads {
+        let all = Load::of_slow(self.lasting.len());
+        let mut loads = Loads { all, not_stalled: Load::default(), bytes: self.lasting_bytes };
+        for running in running {
+            loads.add(running.grant, now);
+            loads.bytes += running.bytes;
+        }
+        loads
+    }
+
+    /// Whether anyone at all could have one more slot.
+    pub(super) fn has_room(&self, loads: &Loads) -> bool {
+        loads.not_stalled.used < self.limits.usual.size && loads.all.used < self.limits.ceiling.size
+    }
+
     /// Grants one more slot to a tenant that holds `held`, if it may have it.
     pub(super) fn admit(&self, loads: &Loads, state: &TenantState, held: usize, now: Instant) -> Option<SlotGrant> {
         let Limits { usual, ceiling, per_tenant, .. } = self.limits;
@@ -86,6 +107,13 @@ impl Scheduler {
         let grant = ceiling.admit(&loads.all, speed, held, now)?;
         if usual.size == ceiling.size {
             return Some(SlotGrant { usual: grant, ceiling: grant });
+        }
+        if self.limits.for_endpoints {
+            // Every endpoint may have one slot. Further ones need its answers to keep coming, and leave half of all free.
+            let may_have = held == 0 || state.keeps_answering(now) && loads.all.used < ceiling.size / 2;
+            let fits = loads.not_stalled.used + usize::from(held > 0) < usual.size
+                && (speed == Speed::Normal || loads.bytes < MAX_RUNNING_BYTES);
+            return (may_have && fits).then_some(SlotGrant { usual: grant, ceiling: grant });
         }
         // The added slots give every tenant one, and are otherwise only for tenants whose attempts keep ending.
         let may_add = match speed {
@@ -101,7 +129,10 @@ impl Scheduler {
         if self.ready.is_empty() {
             return None;
         }
-        let loads = Loads::of(self.running.iter(), now);
+        let loads = self.loads(self.running.iter(), now);
+        if !self.has_room(&loads) {
+            return None;
+        }
         let (mut fewest, mut best) = (usize::MAX, None);
         for (place, tenant) in self.ready.iter().enumerate() {
             let state = &self.tenants[tenant];

@@ -2,6 +2,8 @@
 //!
 //! A tenant is *waiting* while the database may have more for it, a message is *ready* from its claim until it gets a
 //! slot, and then it is *running*. The scheduler does no I/O and reads no clock: each call is told the time.
+//!
+//! Where a destination has endpoints, each endpoint takes the place of a tenant here. See [`Party`].
 
 mod admission;
 mod plan;
@@ -15,10 +17,10 @@ use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 
-use super::capacity::Speed;
+use super::capacity::{SLOW, Speed};
 use super::leased::Job;
 use super::recent::Recent;
-use crate::Tenant;
+use crate::worker::party::Party;
 pub(super) use admission::Limits;
 use admission::SlotGrant;
 pub(super) use plan::Batch;
@@ -32,28 +34,32 @@ const SHARING_PAUSE: Duration = Duration::from_millis(300);
 
 pub(super) struct Scheduler {
     limits: Limits,
-    tenants: HashMap<Tenant, TenantState>,
+    tenants: HashMap<Party, TenantState>,
     /// The waiting tenants that have shown no backlog yet, newest first, so that they queue behind neither a backlog nor
     /// a crowd that arrived just before them.
-    newcomers: VecDeque<Tenant>,
+    newcomers: VecDeque<Party>,
     /// The other waiting tenants, in round-robin order.
-    backlogged: VecDeque<Tenant>,
+    backlogged: VecDeque<Party>,
     /// The two lists alternate in going first, so that neither starves the other.
     newcomers_first: bool,
     /// The tenants that have a crash suspect to retry.
-    suspected: VecDeque<Tenant>,
+    suspected: VecDeque<Party>,
     /// The tenants that have ready messages, in round-robin order. Each claim moves the newcomers to the front.
-    ready: VecDeque<Tenant>,
+    ready: VecDeque<Party>,
     running: Vec<Running>,
+    /// The attempts at endpoints that have become slow, and the size of their messages. Thousands can hang at once, so
+    /// they are kept apart from `running`, which every decision goes through.
+    lasting: HashMap<Ticket, Running>,
+    lasting_bytes: usize,
     /// How long the messages of tenants that are idle now took.
-    history: Recent<Tenant, Duration>,
+    history: Recent<Party, Duration>,
     last_quick: Option<Instant>,
     broke_up: Option<Instant>,
     last_ticket: Ticket,
 }
 
 /// Names one use of a slot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Ticket(u64);
 
 /// What a slot is to run: one message, or several of one tenant in a shared transaction.
@@ -67,7 +73,7 @@ pub(super) struct Assignment {
 
 struct Running {
     ticket: Ticket,
-    tenant: Tenant,
+    tenant: Party,
     grant: SlotGrant,
     started: Instant,
     quick: bool,
@@ -85,6 +91,8 @@ impl Scheduler {
             suspected: VecDeque::new(),
             ready: VecDeque::new(),
             running: Vec::new(),
+            lasting: HashMap::new(),
+            lasting_bytes: 0,
             history: Recent::default(),
             last_quick: None,
             broke_up: None,
@@ -93,7 +101,7 @@ impl Scheduler {
     }
 
     /// Notes that the tenant has messages due from `cursor` onwards.
-    pub fn offer(&mut self, tenant: &Tenant, cursor: DateTime<Utc>, now: Instant) {
+    pub fn offer(&mut self, tenant: &Party, cursor: DateTime<Utc>, now: Instant) {
         let state = self.state(tenant, now);
         if state.wait_from(cursor) {
             (state.waiting_since, state.served) = (now, 0);
@@ -102,7 +110,7 @@ impl Scheduler {
     }
 
     /// The same, for a tenant that has just been served and may have more, such as the next message of a key.
-    pub fn offer_again(&mut self, tenant: &Tenant, cursor: DateTime<Utc>, now: Instant) {
+    pub fn offer_again(&mut self, tenant: &Party, cursor: DateTime<Utc>, now: Instant) {
         let state = self.state(tenant, now);
         if !state.wait_from(cursor) {
             return;
@@ -112,7 +120,7 @@ impl Scheduler {
         self.newcomers.insert(newer.count(), tenant.clone());
     }
 
-    pub fn offer_suspect(&mut self, tenant: &Tenant, now: Instant) {
+    pub fn offer_suspect(&mut self, tenant: &Party, now: Instant) {
         if !std::mem::replace(&mut self.state(tenant, now).suspected, true) {
             self.suspected.push_back(tenant.clone());
         }
@@ -121,9 +129,9 @@ impl Scheduler {
     /// Takes in a claim's result. `cut_short` says that it ended at the byte limit, or failed, so that a
     /// short batch proves nothing about its tenant.
     pub fn claimed(&mut self, batches: &[Batch], jobs: Vec<Job>, cut_short: bool, now: Instant) {
-        for Batch { tenant, cursor, count } in batches {
+        for Batch { party: tenant, cursor, count } in batches {
             let Some(cursor) = *cursor else { continue };
-            let own = jobs.iter().filter(|job| job.message.tenant == *tenant);
+            let own = jobs.iter().filter(|job| job.party == *tenant);
             let (got, cursor) = own.fold((0, cursor), |(got, _), job| (got + 1, job.message.due_at));
             let state = self.state(tenant, now);
             (state.served, state.in_claim) = (state.served + got, false);
@@ -137,7 +145,7 @@ impl Scheduler {
         }
         jobs.into_iter().for_each(|job| self.make_ready(job, now));
         self.ready.make_contiguous().sort_by_cached_key(|tenant| Reverse(self.tenants[tenant].newcomer_since(now)));
-        batches.iter().for_each(|batch| self.forget_if_idle(&batch.tenant));
+        batches.iter().for_each(|batch| self.forget_if_idle(&batch.party));
     }
 
     /// Fills a slot with the oldest ready message of the tenant that has the fewest running, and with
@@ -222,19 +230,34 @@ impl Scheduler {
     }
 
     fn make_ready(&mut self, job: Job, now: Instant) {
-        let tenant = job.message.tenant.clone();
+        let tenant = job.party.clone();
         if self.state(&tenant, now).push_ready(Job { ready_at: now, ..job }) {
             self.ready.push_back(tenant);
         }
     }
 
     fn stop_running(&mut self, ticket: Ticket, now: Instant) -> Running {
-        let place = self.running.iter().position(|running| running.ticket == ticket);
-        let ended = self.running.swap_remove(place.expect("a ticket is finished once"));
+        let ended = match self.running.iter().position(|running| running.ticket == ticket) {
+            Some(place) => self.running.swap_remove(place),
+            None => {
+                let ended = self.lasting.remove(&ticket).expect("a ticket is finished once");
+                self.lasting_bytes -= ended.bytes;
+                ended
+            }
+        };
         let starts = &mut self.state(&ended.tenant, now).running;
         let place = starts.iter().position(|started| *started == ended.started);
         starts.swap_remove(place.expect("its tenant has its start"));
         ended
+    }
+
+    fn set_lasting_apart(&mut self, now: Instant) {
+        if self.limits.for_endpoints {
+            for running in self.running.extract_if(.., |running| now >= running.started + SLOW) {
+                self.lasting_bytes += running.bytes;
+                self.lasting.insert(running.ticket, running);
+            }
+        }
     }
 
     fn resume(&mut self, running: Running, now: Instant) {
@@ -242,7 +265,7 @@ impl Scheduler {
         self.running.push(running);
     }
 
-    fn measure(&mut self, tenant: &Tenant, took: Duration, now: Instant) {
+    fn measure(&mut self, tenant: &Party, took: Duration, now: Instant) {
         self.state(tenant, now).measure(took, now);
         if took < QUICK {
             self.last_quick = Some(now);
@@ -254,11 +277,11 @@ impl Scheduler {
         if self.broke_up.is_some_and(|at| now < at + SHARING_PAUSE) { 1 } else { self.limits.per_transaction }
     }
 
-    fn state(&mut self, tenant: &Tenant, now: Instant) -> &mut TenantState {
+    fn state(&mut self, tenant: &Party, now: Instant) -> &mut TenantState {
         self.tenants.entry(tenant.clone()).or_insert_with(|| TenantState::new(self.history.remove(tenant), now))
     }
 
-    fn forget_if_idle(&mut self, tenant: &Tenant) {
+    fn forget_if_idle(&mut self, tenant: &Party) {
         if self.tenants.get(tenant).is_some_and(TenantState::is_idle)
             && let Some((tenant, TenantState { took: Some(took), .. })) = self.tenants.remove_entry(tenant)
         {

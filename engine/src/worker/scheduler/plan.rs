@@ -9,8 +9,8 @@ use chrono::{DateTime, Utc};
 use super::Scheduler;
 use super::admission::Loads;
 use super::tenant::TenantState;
-use crate::Tenant;
 use crate::worker::capacity::STALLED;
+use crate::worker::party::Party;
 
 const MAX_PREFETCH: usize = 1024;
 /// Each tenant in a claim costs a query, so a prefetch takes at least this many of a tenant's messages.
@@ -22,7 +22,7 @@ const MIN_CLAIM_BYTES: usize = 1 << 20;
 /// One tenant's part of a claim.
 #[derive(Debug)]
 pub(in crate::worker) struct Batch {
-    pub tenant: Tenant,
+    pub party: Party,
     /// Where its due messages start. `None` asks for one of its crash suspects instead.
     pub cursor: Option<DateTime<Utc>>,
     pub count: usize,
@@ -51,8 +51,9 @@ impl Scheduler {
         {
             self.backlogged.push_back(tenant);
         }
+        self.set_lasting_apart(now);
         let batches = plan(self, now);
-        for Batch { tenant, cursor, .. } in &batches {
+        for Batch { party: tenant, cursor, .. } in &batches {
             let state = self.tenants.get_mut(tenant).expect("it is waiting");
             let mut lists = match cursor {
                 Some(_) => {
@@ -85,13 +86,16 @@ impl Scheduler {
     fn starts(&self, now: Instant) -> Vec<Batch> {
         let prefetch_size = self.prefetch_size(now);
         let mut loads = self.expected_loads(prefetch_size > 0, now);
+        if !self.has_room(&loads) {
+            return Vec::new();
+        }
 
         let mut suspects = Vec::new();
         for tenant in &self.suspected {
             let state = &self.tenants[tenant];
             if let Some(grant) = self.admit(&loads, state, state.running.len(), now) {
                 loads.add(grant, now);
-                suspects.push(Batch { tenant: tenant.clone(), cursor: None, count: 1 });
+                suspects.push(Batch { party: tenant.clone(), cursor: None, count: 1 });
             }
         }
         if !suspects.is_empty() {
@@ -107,7 +111,7 @@ impl Scheduler {
                 state.ready.is_empty() && self.admit(&loads, state, state.running.len(), now).is_some()
             })
             .take(self.running.len() + self.limits.usual.size)
-            .map(|(tenant, state, _)| (Batch { tenant: tenant.clone(), cursor: state.cursor, count: 0 }, state))
+            .map(|(tenant, state, _)| (Batch { party: tenant.clone(), cursor: state.cursor, count: 0 }, state))
             .collect();
 
         // Each slot goes to the tenant that would have the fewest.
@@ -143,7 +147,7 @@ impl Scheduler {
         let batches = (1..=chosen.len()).rev().zip(chosen).map(|(left, (tenant, state, _))| {
             let count = wanted.div_ceil(left).min(most(state) - state.ready.len());
             wanted -= count;
-            Batch { tenant: tenant.clone(), cursor: state.cursor, count }
+            Batch { party: tenant.clone(), cursor: state.cursor, count }
         });
         batches.collect()
     }
@@ -151,7 +155,7 @@ impl Scheduler {
     /// The slots that will be in use once the quick attempts have ended and the other ready messages have started.
     fn expected_loads(&self, prefetching: bool, now: Instant) -> Loads {
         let lasting = self.running.iter().filter(|it| !(prefetching && it.quick && !it.grant.is_stalled(now)));
-        let mut loads = Loads::of(lasting, now);
+        let mut loads = self.loads(lasting, now);
         for state in self.ready_tenants().filter(|state| !state.is_quick() && !state.is_stalled(now)) {
             for held in (state.running.len()..).take(state.ready.len()) {
                 let Some(grant) = self.admit(&loads, state, held, now) else { break };
@@ -171,7 +175,7 @@ impl Scheduler {
     }
 
     /// The waiting tenants, from the two lists in alternation, and whether each is a newcomer.
-    fn waiting(&self) -> impl Iterator<Item = (&Tenant, &TenantState, bool)> {
+    fn waiting(&self) -> impl Iterator<Item = (&Party, &TenantState, bool)> {
         let order = [self.newcomers_first, !self.newcomers_first];
         let places = 0..self.newcomers.len().max(self.backlogged.len());
         places.flat_map(move |place| order.map(|is_new| (place, is_new))).filter_map(|(place, is_new)| {

@@ -10,6 +10,8 @@ use crate::worker::leased::Job;
 /// A tenant is a newcomer until it has had this many messages in a row, or has been waiting this long.
 const NEWCOMER_MESSAGES: usize = 16;
 const NEWCOMER_TIME: Duration = Duration::from_secs(1);
+/// An attempt that took this long probably ended in a time-out.
+const UNANSWERED: Duration = Duration::from_secs(10);
 /// What a shared transaction is sized to take, well inside the time at which it breaks up.
 const SHARED_TIME: Duration = Duration::from_millis(60);
 
@@ -77,6 +79,11 @@ impl TenantState {
             Some(took) if took >= STALLED || self.is_stalled(now) => Speed::Medium,
             Some(_) => Speed::Normal,
         }
+    }
+
+    /// Whether its last attempt ended by itself, and none of those that are running is overdue by that measure.
+    pub fn keeps_answering(&self, now: Instant) -> bool {
+        self.took.is_some_and(|took| took < UNANSWERED && !self.has_run_for(SLOW.max(2 * took), now))
     }
 
     pub fn is_quick(&self) -> bool {

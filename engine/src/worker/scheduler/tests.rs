@@ -55,8 +55,8 @@ impl Simulation {
         tenant.due.extend(tenant.sent..tenant.sent + count);
         tenant.sent += count;
         if let Some(oldest) = tenant.due.front() {
-            let Leased { tenant, due_at, .. } = message(number, *oldest);
-            self.scheduler.offer(&tenant, due_at, self.now);
+            let oldest = message(number, *oldest);
+            self.scheduler.offer(&oldest.party(), oldest.due_at, self.now);
         }
     }
 
@@ -85,7 +85,7 @@ impl Simulation {
         for Job { message, .. } in self.scheduler.take_stale(ms(500), now) {
             let due = &mut self.tenants[number_of(&message)].due;
             due.insert(due.partition_point(|n| *n < message.due_at.timestamp()), message.due_at.timestamp());
-            self.scheduler.offer_again(&message.tenant, message.due_at, now);
+            self.scheduler.offer_again(&message.party(), message.due_at, now);
         }
 
         let expected = self.scheduler.can_claim(now);
@@ -106,7 +106,7 @@ impl Simulation {
     fn lease(&mut self, batches: &[Batch]) -> Vec<Job> {
         let (mut jobs, now) = (Vec::new(), self.now);
         for batch in batches {
-            let number: usize = batch.tenant.as_str().parse().unwrap();
+            let number: usize = batch.party.tenant.as_str().parse().unwrap();
             let due = &mut self.tenants[number].due;
             assert!(batch.count > 0, "{batch:?}");
             assert!(due.front().is_none_or(|n| batch.cursor.unwrap().timestamp() <= *n), "a cursor skips a message");
@@ -128,8 +128,12 @@ impl Simulation {
         self.slots.push((number, self.now + self.tenants[number].takes * assignment.jobs.len() as u32, assignment));
 
         let own = self.slots.iter().filter(|(other, ..)| *other == number).count();
-        assert!(own <= self.policy.tenant_concurrency.unwrap_or((self.policy.usual_slots() - 1).max(1)));
-        assert!(self.slots.len() <= self.policy.concurrency.min(128));
+        if self.scheduler.limits.for_endpoints {
+            assert!(own <= 8);
+        } else {
+            assert!(own <= self.policy.tenant_concurrency.unwrap_or((self.policy.usual_slots() - 1).max(1)));
+            assert!(self.slots.len() <= self.policy.concurrency.min(128));
+        }
         self.most_slots = self.most_slots.max(self.slots.len());
     }
 
@@ -171,6 +175,7 @@ fn message(tenant: usize, n: i64) -> Leased {
         due_at,
         met_limit: false,
         lease: Uuid::nil(),
+        address: None,
     }
 }
 
@@ -369,6 +374,25 @@ fn during_a_prefetch_a_newcomer_is_claimed_alone_though_the_backlog_is_offered_a
 
     simulation.send(flood, 1);
     let quiet = simulation.add_tenant(ms(1), 1);
-    let planned: Vec<_> = simulation.scheduler.plan(simulation.now).into_iter().map(|batch| batch.tenant).collect();
-    assert_eq!(planned, [message(quiet, 0).tenant]);
+    let planned: Vec<_> = simulation.scheduler.plan(simulation.now).into_iter().map(|batch| batch.party).collect();
+    assert_eq!(planned, [message(quiet, 0).party()]);
+}
+
+#[test]
+fn a_thousand_endpoints_that_hang_take_one_slot_each_and_slow_no_other() {
+    let delivered_beside = |hanging: usize| {
+        let mut world = Simulation::new(Policy::default(), 1, None);
+        world.scheduler = Scheduler::new(Limits::for_endpoints(&world.policy));
+        for _ in 0..hanging {
+            world.add_tenant(ms(30_000), 20);
+        }
+        world.run(ms(1000));
+        let healthy = world.add_tenant(ms(100), 10_000);
+        world.run(ms(1000));
+        assert_eq!(world.slots.iter().filter(|(number, ..)| *number != healthy).count(), hanging);
+        world.tenants[healthy].done.len()
+    };
+
+    assert!(delivered_beside(0) > 60);
+    assert_eq!(delivered_beside(1000), delivered_beside(0));
 }

@@ -281,7 +281,10 @@ async fn the_same_calls_read_and_change_the_queue_for_a_login_that_consumes_it()
     let world = World::new().await?;
     let targets = another_service(&world).await?;
     let target = targets.iter().find(|target| target.kind == "receipt").expect("one is a receipt");
-    let url = world.db.narrow_url("theirs", &Rights::default().accept("stripe").consume("ledger").emit()).await?;
+    let url = world
+        .db
+        .narrow_url("theirs", &Rights::default().accept("stripe").consume("ledger").relay("ledger").emit())
+        .await?;
     let mut connection = PgConnection::connect(&url).await?;
 
     let mut readers = Vec::new();

@@ -16,6 +16,7 @@ const SHARED: &[&str] = &[
     "audit_head",
     "broker_outage",
     "device",
+    "endpoint_destination",
     "incident",
     "incident_review",
     "installation",

@@ -59,7 +59,7 @@ async fn load(database: &mut PgConnection, ledger: &Ledger) {
         create temporary table ack (id uuid, tenant text collate "C", message_id text collate "C");
         create temporary table action (verb text collate "C", subject uuid, version bigint, confirmed boolean);
         create temporary table delivery (
-            id uuid, tenant text collate "C", account text, entry integer, replayed boolean, position serial
+            id uuid, tenant text collate "C", account text, entry integer, replayed boolean, endpoint text, position serial
         )"#;
     database.execute(tables).await.unwrap();
 
@@ -68,9 +68,10 @@ async fn load(database: &mut PgConnection, ledger: &Ledger) {
     let actions = ledger.actions.iter().map(|it| format!("{},{},{},{}", it.verb, it.subject, it.version, it.confirmed));
     copy(database, "copy action from stdin csv", actions).await;
     let deliveries = ledger.deliveries.iter().map(|(id, event)| {
-        format!("{id},{},{},{},{}", event.tenant, event.aggregate_id, event.data, event.replay_of.is_some())
+        let replayed = event.replay_of.is_some();
+        format!("{id},{},{},{},{replayed},{}", event.tenant, event.aggregate_id, event.data, event.endpoint)
     });
-    copy(database, "copy delivery (id, tenant, account, entry, replayed) from stdin csv", deliveries).await;
+    copy(database, "copy delivery (id, tenant, account, entry, replayed, endpoint) from stdin csv", deliveries).await;
     database.execute("analyze").await.unwrap();
 }
 

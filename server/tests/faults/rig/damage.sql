@@ -41,13 +41,23 @@ union all
     where late
 union all
     select 'an event and its effect did not commit together', coalesce(v.id, f.event)::text
-    from (select id from postroom.event where replay_of is null) v
+    from (select id from postroom.event join postroom.envelope e using (id) where e.replay_of is null and e.delivery_of is null) v
     full join (select event from app.effects where event is not null) f on f.event = v.id
     where v.id is null or f.event is null
 union all
     select 'an event was never delivered', v.id::text
     from postroom.event v
-    where not exists (select from delivery d where d.id = v.id)
+    join postroom.envelope e on e.id = v.id
+    where not exists (select from delivery d where d.id = coalesce(e.delivery_of, e.id))
+union all
+    select 'a subscribed endpoint missed an event', p.description || ' ' || f.event
+    from app.effects f
+    join postroom.endpoint p on p.tenant = f.tenant and p.description not like '%/other'
+    where f.event is not null and not exists (select from delivery d where (d.id, d.endpoint) = (f.event, p.description))
+union all
+    select 'an endpoint got an event that was not for it', endpoint || ' ' || id
+    from delivery
+    where endpoint not in (tenant || '/first', tenant || '/second')
 union all
     select 'a delivery matches no event', d.id::text
     from delivery d
@@ -58,8 +68,8 @@ union all
 union all
     select 'an aggregate''s events arrived out of order', id::text
     from (
-        select id, entry, row_number() over (partition by tenant, account order by position) as arrival
-        from (select distinct on (id) * from delivery where not replayed order by id, position) first_copies
+        select id, entry, row_number() over (partition by tenant, endpoint, account order by position) as arrival
+        from (select distinct on (id, endpoint) * from delivery where not replayed order by id, endpoint, position) first_copies
     ) arrivals
     where entry <> arrival
 union all
@@ -83,7 +93,7 @@ union all
     full join (
         select action as verb, subject, version_before as version, count(*) as rows
         from postroom.audit
-        where subject is not null and action <> 'view_error'
+        where subject is not null and action <> 'view_error' and action not like '%endpoint'
         group by 1, 2, 3
     ) audited using (verb, subject, version)
     where coalesce(rows, 0) not between coalesce(confirmed, 0) and coalesce(asked, 0) or (verb = 'requeue' and rows > 1)

@@ -34,8 +34,11 @@ pub struct Ack {
     pub message_id: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Delivered {
+    /// The name of the endpoint that got it, or else empty.
+    #[serde(skip)]
+    pub endpoint: String,
     pub tenant: String,
     pub aggregate_id: String,
     pub replay_of: Option<Uuid>,

@@ -7,6 +7,7 @@
 
 mod checker;
 mod cluster;
+mod endpoints;
 mod fault;
 mod ledger;
 mod neighbours;
@@ -22,6 +23,7 @@ mod wire;
 mod world;
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -59,6 +61,7 @@ pub struct Rig {
     world: Arc<World>,
     random: StdRng,
     config: NamedTempFile,
+    receiver: SocketAddr,
     faults: BTreeMap<String, usize>,
     /// What makes new work, and what has to go on until that is done.
     load: Crew,
@@ -96,6 +99,9 @@ impl Rig {
     pub async fn begin(&mut self) {
         for replica in 0..REPLICAS {
             self.start_replica(replica).await;
+        }
+        if self.plan.endpoints {
+            self.add_endpoints().await;
         }
         let (world, stop) = (&self.world, &self.load.stop);
         let mut random = || StdRng::from_rng(&mut self.random);

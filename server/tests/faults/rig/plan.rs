@@ -18,6 +18,8 @@ pub struct Plan {
     /// At the default of 2 s, a lease lasts twice as long.
     pub deadline: Duration,
     pub pooling: Option<Pooling>,
+    /// Whether events go to each tenant's own endpoints.
+    pub endpoints: bool,
     /// The binary of an earlier release, which installs the schema and runs until it is upgraded.
     pub released: Option<&'static str>,
 }
@@ -33,6 +35,7 @@ impl Default for Plan {
             trouble_one_in: 30,
             deadline: Duration::from_secs(2),
             pooling: None,
+            endpoints: false,
             released: None,
         }
     }

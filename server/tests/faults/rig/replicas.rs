@@ -8,7 +8,7 @@ use tempfile::NamedTempFile;
 use tokio::process::Command;
 
 use super::{Plan, Rig};
-use crate::harness::{Running, eventually, postroom, without_callers_settings};
+use crate::harness::{Running, SECRET_KEY, eventually, postroom, without_callers_settings};
 
 pub fn config(plan: &Plan, receiver: SocketAddr) -> NamedTempFile {
     let policy = format!(
@@ -18,6 +18,12 @@ pub fn config(plan: &Plan, receiver: SocketAddr) -> NamedTempFile {
         max_backoff = "500ms""#,
         plan.deadline.as_millis(),
     );
+    let target = if plan.endpoints {
+        "kind = 'endpoints'\nallow_networks = ['127.0.0.1']".into()
+    } else {
+        let secret = "whsec_dGhlIHJpZydzIG93biBzaWduaW5nIHNlY3JldA==";
+        format!("kind = 'webhook'\nurl = 'http://{receiver}/events'\nsecrets = ['{secret}']")
+    };
     let mut file = NamedTempFile::new().unwrap();
     write!(
         file,
@@ -29,9 +35,7 @@ pub fn config(plan: &Plan, receiver: SocketAddr) -> NamedTempFile {
 
         [[destination]]
         name = "default"
-        kind = "webhook"
-        url = "http://{receiver}/events"
-        secrets = ["whsec_dGhlIHJpZydzIG93biBzaWduaW5nIHNlY3JldA=="]
+        {target}
         {policy}
         "#
     )
@@ -49,6 +53,7 @@ impl Rig {
         let mut url = self.login.clone();
         url.set_port(Some(self.wires[replica].port)).unwrap();
         let mut command = command(self.plan.released, &["serve", "--config", self.config.path().to_str().unwrap()]);
+        command.env("POSTROOM_SECRET_KEY", SECRET_KEY);
         Running::try_start(command.env("DATABASE_URL", url.as_str()).env("NO_PROXY", "127.0.0.1")).await
     }
 

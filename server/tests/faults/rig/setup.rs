@@ -44,9 +44,10 @@ impl Rig {
 
         let mut random = StdRng::seed_from_u64(plan.seed);
         let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let config = replicas::config(&plan, socket.local_addr().unwrap());
+        let receiver = socket.local_addr().unwrap();
+        let config = replicas::config(&plan, receiver);
         let mut background = JoinSet::new();
-        background.spawn(receiver::run(world.clone(), socket, plan.trouble_one_in, StdRng::from_rng(&mut random)));
+        background.spawn(receiver::run(world.clone(), socket, plan, StdRng::from_rng(&mut random)));
 
         let pooler = match plan.pooling {
             Some(pooling) => Some(PgBouncer::before(&cluster, pooling).await),
@@ -63,6 +64,7 @@ impl Rig {
             world,
             random,
             config,
+            receiver,
             faults: Default::default(),
             load: Crew::default(),
             requeuer: Crew::default(),

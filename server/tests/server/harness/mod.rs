@@ -20,7 +20,9 @@ pub use manual::{example, examples, swap};
 pub use process::without_callers_settings;
 pub use process::{Finished, Running, postroom, run, shell};
 pub use proxy::Proxy;
-pub use site::{CONFIG, GITHUB_SECRET, Replica, Site, receipt};
+#[allow(unused_imports, reason = "the fault suite uses it")]
+pub use site::SECRET_KEY;
+pub use site::{CONFIG, CUSTOMERS, GITHUB_SECRET, Replica, Site, receipt};
 pub use socket::{next_answer, open, until_closed};
 
 /// Only a test that is about to fail waits this long.
@@ -38,11 +40,15 @@ pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>
     tokio::time::timeout(PATIENCE, polling).await.unwrap_or_else(|_| panic!("gave up waiting until {what}"))
 }
 
+/// The folder in which the install scripts put a tool.
+pub fn installed(name: &str) -> PathBuf {
+    let cache = std::env::var_os("XDG_CACHE_HOME").filter(|cache| !cache.is_empty()).map(PathBuf::from);
+    cache.unwrap_or_else(|| std::env::home_dir().unwrap().join(".cache")).join("postroom").join(name)
+}
+
 /// A program that `server/tests/tools/install` provides.
 pub fn tool(name: &str) -> PathBuf {
-    let cache = std::env::var_os("XDG_CACHE_HOME").filter(|cache| !cache.is_empty()).map(PathBuf::from);
-    let cache = cache.unwrap_or_else(|| std::env::home_dir().unwrap().join(".cache"));
-    let program = cache.join(format!("postroom/{name}/bin/{name}"));
+    let program = installed(name).join("bin").join(name);
     assert!(program.exists(), "{name} is not installed; run server/tests/tools/install");
     program
 }

@@ -45,6 +45,15 @@ deadline = "2m"
 max_attempts = 1
 "#;
 
+pub const SECRET_KEY: &str = "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef";
+
+pub const CUSTOMERS: &str = r#"
+[[destination]]
+name = "customers"
+kind = "endpoints"
+allow_networks = ["127.0.0.0/8"]
+"#;
+
 /// `effects` has no unique key, so an effect that happens twice shows.
 const APPLICATION: &str = "
     create schema app;
@@ -70,6 +79,7 @@ pub fn receipt(message_id: &str, event_type: &str) -> Value {
 pub struct Site {
     pub database: TestDatabase,
     pub admin: Admin,
+    secret_key: Option<&'static str>,
 }
 
 impl Site {
@@ -77,7 +87,12 @@ impl Site {
         let database = TestDatabase::create().await.unwrap();
         let postroom = database.postroom().await.unwrap();
         sqlx::raw_sql(APPLICATION).execute(postroom.pool()).await.unwrap();
-        Self { admin: postroom.admin(Principal::trusted("tester", Channel::Library)), database }
+        Self { admin: postroom.admin(Principal::trusted("tester", Channel::Library)), database, secret_key: None }
+    }
+
+    /// Its commands and replicas have [`SECRET_KEY`].
+    pub async fn with_secret_key() -> Self {
+        Self { secret_key: Some(SECRET_KEY), ..Self::new().await }
     }
 
     /// With one replica that runs [`CONFIG`].
@@ -90,6 +105,7 @@ impl Site {
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = postroom(args);
         command.env("DATABASE_URL", self.database.url()).env("GITHUB_SECRET", GITHUB_SECRET);
+        command.envs(self.secret_key.map(|key| ("POSTROOM_SECRET_KEY", key)));
         command
     }
 

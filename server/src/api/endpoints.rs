@@ -1,0 +1,342 @@
+//! Customers' endpoints, their deliveries, and links to the portal.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use axum::{Extension, Json};
+use chrono::{DateTime, Utc};
+use postroom::admin::{
+    Delivery, Endpoint, EndpointChange, EndpointState, IssuedEndpoint, LoggedAttempt, NewEndpoint, Page, PortalLink,
+};
+use postroom::{DestinationName, EventType, EventTypes, Id, Version};
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::body::{Input, OptionalInput};
+use super::caller::{Caller, InTenant, Subject};
+use super::parameters::{Last, NoQuery, Query, paging, time};
+use super::{Answer, Done, Items, Problem, Routes, items};
+
+/// The origin by which browsers reach this server.
+#[derive(Clone)]
+pub struct PublicUrl(pub String);
+
+pub fn in_tenant() -> Routes {
+    Routes::new()
+        .routes(routes!(tenant_endpoints, add_endpoint))
+        .routes(routes!(endpoint, change_endpoint, remove_endpoint))
+        .routes(routes!(rotate_endpoint))
+        .routes(routes!(disable_endpoint))
+        .routes(routes!(enable_endpoint))
+        .routes(routes!(test_endpoint))
+        .routes(routes!(resend_to_endpoint))
+        .routes(routes!(add_portal_link, close_portal))
+}
+
+pub fn of_events() -> Routes {
+    Routes::new().routes(routes!(attempts)).routes(routes!(deliveries))
+}
+
+pub fn across_tenants() -> Routes {
+    Routes::new().routes(routes!(endpoints))
+}
+
+type Created<T> = Result<(StatusCode, Json<T>), Problem>;
+type Headers = BTreeMap<String, SecretString>;
+
+/// Serde's own error would quote the value.
+fn secret<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SecretString>, D::Error> {
+    serde_json::from_value(Value::deserialize(deserializer)?).map_err(|_| serde::de::Error::custom("must be a string"))
+}
+
+fn headers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Headers>, D::Error> {
+    serde_json::from_value(Value::deserialize(deserializer)?)
+        .map_err(|_| serde::de::Error::custom("must be an object of strings"))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct EndpointQuery {
+    /// All but the removed, if absent.
+    #[param(inline)]
+    state: Option<EndpointState>,
+    #[param(minimum = 1, maximum = 200, default = 50)]
+    limit: Option<u32>,
+    /// The previous page's `next`.
+    cursor: Option<Id>,
+}
+
+/// List endpoints across tenants, newest first
+#[utoipa::path(get, path = "/endpoints", tag = "endpoints", params(EndpointQuery), responses((status = 200, body = Page<Endpoint>)))]
+async fn endpoints(Caller(admin): Caller, Query(query): Query<EndpointQuery>) -> Answer<Page<Endpoint>> {
+    Ok(Json(admin.endpoints(query.state, paging(query.limit, query.cursor)).await?))
+}
+
+/// List a tenant's endpoints, newest first
+#[utoipa::path(get, path = "/endpoints", tag = "endpoints", params(EndpointQuery), responses((status = 200, body = Page<Endpoint>)))]
+async fn tenant_endpoints(caller: InTenant, Query(query): Query<EndpointQuery>) -> Answer<Page<Endpoint>> {
+    Ok(Json(caller.tenant.endpoints().list(query.state, paging(query.limit, query.cursor)).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct AddEndpointRequest {
+    url: String,
+    /// Exact types, and patterns such as `invoice.*`. All types, if absent.
+    event_types: Option<EventTypes>,
+    /// Sent with every request. The values are never shown again.
+    #[serde(default, deserialize_with = "headers")]
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    headers: Option<Headers>,
+    description: Option<String>,
+    /// Needed only if several destinations have endpoints.
+    destination: Option<DestinationName>,
+    /// One that the receiver has already. A new one is made, if absent.
+    #[serde(default, deserialize_with = "secret")]
+    #[schema(value_type = Option<String>)]
+    secret: Option<SecretString>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct EndpointWithSecret {
+    #[serde(flatten)]
+    endpoint: Endpoint,
+    /// Shown this once.
+    secret: String,
+}
+
+impl From<IssuedEndpoint> for EndpointWithSecret {
+    fn from(issued: IssuedEndpoint) -> Self {
+        Self { endpoint: issued.endpoint, secret: issued.secret.expose_secret().into() }
+    }
+}
+
+/// Add an endpoint
+///
+/// Needs an admin of the tenant.
+#[utoipa::path(post, path = "/endpoints", tag = "endpoints", request_body = AddEndpointRequest, responses((status = 201, body = EndpointWithSecret)))]
+async fn add_endpoint(
+    caller: InTenant,
+    _: NoQuery,
+    Input(request): Input<AddEndpointRequest>,
+) -> Created<EndpointWithSecret> {
+    let new = NewEndpoint::new(request.url)
+        .event_types(request.event_types.unwrap_or_default())
+        .headers(request.headers.unwrap_or_default())
+        .description(request.description)
+        .destination(request.destination)
+        .secret(request.secret);
+    Ok((StatusCode::CREATED, Json(caller.tenant.endpoints().add(&new).await?.into())))
+}
+
+/// Read an endpoint
+#[utoipa::path(get, path = "/endpoints/{id}", tag = "endpoints", responses((status = 200, body = Endpoint)))]
+async fn endpoint(caller: InTenant, Last(id): Last<Id>, _: NoQuery) -> Answer<Endpoint> {
+    Ok(Json(caller.tenant.endpoints().get(id).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct ChangeEndpointRequest {
+    version: Version,
+    url: Option<String>,
+    event_types: Option<EventTypes>,
+    /// Replaces all of its headers.
+    #[serde(default, deserialize_with = "headers")]
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    headers: Option<Headers>,
+    description: Option<String>,
+}
+
+/// Change an endpoint
+///
+/// What is absent stays as it is. Needs an admin of the tenant.
+#[utoipa::path(patch, path = "/endpoints/{id}", tag = "endpoints", request_body = ChangeEndpointRequest, responses((status = 200, body = Endpoint)))]
+async fn change_endpoint(
+    caller: InTenant,
+    Last(id): Last<Id>,
+    _: NoQuery,
+    Input(request): Input<ChangeEndpointRequest>,
+) -> Answer<Endpoint> {
+    let ChangeEndpointRequest { version, url, event_types, headers, description } = request;
+    let change = EndpointChange::default().url(url).event_types(event_types).headers(headers).description(description);
+    Ok(Json(caller.tenant.endpoints().change(id, version, &change).await?))
+}
+
+#[derive(Deserialize, ToSchema, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct EndpointVersion {
+    /// The version that you saw.
+    version: i64,
+}
+
+/// Remove an endpoint
+///
+/// What was still to be sent to it is discarded. Needs an admin of the tenant.
+#[utoipa::path(delete, path = "/endpoints/{id}", tag = "endpoints", params(EndpointVersion), responses((status = 204)))]
+async fn remove_endpoint(caller: InTenant, Last(id): Last<Id>, Query(seen): Query<EndpointVersion>) -> Done {
+    caller.tenant.endpoints().remove(id, Version(seen.version)).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct RotateEndpointRequest {
+    version: Version,
+    /// A new one is made, if absent.
+    #[serde(default, deserialize_with = "secret")]
+    #[schema(value_type = Option<String>)]
+    secret: Option<SecretString>,
+    /// Stops signing with the old secret at once, and not after a day.
+    #[serde(default)]
+    revoke_old: bool,
+}
+
+/// Give an endpoint a new secret
+///
+/// Needs an admin of the tenant.
+#[utoipa::path(post, path = "/endpoints/{id}/rotate", tag = "endpoints", request_body = RotateEndpointRequest, responses((status = 200, body = EndpointWithSecret)))]
+async fn rotate_endpoint(
+    caller: InTenant,
+    Last(id): Last<Id>,
+    _: NoQuery,
+    Input(request): Input<RotateEndpointRequest>,
+) -> Answer<EndpointWithSecret> {
+    let RotateEndpointRequest { version, secret, revoke_old } = request;
+    Ok(Json(caller.tenant.endpoints().rotate(id, version, secret.as_ref(), revoke_old).await?.into()))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct DisableEndpointRequest {
+    version: Version,
+    reason: Option<String>,
+}
+
+/// Stop sending to an endpoint, and keep its deliveries
+#[utoipa::path(post, path = "/endpoints/{id}/disable", tag = "endpoints", request_body = DisableEndpointRequest, responses((status = 200, body = Endpoint)))]
+async fn disable_endpoint(
+    caller: InTenant,
+    Last(id): Last<Id>,
+    _: NoQuery,
+    Input(request): Input<DisableEndpointRequest>,
+) -> Answer<Endpoint> {
+    Ok(Json(caller.tenant.endpoints().disable(id, request.version, request.reason.as_deref()).await?))
+}
+
+/// Send to a disabled endpoint again
+#[utoipa::path(post, path = "/endpoints/{id}/enable", tag = "endpoints", request_body = EndpointVersion, responses((status = 200, body = Endpoint)))]
+async fn enable_endpoint(
+    caller: InTenant,
+    Last(id): Last<Id>,
+    _: NoQuery,
+    Input(seen): Input<EndpointVersion>,
+) -> Answer<Endpoint> {
+    Ok(Json(caller.tenant.endpoints().enable(id, Version(seen.version)).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct TestEndpointRequest {
+    /// `endpoint.test`, if absent.
+    event_type: Option<EventType>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct TestEvent {
+    id: Id,
+}
+
+/// Send a test event to an endpoint
+#[utoipa::path(post, path = "/endpoints/{id}/test", tag = "endpoints", request_body = TestEndpointRequest, responses((status = 202, body = TestEvent)))]
+async fn test_endpoint(
+    caller: InTenant,
+    Last(id): Last<Id>,
+    _: NoQuery,
+    OptionalInput(request): OptionalInput<TestEndpointRequest>,
+) -> Created<TestEvent> {
+    let id = caller.tenant.endpoints().test(id, request.event_type.as_ref()).await?;
+    Ok((StatusCode::ACCEPTED, Json(TestEvent { id })))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct ResendRequest {
+    /// The events that were emitted from this time.
+    #[serde(deserialize_with = "time")]
+    since: DateTime<Utc>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Resent {
+    resent: i64,
+}
+
+/// Requeue an endpoint's DEAD and retrying deliveries since a time
+#[utoipa::path(post, path = "/endpoints/{id}/resend", tag = "endpoints", request_body = ResendRequest, responses((status = 200, body = Resent)))]
+async fn resend_to_endpoint(
+    caller: InTenant,
+    Last(id): Last<Id>,
+    _: NoQuery,
+    Input(request): Input<ResendRequest>,
+) -> Answer<Resent> {
+    Ok(Json(Resent { resent: caller.tenant.endpoints().resend_missed(id, request.since).await? }))
+}
+
+/// Read the requests that were made for an event, newest first
+///
+/// Operators also get the start of each answer, and that reading is audited.
+#[utoipa::path(get, path = "/{id}/attempts", responses((status = 200, body = Items<LoggedAttempt>)))]
+async fn attempts(Subject { tenant, id, .. }: Subject, _: NoQuery) -> Answer<Items<LoggedAttempt>> {
+    items(tenant.attempts(id).await?)
+}
+
+/// List an event's deliveries, one for each endpoint that subscribed to it
+#[utoipa::path(get, path = "/{id}/deliveries", responses((status = 200, body = Items<Delivery>)))]
+async fn deliveries(Subject { tenant, id, .. }: Subject, _: NoQuery) -> Answer<Items<Delivery>> {
+    items(tenant.deliveries(id).await?)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct PortalLinkRequest {
+    /// In seconds. Five minutes, if absent.
+    #[schema(minimum = 1, maximum = 86400)]
+    expires_in: Option<u32>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct IssuedPortalLink {
+    /// It works once.
+    url: String,
+    expires_at: DateTime<Utc>,
+}
+
+/// Make a link into the tenant's portal
+///
+/// Needs an admin of the tenant.
+#[utoipa::path(post, path = "/portal-links", tag = "endpoints", request_body = PortalLinkRequest, responses((status = 201, body = IssuedPortalLink)))]
+async fn add_portal_link(
+    caller: InTenant,
+    Extension(PublicUrl(origin)): Extension<PublicUrl>,
+    _: NoQuery,
+    OptionalInput(request): OptionalInput<PortalLinkRequest>,
+) -> Created<IssuedPortalLink> {
+    let lifetime = request.expires_in.map_or(PortalLink::LIFETIME, |seconds| Duration::from_secs(seconds.into()));
+    let link = caller.tenant.portal_link(lifetime).await?;
+    let url = format!("{origin}{}", link.path.expose_secret());
+    Ok((StatusCode::CREATED, Json(IssuedPortalLink { url, expires_at: link.expires_at })))
+}
+
+/// End all of the tenant's links and portal sessions
+#[utoipa::path(delete, path = "/portal-links", tag = "endpoints", responses((status = 204)))]
+async fn close_portal(caller: InTenant, _: NoQuery) -> Done {
+    caller.tenant.close_portal().await?;
+    Ok(StatusCode::NO_CONTENT)
+}
