@@ -43,6 +43,11 @@ impl SecretKey {
         Error::Setup(format!("set {VARIABLE} to 64 hex digits, such as those that `openssl rand -hex 32` prints"))
     }
 
+    /// How a value starts that the first key has encrypted.
+    pub(crate) fn id(&self) -> &[u8] {
+        &self.0[0].id
+    }
+
     /// Encrypts a tenant's secret. The result decrypts only for the same tenant.
     pub fn encrypt(&self, tenant: &Tenant, plain: &[u8]) -> Vec<u8> {
         let (key, nonce, mut text) = (&self.0[0], random::<[u8; NONCE_LEN]>(), plain.to_vec());

@@ -179,6 +179,7 @@ pub const ACTIONS: &[(&str, &str)] = &[
     ("remove_source", "Removed a source"),
     ("grant_login", "Granted a login rights"),
     ("revoke_login", "Revoked a login's rights"),
+    ("reencrypt", "Encrypted secrets again"),
     ("accept_check", "Accepted a check"),
     ("revoke_acceptance", "Revoked an acceptance"),
     ("view_payload", "Viewed a payload"),

@@ -4,6 +4,7 @@ pub mod backlog;
 mod console;
 pub mod handling;
 pub mod latency;
+pub mod limits;
 pub mod neighbours;
 pub mod relay;
 

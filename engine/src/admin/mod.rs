@@ -36,6 +36,7 @@ mod page;
 mod pause;
 mod privacy;
 mod runs;
+mod secrets;
 mod tenant_sources;
 
 pub use audit::*;

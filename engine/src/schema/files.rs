@@ -125,6 +125,7 @@ pub(super) const CODE: &[&str] = files!("code":
     "endpoints/deliveries",
     "endpoints/portal",
     "admin/access",
+    "admin/secrets",
     "admin/checks",
     "admin/runs",
     "admin/verdicts",

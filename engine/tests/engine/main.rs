@@ -43,6 +43,7 @@ mod restore;
 mod retention;
 mod runs;
 mod search;
+mod secrets;
 mod sessions;
 mod sharing;
 mod sql_worker;

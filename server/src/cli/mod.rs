@@ -137,6 +137,8 @@ enum Operate {
     /// Deal with deliveries that could not become receipts
     #[command(subcommand)]
     Unrouted(unrouted::Command),
+    /// Encrypt the stored secrets under the first key of POSTROOM_SECRET_KEY, so that the others can be dropped
+    Reencrypt,
 }
 
 /// Runs the command that the process was started with.
@@ -215,6 +217,11 @@ impl Operate {
             Self::Source(command) => command.run(Named::Source, admin, output).await,
             Self::TenantSource(command) => command.run(admin, output).await,
             Self::Unrouted(command) => command.run(admin, output).await,
+            Self::Reencrypt => {
+                let count = admin.reencrypt().await?;
+                let said = format_args!("Every secret is under the first key. Encrypted again: {count}.");
+                output.result(&serde_json::json!({ "reencrypted": count }), said)
+            }
         }
     }
 }
