@@ -12,6 +12,8 @@ use crate::stage::{Database, Stage};
 pub const EMAIL: &str = "admin@example.com";
 pub const PASSWORD: &str = "a password for the benchmark";
 
+pub const SECRET_KEY: &str = "000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f";
+
 pub struct Server {
     pub url: String,
     process: Child,
@@ -20,6 +22,7 @@ pub struct Server {
 fn postroom(stage: &Stage, db: &Database) -> Command {
     let mut command = Command::new(stage.options.programs.join("postroom"));
     command.env("DATABASE_URL", &db.url).env("RUST_LOG", "error").stdout(Stdio::null()).kill_on_drop(true);
+    command.env("POSTROOM_SECRET_KEY", SECRET_KEY);
     command
 }
 
@@ -49,9 +52,13 @@ impl Server {
         Ok(())
     }
 
+    pub fn id(&self) -> Result<u32> {
+        self.process.id().context("it has ended")
+    }
+
     /// In bytes. Linux only.
     pub fn peak_memory(&self) -> Result<u64> {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id().context("it has ended")?))?;
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.id()?))?;
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
         Ok(peak.trim().trim_end_matches(" kB").parse::<u64>()? * 1024)
     }

@@ -51,6 +51,7 @@ enum Measure {
     Snapshot,
     Backlog,
     History,
+    Endpoints,
     Kafka,
 }
 
@@ -78,6 +79,7 @@ async fn main() -> anyhow::Result<()> {
             Measure::Snapshot => measures::ageing::held_snapshot(&stage, &mut report).await?,
             Measure::Backlog => measures::backlog::drain(&stage, &mut report).await?,
             Measure::History => measures::ageing::long_history(&stage, &mut report).await?,
+            Measure::Endpoints => measures::endpoints::many(&stage, &mut report).await?,
             Measure::Kafka => measures::relay::to_kafka(&stage, &mut report).await?,
         }
     }

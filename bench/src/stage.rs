@@ -50,6 +50,12 @@ impl Stage {
         ))
     }
 
+    /// The process that all of PostgreSQL's others descend from.
+    pub async fn postmaster(&self) -> Result<u32> {
+        let first_line = r"select split_part(pg_read_file('postmaster.pid'), E'\n', 1)::integer";
+        Ok(sqlx::query_scalar::<_, i32>(first_line).fetch_one(&self.cluster).await?.try_into()?)
+    }
+
     /// The messages in a round: twice as many with shared transactions, which would finish too soon to measure.
     pub fn messages_at(&self, per_transaction: usize) -> usize {
         self.options.messages * if per_transaction > 1 { 2 } else { 1 }

@@ -11,6 +11,7 @@ mod form;
 mod icon;
 mod incident;
 mod layout;
+mod limit;
 mod message_table;
 mod pause;
 mod payload;
@@ -33,6 +34,7 @@ pub use form::{Field, Fields, Form, NewPassword, Reason, Select, TenantField, fi
 pub use icon::{Icon, Shape};
 pub use incident::{IncidentBadge, IncidentBanner, incident_extent};
 pub use layout::{Callout, Empty, Heading, Panel, Tab, Tabs, fact};
+pub use limit::LimitDialog;
 pub use message_table::{MessageTable, message_fields, message_name, why_waiting};
 pub use pause::{PauseBanner, PauseDialog, ResumeButton};
 pub use payload::Payload;

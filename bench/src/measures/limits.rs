@@ -29,7 +29,11 @@ pub async fn rate(stage: &Stage, report: &mut Report) -> Result<()> {
         rate = db.rate_of_effects(MESSAGES) => rate?,
         failed = work_in_sql(&db) => return failed,
     };
-    report.figure(&format!("Handled under a limit of {PER_SECOND}/s, by two replicas and a SQL worker"), "/s", vec![rate]);
+    report.figure(
+        &format!("Handled under a limit of {PER_SECOND}/s, by two replicas and a SQL worker"),
+        "/s",
+        vec![rate],
+    );
     report.ratio("Handled under a limit / the limit", rate, PER_SECOND as f64);
     drop(replicas);
     db.remove().await

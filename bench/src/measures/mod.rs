@@ -2,6 +2,7 @@ pub mod accepting;
 pub mod ageing;
 pub mod backlog;
 mod console;
+pub mod endpoints;
 pub mod handling;
 pub mod latency;
 pub mod limits;

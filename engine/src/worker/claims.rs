@@ -79,13 +79,15 @@ impl<'a> Claim<'a> {
         let waits = if may_have_met_limit { self.limit_waits().await? } else { Vec::new() };
         let service = self.service;
         self.commit().await?;
-        service.held_back().note(&due, &waits, Instant::now());
         let jobs = messages.into_iter().enumerate();
-        Ok(jobs.map(|(place, message)| Job::new(message, leased_at, place < suspect_count)).collect())
+        let jobs: Vec<_> = jobs.map(|(place, message)| Job::new(message, leased_at, place < suspect_count)).collect();
+        service.held_back().note(&due, &jobs, &waits, Instant::now());
+        Ok(jobs)
     }
 
     async fn limit_waits(&mut self) -> Result<Vec<LimitWait>> {
-        let waits = "select w.tenant, w.wait from jsonb_to_recordset(postroom.setting('held_back')::jsonb) w (tenant text, wait float8)";
+        let waits = "select w.tenant, w.endpoint, w.wait
+                     from jsonb_to_recordset(postroom.setting('held_back')::jsonb) w (tenant text, endpoint uuid, wait float8)";
         Ok(sqlx::query_as(waits).fetch_all(&mut *self.tx).await?)
     }
 

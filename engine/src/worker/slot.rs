@@ -95,11 +95,8 @@ impl Slot {
             settle::record(service, &attempt, &ending).await;
         }
 
-        let held_back_from = service.held_back().awaits_an_ending(&party);
-        let (mut scheduler, now) = (service.scheduler(), Instant::now());
-        if let Some(cursor) = held_back_from {
-            scheduler.offer_again(&party, cursor, now);
-        }
+        let (held_back, mut scheduler, now) = (service.held_back(), service.scheduler(), Instant::now());
+        let made_room = held_back.offer_after_ending(&party.tenant, &mut scheduler, now);
         // It is due again, or a successor may just have become due.
         if keyed || matches!(ending, Ending::Returned) {
             scheduler.offer_again(&party, due_at, now);
@@ -109,7 +106,7 @@ impl Slot {
         }
         service.keys_passed.fetch_or(keyed, Ordering::Relaxed);
         service.suspect_ended.fetch_or(suspect, Ordering::Relaxed);
-        if suspect || held_back_from.is_some() || scheduler.runs_low(now) {
+        if suspect || made_room || scheduler.runs_low(now) {
             service.freed.notify_one();
         }
     }

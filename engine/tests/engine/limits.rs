@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use postroom::admin::{Allowance, AuditFilter, Paging, Rate, Role, Waiting};
-use postroom::{Consumer, Envelope, Error, Queue, State, Tx, Version};
+use postroom::admin::{Allowance, AuditFilter, NewEndpoint, Paging, Rate, Role, Waiting};
+use postroom::{Consumer, EndpointRules, Envelope, Error, Id, Queue, Relay, SecretKey, State, Tx, Version};
 use sqlx::AssertSqlSafe;
 use uuid::Uuid;
 
@@ -168,5 +168,38 @@ async fn a_change_needs_the_version_and_an_admin_of_all_tenants_and_is_audited()
         audit.iter().map(|row| (&*row.action, row.detail.as_deref())).collect::<Vec<_>>(),
         [("set_limit", Some("600/m"))]
     );
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_endpoints_limit_holds_beside_its_tenants_and_slows_no_other_endpoint() -> Result<()> {
+    let world = World::new().await?;
+    let (postroom, sink) = (world.postroom.with_secret_key(SecretKey::generate()), Sink::new());
+    let relay = || Relay::new("default", sink.clone()).for_endpoints(EndpointRules::builder().build());
+    postroom.worker().relay(relay()).run_once().await?;
+    let acme = root_of(&postroom).for_tenant(&tenant("acme"))?;
+    let slow = acme.endpoints().add(&NewEndpoint::new("https://slow.example/")).await?.endpoint.id;
+    acme.endpoints().add(&NewEndpoint::new("https://quick.example/")).await?;
+
+    let own_admin = world.admin_with("ann", Role::Admin, &["acme"]).for_tenant(&tenant("acme"))?;
+    own_admin.set_endpoint_limit(slow, Version(0), rate("1/h")).await?;
+    let stranger = world.tenant("globex").set_endpoint_limit(slow, Version(0), rate("1/s")).await;
+    assert!(matches!(stranger, Err(Error::NotFound)));
+    acme.set_limit(&Queue::Destination("default".parse()?), Version(0), Allowance::default().concurrency(1)).await?;
+    for n in 0..10 {
+        world.emit(event!(n.to_string()).tenant("acme").build()?).await?;
+    }
+
+    let worker = postroom.worker().relay(relay()).start().await?;
+    until("one has its first and the other all", async || Ok(world.count("postroom.work").await? == 9)).await?;
+    let left: Vec<Id> = world.column(format!("select id from postroom.work where endpoint = '{slow}'")).await?;
+    assert_eq!((left.len(), sink.events().len()), (9, 11));
+    let limited = Waiting::Limited { rate: rate("1/h").rate, concurrency: None };
+    assert_eq!(world.get(left[0]).await?.waiting, Some(limited));
+
+    own_admin.set_endpoint_limit(slow, Version(1), Allowance::default()).await?;
+    world.wait_until_drained().await?;
+    worker.shutdown().await;
+    assert_eq!(sink.events().len(), 20);
     Ok(())
 }

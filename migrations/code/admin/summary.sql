@@ -36,7 +36,7 @@ create or replace view postroom.summary with (security_invoker) as
                    when s.due_at <= now() and exists (
                        select from postroom.endpoint p where (p.tenant, p.id) = (e.tenant, e.endpoint) and p.probe_at is not null
                    ) then '{"why": "endpoint_down"}'
-                   when s.due_at <= now() then coalesce(postroom.waits_for_limit(e.tenant, e.kind, e.queue), '{"why": "turn"}')
+                   when s.due_at <= now() then coalesce(postroom.waits_for_limit(e.tenant, e.kind, e.queue, e.endpoint), '{"why": "turn"}')
                    when s.state = 'RETRYABLE' then jsonb_build_object('why', 'backoff', 'until', s.due_at)
                    else jsonb_build_object('why', 'delayed', 'until', s.due_at)
                end

@@ -144,6 +144,8 @@ begin
         secret_headers = null, secret = null, old_secret = null, old_secret_until = null,
         disabled_at = null, disabled_why = null, failing_since = null, probe_at = null, urgent = null
     where (e.tenant, e.id) = (p.tenant, p.id);
+    delete from postroom.claim_limit l where (l.tenant, l.endpoint) = (p.tenant, p.id);
+    delete from postroom.limit_use u where (u.tenant, u.endpoint) = (p.tenant, p.id);
 end $$;
 
 grant execute on function

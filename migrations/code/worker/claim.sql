@@ -24,7 +24,7 @@ begin
             end if;
             stepped := stepped + 1;
             reached := step.tenant;
-            if step.due_at is not null and (not has_limits or (postroom.limit_room(step.tenant, kind, queue)).room is distinct from 0) then
+            if step.due_at is not null and (not has_limits or (postroom.limit_room(step.tenant, kind, queue, null)).room is distinct from 0) then
                 tenants := tenants || step.tenant;
                 if cardinality(tenants) = wanted then
                     return;
@@ -124,7 +124,7 @@ begin
     if chosen = '{}' then
         chosen := array(
             select n.tenant from postroom.newly_due(kind, queue, '100 years') n
-            where (postroom.limit_room(n.tenant, kind, queue)).room is distinct from 0
+            where (postroom.limit_room(n.tenant, kind, queue, null)).room is distinct from 0
             order by n.due_at
             limit max_count
         );

@@ -1,4 +1,4 @@
--- A limit is a rate or a concurrency for one tenant's messages in one queue.
+-- A limit is a rate or a concurrency for one tenant's messages in one queue, or for one of its endpoints.
 
 -- step: create the tables of limits
 -- A row without a tenant is the queue's default. A tenant's own row overrides it, field by field.
@@ -6,6 +6,7 @@ create table postroom.claim_limit (
     tenant       text collate "C",
     kind         text collate "C" not null constraint claim_limit_kind check (kind in ('receipt', 'event')),
     queue        text collate "C" not null,
+    endpoint     uuid,
     id           uuid primary key default postroom.new_id(),
     version      bigint not null default 1,
     rate_count   integer,
@@ -13,21 +14,23 @@ create table postroom.claim_limit (
     concurrency  integer,
     actor        text not null default coalesce(postroom.setting('actor'), session_user),
     changed_at   timestamptz not null default clock_timestamp(),
-    constraint claim_limit_once unique nulls not distinct (tenant, kind, queue),
+    constraint claim_limit_once unique nulls not distinct (tenant, kind, queue, endpoint),
     constraint claim_limit_rate_is_whole check ((rate_count is null) = (rate_seconds is null))
 );
 
 create index claim_limit_by_queue on postroom.claim_limit (queue, kind);
 
--- What a limited tenant has used. A claim holds the row's lock while it counts and leases.
+-- What a limited tenant or endpoint has used. A claim holds the row's lock while it counts and leases.
 create table postroom.limit_use (
     tenant      text collate "C" not null,
     kind        text collate "C" not null constraint limit_use_kind check (kind in ('receipt', 'event')),
     queue       text collate "C" not null,
+    endpoint    uuid,
     spent_until timestamptz,                    -- each start moves it on by one interval of the rate
     backlogged  boolean not null default false, -- more was due after the last claim
     held_at     timestamptz,                    -- when a claim last used all the room and left messages behind
-    primary key (tenant, kind, queue)
+    id          uuid primary key default postroom.new_id(),
+    constraint limit_use_once unique nulls not distinct (tenant, kind, queue, endpoint)
 ) with (fillfactor = 50);
 
 call postroom.isolate('postroom.claim_limit');

@@ -1,19 +1,19 @@
 use axum::Json;
 use axum::http::StatusCode;
 use postroom::admin::{Allowance, Limit, Page};
-use postroom::{Queue, Version};
+use postroom::{Id, Queue, Version};
 use serde::Deserialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::body::Input;
 use super::caller::{Caller, InTenant};
-use super::parameters::{NoQuery, PageQuery, Query, queue};
+use super::parameters::{Last, NoQuery, PageQuery, Query, queue};
 use super::pauses::required;
 use super::{Answer, Done, Items, Problem, Routes, items};
 
 pub fn in_tenant() -> Routes {
-    Routes::new().routes(routes!(tenant_limits, set_limit))
+    Routes::new().routes(routes!(tenant_limits, set_limit)).routes(routes!(set_endpoint_limit))
 }
 
 pub fn across_tenants() -> Routes {
@@ -32,12 +32,25 @@ struct LimitRequest {
     concurrency: Option<u32>,
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct EndpointLimitRequest {
+    /// The version of the limit that this replaces, or 0 if there is none.
+    version: Version,
+    /// Such as `10/s`, `600/m` or `1000/h`.
+    rate: Option<String>,
+    concurrency: Option<u32>,
+}
+
 impl LimitRequest {
     fn read(&self) -> Result<(Queue, Allowance), Problem> {
         let queue = required(queue(self.consumer.as_deref(), self.destination.as_deref())?)?;
-        let rate = self.rate.as_deref().map(str::parse).transpose()?;
-        Ok((queue, Allowance::default().rate(rate).concurrency(self.concurrency)))
+        Ok((queue, allowance(self.rate.as_deref(), self.concurrency)?))
     }
+}
+
+fn allowance(rate: Option<&str>, concurrency: Option<u32>) -> Result<Allowance, Problem> {
+    Ok(Allowance::default().rate(rate.map(str::parse).transpose()?).concurrency(concurrency))
 }
 
 /// List a tenant's limits, and the queues' defaults
@@ -53,6 +66,21 @@ async fn tenant_limits(caller: InTenant, _: NoQuery) -> Answer<Items<Limit>> {
 async fn set_limit(caller: InTenant, _: NoQuery, Input(request): Input<LimitRequest>) -> Done {
     let (queue, allowance) = request.read()?;
     caller.tenant.set_limit(&queue, request.version, allowance).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Set or lift an endpoint's limit
+///
+/// With neither `rate` nor `concurrency`, it is lifted. Needs an admin of the tenant.
+#[utoipa::path(put, path = "/endpoints/{id}/limit", tag = "limits", request_body = EndpointLimitRequest, responses((status = 204)))]
+async fn set_endpoint_limit(
+    caller: InTenant,
+    Last(id): Last<Id>,
+    _: NoQuery,
+    Input(request): Input<EndpointLimitRequest>,
+) -> Done {
+    let allowance = allowance(request.rate.as_deref(), request.concurrency)?;
+    caller.tenant.set_endpoint_limit(id, request.version, allowance).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

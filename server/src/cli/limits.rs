@@ -1,7 +1,7 @@
 use anyhow::Context;
 use clap::{ArgGroup, Subcommand};
 use postroom::admin::{Admin, Allowance, Limit, Rate};
-use postroom::{Tenant, Version};
+use postroom::{Id, Tenant, Version};
 
 use super::arguments::{PageArgs, QueueArgs, ScopeArgs};
 use super::output::{Output, queue, row, time};
@@ -16,6 +16,9 @@ pub enum Command {
         scope: ScopeArgs,
         #[command(flatten)]
         queue: QueueArgs,
+        /// One of the tenant's endpoints, in place of a queue
+        #[arg(long, value_name = "ID", requires = "tenant", conflicts_with_all = ["consumer", "destination", "all_tenants"])]
+        endpoint: Option<Id>,
         /// How fast attempts may start, such as 10/s, 600/m or 1000/h
         #[arg(long)]
         rate: Option<Rate>,
@@ -37,34 +40,42 @@ pub enum Command {
 
 const COLUMNS: [&str; 5] = ["tenant", "queue", "allows", "by", "since"];
 
-fn whose(tenant: Option<&Tenant>) -> String {
-    tenant.map_or("each tenant".into(), Tenant::to_string)
+fn whose(tenant: Option<&Tenant>, endpoint: Option<Id>) -> String {
+    let tenant = tenant.map_or("each tenant".into(), Tenant::to_string);
+    endpoint.map_or(tenant.clone(), |id| format!("endpoint {id} of {tenant}"))
 }
 
 impl Command {
     pub async fn run(self, admin: &Admin, output: Output) -> anyhow::Result<()> {
         match self {
-            Self::Limit { scope, queue: named, rate, concurrency, lift } => {
-                let named = named.queue().context("a limit needs a --consumer or a --destination")?;
+            Self::Limit { scope, queue: named, endpoint, rate, concurrency, lift } => {
                 // Every tenant's list has the defaults.
                 let tenant = admin.for_tenant(scope.tenant.as_ref().unwrap_or(&Tenant::global()))?;
-                let limits = tenant.limits().await?;
-                let present = limits.iter().find(|limit| limit.tenant == scope.tenant && limit.queue == named);
-                let kept = present.filter(|_| !lift).map(|limit| limit.allowance).unwrap_or_default();
+                let named = match endpoint {
+                    Some(id) => Queue::Destination(tenant.endpoints().get(id).await?.destination),
+                    None => named.queue().context("a limit needs a --consumer, a --destination or an --endpoint")?,
+                };
+                let is_meant =
+                    |limit: &Limit| (&limit.tenant, &limit.queue, limit.endpoint) == (&scope.tenant, &named, endpoint);
+                let present = tenant.limits().await?.into_iter().find(is_meant);
+                let kept = present.as_ref().filter(|_| !lift).map(|limit| limit.allowance).unwrap_or_default();
                 let allowance = Allowance::default().rate(rate).concurrency(concurrency).or(kept);
 
                 let seen = present.map_or(Version(0), |limit| limit.version);
-                match scope.tenant {
-                    Some(_) => tenant.set_limit(&named, seen, allowance).await?,
-                    None => admin.set_default_limit(&named, seen, allowance).await?,
+                match (endpoint, &scope.tenant) {
+                    (Some(id), _) => tenant.set_endpoint_limit(id, seen, allowance).await?,
+                    (None, Some(_)) => tenant.set_limit(&named, seen, allowance).await?,
+                    (None, None) => admin.set_default_limit(&named, seen, allowance).await?,
                 }
-                warn_if_unknown(admin, scope.tenant.as_ref(), Some(&named)).await?;
-                let whose = whose(scope.tenant.as_ref());
+                if endpoint.is_none() {
+                    warn_if_unknown(admin, scope.tenant.as_ref(), Some(&named)).await?;
+                }
+                let whose = whose(scope.tenant.as_ref(), endpoint);
                 output.result(&allowance, format_args!("The limit for {whose} in {} is {allowance}.", queue(&named)))
             }
             Self::Limits { tenant, page } => {
                 let cells = |limit: &Limit| {
-                    let whose = whose(limit.tenant.as_ref());
+                    let whose = whose(limit.tenant.as_ref(), limit.endpoint);
                     row![whose, queue(&limit.queue), limit.allowance, limit.actor, time(limit.changed_at)]
                 };
                 match tenant {

@@ -91,6 +91,7 @@ pub async fn one_page(visit: Visit) -> Result<Page, Problem> {
     let endpoints = visit.tenant_admin()?.endpoints();
     let place = Place::console(endpoints.tenant());
     let shown = one::Shown::load(&endpoints, visit.path_id()?, &visit.url).await?;
+    let shown = shown.with_limit(visit.tenant_admin()?.limits().await?);
     Ok(Page::new(shown.title(), move || shown.view(&place)).under("/outbox").live(3))
 }
 

@@ -1,19 +1,22 @@
 //! One endpoint: how it is doing, its settings and its deliveries.
 
 use leptos::prelude::*;
-use postroom::admin::{self, Delivery, DisabledBy, Endpoint, Endpoints, Paging, Role};
+use postroom::admin::{self, Delivery, DisabledBy, Endpoint, EndpointState, Endpoints, Limit, Paging, Role};
 use postroom::{Id, Kind, State};
 
 use super::attempts::outcome;
 use super::controls::controls;
 use super::list::{EndpointBadge, address, subscriptions};
-use crate::kit::{Badge, Callout, Clock, Pager, Panel, Shape, Tab, Table, Tabs, Time, Tone, clipped, fact, words};
+use crate::kit::{
+    Badge, Callout, Clock, LimitDialog, Pager, Panel, Shape, Tab, Table, Tabs, Time, Tone, clipped, fact, fields, words,
+};
 use crate::request::{Place, Problem, Url};
 
 pub struct Shown {
     endpoint: Endpoint,
     deliveries: admin::Page<Delivery>,
     failing: bool,
+    limit: Option<Limit>,
     /// The highest that the reader holds.
     role: Role,
     here: Url,
@@ -27,9 +30,15 @@ impl Shown {
             endpoint: endpoints.get(id).await?,
             deliveries: endpoints.deliveries(id, failing, Paging { limit: 25, cursor: url.get("cursor")? }).await?,
             failing,
+            limit: None,
             role: [Role::Admin, Role::Operator].into_iter().find(|role| endpoints.may(*role)).unwrap_or(Role::Viewer),
             here: url.without("cursor"),
         })
+    }
+
+    /// Only the console shows it.
+    pub fn with_limit(self, limits: Vec<Limit>) -> Self {
+        Self { limit: limits.into_iter().find(|limit| limit.endpoint == Some(self.endpoint.id)), ..self }
     }
 
     pub fn title(&self) -> String {
@@ -37,7 +46,7 @@ impl Shown {
     }
 
     pub fn view(self, place: &Place) -> AnyView {
-        let Self { endpoint, deliveries, failing, role, here } = self;
+        let Self { endpoint, deliveries, failing, limit, role, here } = self;
         let tab = |label, only_failing: bool| Tab {
             label,
             url: here.maybe("failing", only_failing.then_some(true)),
@@ -59,7 +68,7 @@ impl Shown {
         };
         let (back, name, state) = (place.list(), address(&endpoint), endpoint.state);
         let (controls, situation) = (controls(&endpoint, place, role), situation(&endpoint, place.portal));
-        let settings = settings(&endpoint, place.portal);
+        let settings = settings(&endpoint, limit, role, place.portal);
         // The controls are not live, so that a poll never puts a version under them that the reader has not seen.
         view! {
             <a class="back" data-close href=back>"Endpoints"</a>
@@ -100,7 +109,7 @@ fn situation(endpoint: &Endpoint, portal: bool) -> Option<AnyView> {
     Some(view! { <Callout tone=Tone::Warning shape><p><strong>{lead}</strong>" "{rest}</p></Callout> }.into_any())
 }
 
-fn settings(endpoint: &Endpoint, portal: bool) -> AnyView {
+fn settings(endpoint: &Endpoint, limit: Option<Limit>, role: Role, portal: bool) -> AnyView {
     let filled = |text: String| Some(text).filter(|text| !text.is_empty());
     let tenant =
         (!portal).then(|| view! { <a href=Url::tenant(&endpoint.tenant)>{endpoint.tenant.to_string()}</a> }.into_any());
@@ -110,6 +119,7 @@ fn settings(endpoint: &Endpoint, portal: bool) -> AnyView {
         fact("Description", filled(endpoint.description.clone())),
         fact("Event types", Some(subscriptions(endpoint))),
         fact("Headers", filled(words::joined(&endpoint.header_names))),
+        fact("Limit", limit.as_ref().map(|limit| limit.allowance.to_string())),
         fact("Old secret", old_secret),
         fact("Tenant", tenant),
         fact("Destination", (!portal).then(|| endpoint.destination.to_string())),
@@ -117,7 +127,11 @@ fn settings(endpoint: &Endpoint, portal: bool) -> AnyView {
         fact("Id", Some(view! { <code>{endpoint.id.to_string()}</code> }.into_any())),
     ];
     let audit = Url::new("/audit").with("tenant", &endpoint.tenant).with("subject", endpoint.id);
-    let aside = (!portal).then(|| view! { <a class="button small" href=audit>"Audit trail"</a> }).into_any();
+    let limit = (role == Role::Admin && endpoint.state != EndpointState::Removed).then(|| {
+        let scope = fields([("tenant", &endpoint.tenant), ("endpoint", &endpoint.id)]);
+        view! { <LimitDialog label="Limit" title="Limit this endpoint".into() scope limit /> }
+    });
+    let aside = (!portal).then(|| view! { {limit} <a class="button small" href=audit>"Audit trail"</a> }).into_any();
     view! { <Panel title="Settings" aside><dl class="facts columns">{facts}</dl></Panel> }.into_any()
 }
 

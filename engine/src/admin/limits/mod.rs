@@ -8,12 +8,13 @@ use chrono::{DateTime, Utc};
 use sqlx::postgres::PgRow;
 use sqlx::{FromRow, Row};
 
-use super::{Admin, Page, Paging, Role, TenantAdmin, model, setters};
+use super::{Admin, EndpointState, Page, Paging, Role, TenantAdmin, model, setters};
 use crate::{DbRole, Error, Id, Queue, Result, Tenant, Tx, Version};
 pub use rate::Rate;
 
 const MAX_CONCURRENCY: u32 = 10_000;
-const LIMITS: &str = "select id, tenant, kind, queue, version, rate_count, rate_seconds, concurrency, actor, changed_at
+const LIMITS: &str =
+    "select id, tenant, kind, queue, endpoint, version, rate_count, rate_seconds, concurrency, actor, changed_at
                       from postroom.claim_limit";
 
 model! {
@@ -27,7 +28,7 @@ model! {
         pub concurrency: Option<u32>,
     }
 
-    /// A limit on one tenant's messages in one queue. It delays them, and never drops one.
+    /// A limit on one tenant's messages in one queue, or on one of its endpoints. It delays them, and never drops one.
     pub struct Limit {
         /// It serves as the cursor of a list.
         pub id: Id,
@@ -36,6 +37,8 @@ model! {
         pub tenant: Option<Tenant>,
         /// The consumer or destination.
         pub queue: Queue,
+        /// The endpoint, if the limit is for one alone. It holds beside the tenant's.
+        pub endpoint: Option<Id>,
         /// What a change must name.
         pub version: Version,
         /// What it allows.
@@ -77,6 +80,7 @@ impl FromRow<'_, PgRow> for Limit {
             id: row.try_get("id")?,
             tenant: row.try_get("tenant")?,
             queue: Queue::from_row(row)?,
+            endpoint: row.try_get("endpoint")?,
             version: row.try_get("version")?,
             allowance: Allowance { rate, concurrency: number("concurrency")? },
             actor: row.try_get("actor")?,
@@ -85,13 +89,26 @@ impl FromRow<'_, PgRow> for Limit {
     }
 }
 
-/// `call` is the function's name and its first arguments, up to the queue's kind.
-async fn set(mut tx: Tx, call: &str, queue: &Queue, seen: Version, allowance: Allowance) -> Result<()> {
+/// Whose limit is meant.
+enum Of {
+    EachTenant,
+    Tenant,
+    Endpoint(Id),
+}
+
+async fn set(mut tx: Tx, of: Of, queue: &Queue, seen: Version, allowance: Allowance) -> Result<()> {
     let Allowance { rate, concurrency } = allowance;
     if concurrency.is_some_and(|most| !(1..=MAX_CONCURRENCY).contains(&most)) {
         return Err(Error::invalid("concurrency", format!("must be between 1 and {MAX_CONCURRENCY}")));
     }
-    sqlx::query(sqlx::AssertSqlSafe(format!("select {call} $1, $2, $3, $4, $5, $6, $7)")))
+    let own = "select postroom.set_limit(postroom.current_tenant(), $2, $3, $4, $5, $6, $7, $8, $1)";
+    let (call, endpoint) = match of {
+        Of::EachTenant => ("select postroom.set_default_limit($2, $3, $4, $5, $6, $7, $8)", None),
+        Of::Tenant => (own, None),
+        Of::Endpoint(id) => (own, Some(id)),
+    };
+    sqlx::query(call)
+        .bind(endpoint)
         .bind(queue.kind())
         .bind(queue.name())
         .bind(seen)
@@ -105,9 +122,10 @@ async fn set(mut tx: Tx, call: &str, queue: &Queue, seen: Version, allowance: Al
 }
 
 impl TenantAdmin {
-    /// This tenant's own limits, and the queues' defaults.
+    /// This tenant's own limits, its endpoints', and the queues' defaults.
     pub async fn limits(&self) -> Result<Vec<Limit>> {
-        let query = sqlx::query_as(sqlx::AssertSqlSafe(format!("{LIMITS} order by kind desc, queue, tenant")));
+        let query =
+            sqlx::query_as(sqlx::AssertSqlSafe(format!("{LIMITS} order by kind desc, queue, tenant, endpoint desc")));
         Ok(query.fetch_all(&mut *self.read().await?).await?)
     }
 
@@ -115,7 +133,18 @@ impl TenantAdmin {
     /// [`Allowance::default`] lifts it. A limit protects the other tenants, so this needs the admin role on all.
     pub async fn set_limit(&self, queue: &Queue, seen: Version, allowance: Allowance) -> Result<()> {
         self.admin().require_everywhere(Role::Admin)?;
-        set(self.operate().await?, "postroom.set_limit(postroom.current_tenant(),", queue, seen, allowance).await
+        set(self.operate().await?, Of::Tenant, queue, seen, allowance).await
+    }
+
+    /// The same for one of its endpoints. It protects the receiver, so the tenant's admin may set it.
+    pub async fn set_endpoint_limit(&self, endpoint: Id, seen: Version, allowance: Allowance) -> Result<()> {
+        self.require(Role::Admin)?;
+        let found = self.endpoints().get(endpoint).await?;
+        if found.state == EndpointState::Removed {
+            return Err(Error::Refused("the endpoint has been removed".into()));
+        }
+        set(self.operate().await?, Of::Endpoint(endpoint), &Queue::Destination(found.destination), seen, allowance)
+            .await
     }
 }
 
@@ -130,6 +159,6 @@ impl Admin {
     /// Like [`TenantAdmin::set_limit`], for the queue's default.
     pub async fn set_default_limit(&self, queue: &Queue, seen: Version, allowance: Allowance) -> Result<()> {
         self.require_everywhere(Role::Admin)?;
-        set(self.write_as(DbRole::Worker).await?, "postroom.set_default_limit(", queue, seen, allowance).await
+        set(self.write_as(DbRole::Worker).await?, Of::EachTenant, queue, seen, allowance).await
     }
 }

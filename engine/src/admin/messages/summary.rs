@@ -120,7 +120,7 @@ model! {
             /// That time.
             until: DateTime<Utc>,
         },
-        /// It is due, and its tenant is at its limit.
+        /// It is due, and its tenant or its endpoint is at its limit.
         Limited {
             /// The limit's rate.
             #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, example = "10/s"))]
