@@ -3,8 +3,8 @@
 mod browser;
 mod field_names;
 mod filter;
-mod local_time;
 mod keeper;
+mod local_time;
 mod notice;
 mod place;
 mod problem;
@@ -15,8 +15,8 @@ mod visit;
 
 pub use browser::{Browser, Console};
 pub use filter::{filter_fields, filter_names, read_filter};
-pub use local_time::parse_local_time;
 pub use keeper::{Guest, Keeper};
+pub use local_time::parse_local_time;
 pub use notice::Notice;
 pub use place::Place;
 pub use problem::Problem;

@@ -27,7 +27,9 @@ pub(super) async fn record(service: &Service, attempt: &Attempt, ending: &Ending
         let write = async {
             match ending {
                 Ending::Completed => Ok(()),
-                Ending::Published => complete(service, Published { held, took, answered: attempt.answered.clone() }).await,
+                Ending::Published => {
+                    complete(service, Published { held, took, answered: attempt.answered.clone() }).await
+                }
                 Ending::Failed(Failure { next: Next::Snooze(wait), .. }) => snooze(postroom, held, *wait).await,
                 Ending::Failed(failure) => fail(service, attempt, failure).await,
                 Ending::Declined => call(postroom, DECLINE, &[held]).await,
