@@ -1,7 +1,7 @@
 use anyhow::Context;
 use clap::{ArgGroup, Subcommand};
 use postroom::admin::{Admin, Allowance, Limit, Rate};
-use postroom::{Id, Tenant, Version};
+use postroom::{Id, Queue, Tenant, Version};
 
 use super::arguments::{PageArgs, QueueArgs, ScopeArgs};
 use super::output::{Output, queue, row, time};
