@@ -16,7 +16,6 @@ pub struct Http {
     #[serde(deserialize_with = "origin")]
     pub public_url: Option<String>,
     #[serde(deserialize_with = "origins")]
-    #[cfg_attr(not(feature = "console"), expect(dead_code))]
     pub portal_origins: Vec<String>,
     pub secure_cookies: Option<bool>,
     #[serde(deserialize_with = "networks")]

@@ -77,10 +77,11 @@ model! {
 }
 
 const MAX_READINGS: usize = 200;
-const LIMITS: [&str; 3] = [
+const LIMITS: [&str; 4] = [
     "What a database login reads in SQL is not recorded, and neither is what is read from a backup or a replica.",
     "Anyone who has the server's database URL can read through the command line, under a name that they choose.",
     "Single sign-on may admit more people. They are listed once they have signed in, with the role that they had then.",
+    "Whoever has a link to the tenant's portal can read its deliveries' payloads. Those readings are listed.",
 ];
 
 impl TenantAdmin {
