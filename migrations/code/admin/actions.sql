@@ -85,10 +85,9 @@ begin
         state := 'PENDING';
         perform postroom.count_failures(array[seen.id], -1);
         delete from postroom.outcome o where o.id = seen.id;
-        if e.kind = 'event' and e.endpoint is null and postroom.has_endpoints(e.queue) then
-            e.endpoint := postroom.no_endpoint();
-        end if;
-        perform postroom.enqueue(e, version, null);
+        perform postroom.enqueue(e, version, null, case when e.kind = 'event' then coalesce(
+            postroom.endpoint_of(e.tenant, e.id), case when postroom.has_endpoints(e.queue) then postroom.no_endpoint() end
+        ) end);
         perform postroom.recount(e.tenant, e.kind, e.queue, seen.state, state);
     end if;
 
@@ -197,7 +196,6 @@ begin
     if target <> parent_queue then
         perform postroom.require_handler(e.kind, target, e.event_type, e.schema_version);
         e.queue := target;
-        e.endpoint := null;
     end if;
 
     e.replay_root := coalesce(e.replay_root, e.id);

@@ -155,12 +155,24 @@ begin
     );
     wanted := wanted - '{since,until}'::text[];
 
-    if wanted ?| '{message_id,ordering_key,correlation_id,aggregate_id,endpoint}' then
+    if wanted ? 'endpoint' then
+        return array(
+            select d.id
+            from postroom.delivery d
+            join postroom.envelope e on e.id = d.id, postroom.if_status_fits(wanted, e.id)
+            where d.endpoint = (wanted ->> 'endpoint')::uuid and d.id > after and d.id < before
+              and (not wanted ? 'message_id' or e.id = any (array(select postroom.with_message_id(wanted ->> 'message_id'))))
+              and postroom.envelope_fits(
+                  wanted, e.kind, e.queue, e.source, e.event_type, e.ordering_key, e.correlation_id, e.aggregate_type, e.aggregate_id
+              )
+            order by d.id desc
+            limit n
+        );
+    elsif wanted ?| '{message_id,ordering_key,correlation_id,aggregate_id}' then
         return array(
             select e.id from postroom.envelope e, postroom.if_status_fits(wanted, e.id)
             where e.id > after and e.id < before
               and (not wanted ? 'message_id' or e.id = any (array(select postroom.with_message_id(wanted ->> 'message_id'))))
-              and (not wanted ? 'endpoint' or e.endpoint = (wanted ->> 'endpoint')::uuid)
               and postroom.envelope_fits(
                   wanted, e.kind, e.queue, e.source, e.event_type, e.ordering_key, e.correlation_id, e.aggregate_type, e.aggregate_id
               )

@@ -20,7 +20,7 @@ create or replace view postroom.summary with (security_invoker) as
                ),
                (
                    select '{"why": "endpoint_disabled"}'::jsonb from postroom.endpoint p
-                   where (p.tenant, p.id) = (e.tenant, e.endpoint) and p.disabled_at is not null
+                   where (p.tenant, p.id) = (e.tenant, sent.endpoint) and p.disabled_at is not null
                ),
                (
                    select jsonb_build_object(
@@ -34,9 +34,9 @@ create or replace view postroom.summary with (security_invoker) as
                    when not exists (select from postroom.live_worker w where (w.kind, w.queue) = (e.kind, e.queue))
                        then '{"why": "no_worker"}'::jsonb
                    when s.due_at <= now() and exists (
-                       select from postroom.endpoint p where (p.tenant, p.id) = (e.tenant, e.endpoint) and p.probe_at is not null
+                       select from postroom.endpoint p where (p.tenant, p.id) = (e.tenant, sent.endpoint) and p.probe_at is not null
                    ) then '{"why": "endpoint_down"}'
-                   when s.due_at <= now() then coalesce(postroom.waits_for_limit(e.tenant, e.kind, e.queue, e.endpoint), '{"why": "turn"}')
+                   when s.due_at <= now() then coalesce(postroom.waits_for_limit(e.tenant, e.kind, e.queue, sent.endpoint), '{"why": "turn"}')
                    when s.state = 'RETRYABLE' then jsonb_build_object('why', 'backoff', 'until', s.due_at)
                    else jsonb_build_object('why', 'delayed', 'until', s.due_at)
                end
@@ -48,11 +48,14 @@ create or replace view postroom.summary with (security_invoker) as
            exists (select from postroom.allowed_actions() a where (a.action, a.state) = ('correct', s.state)) as correctable,
            copy.id as corrected_as,
            e.replay_of is not null and postroom.corrected_as(e.replay_of) is not null as correction,
-           e.endpoint, e.delivery_of
+           sent.endpoint, sent.delivery_of
     from postroom.envelope e
     cross join lateral (
         select s.state, s.version, s.changed_at, s.due_at, s.attempts, s.parked, s.purged from postroom.status s where s.id = e.id limit 1
     ) s
+    left join lateral (
+        select d.endpoint, d.delivery_of from postroom.delivery d where e.kind = 'event' and (d.tenant, d.id) = (e.tenant, e.id) limit 1
+    ) sent on true
     cross join lateral (select case when s.state = 'DISCARDED' then postroom.corrected_as(e.id) end) copy (id)
     left join lateral (
         select o.head, case when o.head = e.id then o.behind end as held_behind from postroom.line o

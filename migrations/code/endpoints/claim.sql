@@ -170,12 +170,12 @@ set enable_seqscan = off set enable_bitmapscan = off as $$
 begin
     perform postroom.require_leases(ids, leases);
     return query
-    select m.id, w.endpoint, coalesce(e.delivery_of, m.id),
-           coalesce((select parent.delivery_of from postroom.envelope parent where parent.id = e.replay_of), e.replay_of),
+    select m.id, w.endpoint, coalesce((select d.delivery_of from postroom.delivery d where (d.tenant, d.id) = (w.tenant, m.id)), m.id),
+           coalesce((select d.delivery_of from postroom.delivery d where (d.tenant, d.id) = (w.tenant, e.replay_of)), e.replay_of),
            p.url, p.secret::bytea, case when p.old_secret_until > now() then p.old_secret::bytea end, p.secret_headers::bytea
     from unnest(ids, leases) m (id, lease)
     cross join lateral (select w.tenant, w.endpoint from postroom.work w where w.id = m.id and w.lease = m.lease limit 1) w
-    cross join lateral (select e.delivery_of, e.replay_of from postroom.envelope e where e.id = m.id limit 1) e
+    cross join lateral (select e.replay_of from postroom.envelope e where e.id = m.id limit 1) e
     left join lateral (
         select p.url, p.secret, p.old_secret, p.old_secret_until, p.secret_headers from postroom.endpoint p
         where (p.tenant, p.id) = (w.tenant, w.endpoint) and p.removed_at is null

@@ -11,11 +11,12 @@ returns table (
 language plpgsql stable security definer set search_path = pg_catalog, pg_temp as $$
 begin
     return query
-    select e.id, coalesce(e.delivery_of, e.id), e.endpoint, p.origin, e.event_type, e.aggregate_type, e.aggregate_id,
+    select e.id, coalesce(d.delivery_of, e.id), d.endpoint, p.origin, e.event_type, e.aggregate_type, e.aggregate_id,
            s.state collate "default", s.version, s.attempts, s.purged, e.replay_of is not null, s.parked, e.created_at,
            case when s.state <> 'PROCESSING' then s.due_at end, a.status, a.no_answer
     from postroom.envelope e
-    join postroom.endpoint p on (p.tenant, p.id) = (e.tenant, e.endpoint)
+    join postroom.delivery d on (d.tenant, d.id) = (e.tenant, e.id)
+    join postroom.endpoint p on (p.tenant, p.id) = (e.tenant, d.endpoint)
     cross join lateral (
         select s.state, s.version, s.attempts, s.purged, s.parked, s.due_at from postroom.status s where s.id = e.id limit 1
     ) s
@@ -31,7 +32,7 @@ language sql stable
 begin atomic
     select f.id, f.state from postroom.failing f
     where (f.tenant, f.kind, f.queue) = (p.tenant, 'event', p.destination)
-      and (select e.endpoint from postroom.envelope e where e.id = f.id) = p.id;
+      and postroom.endpoint_of(p.tenant, f.id) = p.id;
 end;
 
 create or replace function postroom.newest_deliveries(endpoint uuid, failing boolean, before uuid, n integer) returns uuid[]
@@ -45,13 +46,7 @@ begin
     if failing then
         return array(select f.id from postroom.failing_deliveries(p) f where f.id < before order by f.id desc limit n);
     end if;
-    -- A range and not an equality, so that the planner cannot walk the primary key past everyone else's messages.
-    return array(
-        select e.id from postroom.envelope e
-        where e.endpoint >= p.id and (e.endpoint, e.id) < (p.id, before)
-        order by e.endpoint desc, e.id desc
-        limit n
-    );
+    return array(select d.id from postroom.delivery d where d.endpoint = p.id and d.id < before order by d.id desc limit n);
 end $$;
 
 -- Sends an event to one endpoint, whatever it subscribes to and even if it is disabled. Returns the event's id.
@@ -66,7 +61,6 @@ begin
     e.tenant := p.tenant;
     e.kind := 'event';
     e.queue := p.destination;
-    e.endpoint := p.id;
     e.source := '';
     e.event_type := event_type;
     e.schema_version := 1;
@@ -75,7 +69,7 @@ begin
     -- An aggregate of its own, so that it waits behind no earlier test.
     e.aggregate_type := 'test';
     e.aggregate_id := left(gen_random_uuid()::text, 8);
-    e.id := postroom.store(e, null, payload);
+    e.id := postroom.store(e, null, payload, p.id);
 
     update postroom.endpoint t set urgent = e.id where (t.tenant, t.id) = (p.tenant, p.id);
     perform postroom.note_endpoint(p, 'test_endpoint', p.version, null, event_type);

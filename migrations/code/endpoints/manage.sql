@@ -173,12 +173,7 @@ begin
     end if;
     perform set_config('postroom.actor', 'postroom', true);
 
-    ids := array(
-        select e.id from postroom.envelope e
-        where (e.endpoint, e.id) > (p.id, p.swept_to) and e.endpoint <= p.id
-        order by e.endpoint, e.id
-        limit batch
-    );
+    ids := array(select d.id from postroom.delivery d where d.endpoint = p.id and d.id > p.swept_to order by d.id limit batch);
     for m in select s.id, s.version from postroom.status s where s.id = any (ids) and s.state in ('PENDING', 'RETRYABLE', 'DEAD') loop
         if (postroom.lock_version(m.id, m.version)).id is not null then
             perform postroom.discard(m.id, m.version, 'its endpoint was removed');

@@ -68,7 +68,7 @@ begin
     insert into postroom.audit (tenant, action, subject, kind, queue, message_id)
     select e.tenant, 'view_payload', e.id, e.kind, e.queue, e.message_id
     from postroom.envelope e
-    where e.id = delivery_payload.id and e.tenant = postroom.current_tenant() and e.endpoint is not null;
+    where e.id = delivery_payload.id and e.tenant = postroom.current_tenant() and postroom.endpoint_of(e.tenant, e.id) is not null;
     if found then
         return query
         select substr(p.body, 1, max_bytes), e.size, e.content_type

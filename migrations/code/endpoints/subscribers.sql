@@ -10,6 +10,11 @@ create or replace function postroom.no_endpoint() returns uuid
 language sql immutable
 return '00000000-0000-0000-0000-000000000000'::uuid;
 
+-- Null for a message that is no delivery.
+create or replace function postroom.endpoint_of(tenant text, id uuid) returns uuid
+language sql stable
+return (select d.endpoint from postroom.delivery d where (d.tenant, d.id) = (endpoint_of.tenant, endpoint_of.id));
+
 -- In the order of their ids, which is the order in which every writer locks their ordering keys.
 create or replace function postroom.subscribers(tenant text, destination text, event_type text) returns uuid[]
 language plpgsql stable as $$
@@ -25,7 +30,7 @@ begin
     );
 end $$;
 
-grant execute on function postroom.has_endpoints, postroom.no_endpoint, postroom.subscribers to postroom_console;
+grant execute on function postroom.has_endpoints, postroom.no_endpoint, postroom.endpoint_of, postroom.subscribers to postroom_console;
 
 -- Says, as a relay starts, whether its destination has endpoints. `allow_networks` is null if it has not.
 create or replace function postroom.declare_destination(queue text, allow_networks text[]) returns void

@@ -17,7 +17,8 @@ create or replace view postroom.line with (security_invoker) as
 grant select on postroom.line to postroom_console, postroom_overview;
 
 -- Makes a message PENDING, at the tail of its key unless the head is its own already.
-create or replace function postroom.enqueue(e postroom.envelope, version bigint, not_before timestamptz) returns void
+create or replace function postroom.enqueue(e postroom.envelope, version bigint, not_before timestamptz, endpoint uuid default null)
+returns void
 language plpgsql as $$
 declare
     now constant timestamptz := clock_timestamp();
@@ -40,7 +41,7 @@ begin
     end if;
 
     insert into postroom.work (id, version, changed_at, due_at, size, tenant, kind, queue, state, ordering_key, place, endpoint)
-    values (e.id, version, now, greatest(now, not_before), e.size, e.tenant, e.kind, e.queue, 'PENDING', e.ordering_key, place, e.endpoint);
+    values (e.id, version, now, greatest(now, not_before), e.size, e.tenant, e.kind, e.queue, 'PENDING', e.ordering_key, place, endpoint);
 end $$;
 
 -- Forgets a key whose head has ended, if nothing is behind it and no writer holds it. Returns whether it did.

@@ -112,6 +112,7 @@ begin
 
     delete from postroom.outcome where id = any (ids);
     delete from postroom.answer a using postroom.envelope e where e.id = any (ids) and (a.tenant, a.id) = (e.tenant, e.id);
+    delete from postroom.delivery d using postroom.envelope e where e.id = any (ids) and (d.tenant, d.id) = (e.tenant, e.id);
     delete from postroom.envelope where id = any (ids);
     delete from postroom.event where id = any (ids);
     delete from postroom.attempt where id = any (ids);

@@ -30,7 +30,8 @@ end $$;
 -- JSON, or null if the body is not JSON.
 -- Where the destination has endpoints, this stores a delivery for each subscriber, and returns the id of the first.
 create or replace function postroom.store(
-    e postroom.envelope, not_before timestamptz, payload json default null, delivery_of uuid default null
+    e postroom.envelope, not_before timestamptz, payload json default null, endpoint uuid default null,
+    delivery_of uuid default null
 ) returns uuid
 language plpgsql as $$
 declare
@@ -38,11 +39,16 @@ declare
     body bytea;
 begin
     if e.kind = 'event' then
-        if e.endpoint is null and exists (select from postroom.endpoint_destination d where d.name = e.queue) then
-            subscribers := postroom.subscribers(e.tenant, e.queue, e.event_type);
-            e.endpoint := subscribers[1];
+        -- A copy goes to its original's endpoint, unless it is for another destination.
+        if endpoint is null and e.replay_of is not null then
+            select p.id into endpoint from postroom.endpoint p
+            where (p.tenant, p.id, p.destination) = (e.tenant, postroom.endpoint_of(e.tenant, e.replay_of), e.queue);
         end if;
-        e.ordering_key := concat_ws('/', e.endpoint, e.aggregate_type, e.aggregate_id);
+        if endpoint is null and exists (select from postroom.endpoint_destination d where d.name = e.queue) then
+            subscribers := postroom.subscribers(e.tenant, e.queue, e.event_type);
+            endpoint := subscribers[1];
+        end if;
+        e.ordering_key := concat_ws('/', endpoint, e.aggregate_type, e.aggregate_id);
     end if;
     e.created_at := clock_timestamp();
     e.id := postroom.new_id(e.created_at);
@@ -53,13 +59,12 @@ begin
     insert into postroom.envelope (
         id, created_at, tenant, kind, queue, source, message_id, event_type, schema_version, content_type, body, size,
         fingerprint, aggregate_type, aggregate_id, ordering_key, correlation_id, causation_id, traceparent, tracestate,
-        headers, replay_of, replay_root, endpoint, delivery_of
+        headers, replay_of, replay_root
     )
     select
         e.id, e.created_at, e.tenant, e.kind, e.queue, e.source, e.message_id, e.event_type, e.schema_version,
         e.content_type, e.body, e.size, e.fingerprint, e.aggregate_type, e.aggregate_id, e.ordering_key,
-        e.correlation_id, e.causation_id, e.traceparent, e.tracestate, e.headers, e.replay_of, e.replay_root,
-        e.endpoint, delivery_of
+        e.correlation_id, e.causation_id, e.traceparent, e.tracestate, e.headers, e.replay_of, e.replay_root
     where not exists (select from postroom.erasure x where x.tenant = e.tenant)
     on conflict (message_id, tenant, source, queue) where message_id is not null and replay_of is null do nothing;
     if not found then
@@ -79,6 +84,9 @@ begin
             e.id, e.created_at, e.schema_version, e.tenant, e.queue, e.aggregate_type, e.aggregate_id, e.event_type,
             e.correlation_id, e.causation_id, e.traceparent, e.tracestate, e.replay_of, payload
         );
+        if endpoint is not null then
+            insert into postroom.delivery (tenant, id, endpoint, delivery_of) values (e.tenant, e.id, endpoint, delivery_of);
+        end if;
         -- The commit hands it to change data capture, or no endpoint wants it, so nothing is left for a relay to do.
         if e.queue = 'cdc' or subscribers = '{}' then
             insert into postroom.outcome (id, version, ended_at, attempts, tenant, kind, queue, state)
@@ -90,15 +98,15 @@ begin
 
     body := e.body;
     e.body := null;
-    perform postroom.enqueue(e, 1, not_before);
+    perform postroom.enqueue(e, 1, not_before, endpoint);
     insert into postroom.delta (tenant, kind, queue, pending, accepted) values (e.tenant, e.kind, e.queue, 1, 1);
 
     if subscribers[2] is not null then
         -- The first delivery holds the idempotency key for all.
         e.message_id := null;
         e.body := body;
-        foreach e.endpoint in array subscribers[2:] loop
-            perform postroom.store(e, not_before, payload, e.id);
+        foreach endpoint in array subscribers[2:] loop
+            perform postroom.store(e, not_before, payload, endpoint, e.id);
         end loop;
     end if;
     return e.id;

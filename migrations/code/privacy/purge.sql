@@ -8,6 +8,7 @@ return array(
     select distinct member
     from postroom.envelope e
     join postroom.envelope root on root.id = coalesce(e.replay_root, e.id)
+    left join postroom.delivery sent on (sent.tenant, sent.id) = (root.tenant, root.id)
     cross join lateral (
         select root.id
         union all
@@ -15,10 +16,9 @@ return array(
         where root.kind = 'receipt' and (twin.message_id, twin.tenant) = (root.message_id, root.tenant) and twin.replay_of is null
           and (twin.source, twin.event_type, twin.size) = (root.source, root.event_type, root.size)
         union all
-        select root.delivery_of where root.delivery_of is not null
+        select sent.delivery_of where sent.delivery_of is not null
         union all
-        select twin.id from postroom.envelope twin
-        where root.endpoint is not null and twin.delivery_of = coalesce(root.delivery_of, root.id) and twin.replay_of is null
+        select twin.id from postroom.delivery twin where twin.delivery_of = coalesce(sent.delivery_of, sent.id)
     ) original (id)
     cross join postroom.tree(original.id) member
     where e.id = copies_of.id and e.tenant = postroom.current_tenant()

@@ -1,4 +1,4 @@
--- Customers' endpoints, and what receivers answer. A delivery is an ordinary event that names its endpoint.
+-- Customers' endpoints, and what receivers answer. A delivery is an ordinary event with a row in `delivery`.
 
 -- step: create the tables of endpoints
 -- A destination whose events go to their tenants' endpoints.
@@ -39,6 +39,18 @@ create index endpoint_by_age on postroom.endpoint (id);
 create index endpoint_disabled on postroom.endpoint (destination, tenant) where disabled_at is not null;
 create index endpoint_sweeping on postroom.endpoint (id) where swept_to is not null;
 
+-- These cannot be columns of `envelope`. The functions of schema 1 build its rows by position, and run during the upgrade.
+create table postroom.delivery (
+    tenant      text collate "C" not null,
+    id          uuid not null,
+    endpoint    uuid not null,
+    delivery_of uuid,                           -- the event's first delivery, whose id is the event's; null in that one
+    primary key (tenant, id)
+);
+
+create index delivery_by_endpoint on postroom.delivery (endpoint, id);
+create index delivery_by_event on postroom.delivery (delivery_of) where delivery_of is not null;
+
 -- One row for each attempt of a webhook destination.
 create table postroom.answer (
     tenant      text collate "C" not null,
@@ -55,12 +67,15 @@ create table postroom.answer (
 );
 
 call postroom.isolate('postroom.endpoint');
+call postroom.isolate('postroom.delivery');
 call postroom.isolate('postroom.answer');
 alter table postroom.endpoint_destination enable row level security;
 create policy console on postroom.endpoint_destination for select to postroom_console using (postroom.current_tenant() is not null);
 create policy overview on postroom.endpoint_destination for select to postroom_overview using (postroom.setting('tenants') is not null);
 
 grant select on postroom.endpoint_destination to postroom_console, postroom_overview;
+grant select, insert on postroom.delivery to postroom_console;
+grant select on postroom.delivery to postroom_overview;
 grant select on postroom.answer to postroom_console;
 grant select (
     tenant, id, destination, version, origin, description, event_types, header_names, old_secret_until, created_at,
@@ -68,20 +83,8 @@ grant select (
 ) on postroom.endpoint to postroom_console, postroom_overview;
 grant select (url) on postroom.endpoint to postroom_console;
 
--- step: let an event name its endpoint
-alter table postroom.envelope
-    add column endpoint    uuid,
-    add column delivery_of uuid;                -- the event's first delivery, whose id is the event's; null in that one
-grant select (endpoint, delivery_of) on postroom.envelope to postroom_overview;
-
 -- step: let a live event name its endpoint
 alter table postroom.work add column endpoint uuid;
-
--- step: index deliveries by endpoint
-create index concurrently envelope_by_endpoint on postroom.envelope (endpoint, id) where endpoint is not null;
-
--- step: index deliveries by event
-create index concurrently envelope_by_event on postroom.envelope (delivery_of) where delivery_of is not null;
 
 -- step: index the deliveries that can be claimed
 create index concurrently work_by_endpoint on postroom.work (queue, tenant, endpoint, due_at, id)

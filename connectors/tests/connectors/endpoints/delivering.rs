@@ -109,7 +109,7 @@ async fn purging_one_delivery_purges_those_of_the_same_event_and_their_answers()
     service.until_drained().await?;
 
     let last: Id =
-        sqlx::query_scalar("select id from postroom.envelope where delivery_of is not null order by id desc")
+        sqlx::query_scalar("select id from postroom.delivery where delivery_of is not null order by id desc")
             .fetch_one(&service.stage.observer)
             .await?;
     let version = service.tenant("acme").get(last).await?.version;

@@ -76,9 +76,10 @@ impl TenantAdmin {
     pub async fn deliveries(&self, id: Id) -> Result<Vec<Delivery>> {
         let mut tx = self.read().await?;
         let query = sqlx::query_scalar(
-            "select array(select d.id from postroom.envelope d where d.delivery_of = coalesce(e.delivery_of, e.id))
-                    || coalesce(e.delivery_of, e.id)
+            "select array(select d.id from postroom.delivery d where d.delivery_of = coalesce(sent.delivery_of, e.id))
+                    || coalesce(sent.delivery_of, e.id)
              from postroom.envelope e
+             left join postroom.delivery sent on (sent.tenant, sent.id) = (e.tenant, e.id)
              where e.id = $1",
         );
         let ids: Vec<Id> = query.bind(id).fetch_optional(&mut *tx).await?.ok_or(Error::NotFound)?;

@@ -72,6 +72,9 @@ impl Endpoints {
         secret: Option<&SecretString>,
         revoke_old: bool,
     ) -> Result<IssuedEndpoint> {
+        // First, so that an installation with no endpoints and no secret key answers that there is no such endpoint.
+        self.tenant.require(Role::Admin)?;
+        self.get(id).await?;
         let tx = self.administer().await?;
         let secret = checked_secret(secret)?;
         let rotate = sqlx::query("select postroom.rotate_endpoint($1, $2, $3, $4)").bind(id).bind(seen);

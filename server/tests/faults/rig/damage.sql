@@ -41,14 +41,14 @@ union all
     where late
 union all
     select 'an event and its effect did not commit together', coalesce(v.id, f.event)::text
-    from (select id from postroom.event join postroom.envelope e using (id) where e.replay_of is null and e.delivery_of is null) v
+    from (select id from postroom.event left join postroom.delivery e using (id) where replay_of is null and e.delivery_of is null) v
     full join (select event from app.effects where event is not null) f on f.event = v.id
     where v.id is null or f.event is null
 union all
     select 'an event was never delivered', v.id::text
     from postroom.event v
-    join postroom.envelope e on e.id = v.id
-    where not exists (select from delivery d where d.id = coalesce(e.delivery_of, e.id))
+    left join postroom.delivery e on e.id = v.id
+    where not exists (select from delivery d where d.id = coalesce(e.delivery_of, v.id))
 union all
     select 'a subscribed endpoint missed an event', p.description || ' ' || f.event
     from app.effects f
