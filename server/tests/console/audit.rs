@@ -65,7 +65,7 @@ async fn the_page_says_up_to_where_it_is_sealed_and_hands_out_the_proof() -> Res
         site.postroom.worker().run_once().await?;
     }
     let page = browser.page("/audit").await?;
-    assert!(page.contains("Sealed up to") && page.contains("none waits") && page.contains("It is not signed"));
+    assert!(page.contains("Sealed up to") && page.contains("none waits") && page.contains("It is signed."));
 
     let saved = serde_json::from_str(&browser.page("/audit/checkpoint").await?)?;
     let check = postroom::admin::AuditCheck::default().checkpoint(saved);

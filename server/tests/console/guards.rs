@@ -83,7 +83,7 @@ async fn calls(site: &Site) -> Result<Vec<(&'static str, Fields)>> {
         ("erase-tenant", fields(&[("tenant", "acme"), ("confirm", "acme"), ("reason", "why")])),
         ("restore-tenant", fields(&[("tenant", "acme"), ("reason", "why")])),
     ];
-    Ok([calls, on_endpoints].concat())
+    Ok([on_endpoints, calls].concat())
 }
 
 /// Every action commits with an audit row, and a preview makes a run. So if these stand still, nothing happened.
@@ -165,7 +165,8 @@ async fn a_cross_site_post_or_a_get_changes_nothing() -> Result<()> {
     assert_eq!(traces(&site).await?, before);
 
     // Over plain HTTP, a browser vouches with Origin alone.
-    let own = admin.form("/actions/requeue", &calls[0].1).header("origin", &admin.origin);
+    let (_, requeue) = calls.iter().find(|(action, _)| *action == "requeue").expect("it is among the calls");
+    let own = admin.form("/actions/requeue", requeue).header("origin", &admin.origin);
     assert_eq!(admin.send(own).await?.status, 200);
     Ok(())
 }

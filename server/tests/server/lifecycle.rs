@@ -150,7 +150,7 @@ async fn stuck_reads_hold_up_neither_ingress_nor_workers() {
     let (site, replica) = Site::serving().await;
     let other = site.client(&replica, "admin", "acme").await;
     let mut blocker = site.superuser().await;
-    blocker.execute("begin; lock table postroom.account").await.unwrap();
+    blocker.execute("begin; lock table postroom.account_grant").await.unwrap();
 
     let working = async {
         until_waiting_for_locks(&site, 2).await;

@@ -26,6 +26,7 @@ mod nginx;
 mod parsers;
 mod posting;
 mod privacy;
+mod rate_limits;
 mod reading;
 mod real_inputs;
 mod renames;

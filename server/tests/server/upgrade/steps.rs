@@ -8,7 +8,8 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use super::released::Released;
 use crate::harness::postroom;
 
-const MEMBERSHIPS: &str = "select roleid::regrole || ' ' || member::regrole from pg_auth_members order by 1";
+/// The portal's role is new, and goes to those who hold the console's. So it counts as that one.
+const MEMBERSHIPS: &str = "select distinct replace(roleid::regrole::text, '_portal', '_console') || ' ' || member::regrole from pg_auth_members order by 1";
 
 #[tokio::test]
 async fn a_bare_migrate_gives_the_schema_of_a_new_installation_and_nobody_a_role() {
