@@ -26,8 +26,11 @@ const test = base.extend<{ provider: IdentityProvider }>({
 test.use({ expectedComplaints: /status of (401|404)/ });
 
 async function signInAs(page: Page, login: string): Promise<void> {
-  await signInButton(page).click();
-  await page.getByLabel("Login").fill(login);
+  // For two seconds, the server remembers that the provider was not open yet.
+  await expect(async () => {
+    if (await signInButton(page).isVisible()) await signInButton(page).click();
+    await page.getByLabel("Login").fill(login, { timeout: 1000 });
+  }).toPass();
   await button(page, "Continue").click();
 }
 

@@ -35,7 +35,7 @@ pub fn Limits(tenant: Tenant, counts: Vec<QueueCounts>, limits: Vec<Limit>) -> i
             }
         });
         Some(
-            view! { <tr>{clipped("strong", queue.name())} {clipped("", &words)} <td class="actions">{controls}</td></tr> },
+            view! { <tr>{clipped("strong", queue.name())} {clipped("", &words)} <td class="actions"><div class="controls">{controls}</div></td></tr> },
         )
     };
     let rows: Vec<_> = counts.iter().filter_map(|counts| row(&counts.queue)).collect();
